@@ -104,7 +104,7 @@ def _install() -> Universe:
     passes = XDSL_UNIVERSE.all_passes
     for name in _LOOP_PASSES & passes.keys():
         passes[name] = _lazy("transforms.unsigned_loops:minding_unsigned_loops", passes[name])
-    XDSL_UNIVERSE.all_frontends["mlir"] = _lazy("xdsl_extras.parser.frontend:MLIRFrontend")
+    XDSL_UNIVERSE.all_frontends["mlir"] = _lazy("xdsl_extras.xdsl_opt:MLIRFrontend")
     # A pass may build affine ops in a module that had none, and so never load the dialect.
     add_tree_check(
         "xgpu.dialects.affine.verification:verify_affine_ops", once_imported="xdsl.dialects.affine"

@@ -6,7 +6,7 @@ from fuzzing import Fuzzer, load
 from xdsl.ir.affine import AffineConstantExpr
 
 from xgpu.simulator import run
-from xgpu.xdsl_extras.affine_expr import add
+from xgpu.xdsl_extras.affine.expressions import add
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 # Named one by one, so that adding a test elsewhere does not change the sample.

@@ -11,10 +11,11 @@ from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef, fits
 from xgpu.simulator.ops.control import as_results
-from xgpu.simulator.registry import ANY_SUBGROUP, Step, model, name_of
+from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, shape_of
+from xgpu.xdsl_extras.diagnostics import op_name
 
 _MeaningT = TypeVar("_MeaningT", bound=Callable[..., Any])
 
@@ -53,7 +54,7 @@ def _step(op: Operation, meaning: Callable[..., Any], subgroup: bool) -> Step:
                 operand.store_all(threads, new)
         results = [returned] if len(op.results) == 1 else list(returned or ())
         if len(results) != len(op.results):
-            raise Unsupported(f"the meaning of '{name_of(op)}' gave {len(results)} results")
+            raise Unsupported(f"the meaning of '{op_name(op)}' gave {len(results)} results")
         return as_results(
             op, [_conformed(op, *pair) for pair in zip(op.results, results, strict=True)]
         )
@@ -68,7 +69,7 @@ def _conformed(op: Operation, result: SSAValue, value: Any) -> Array:
     # In the body of a linalg op, a scalar has the parallel loops as extra axes.
     if array.ndim < 3 or (shape and not fits(shape, shape_of(array))):
         raise Unsupported(
-            f"the meaning of '{name_of(op)}' gave an array of shape {array.shape} for "
+            f"the meaning of '{op_name(op)}' gave an array of shape {array.shape} for "
             f"{result.type}; it needs that type's shape and three thread axes"
         )
     scalar = scalar_of(result)

@@ -15,9 +15,9 @@ from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_WORKGROUP_THREADS
 from xgpu.simulator.machine import Machine
 from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import Layout, MemRef
-from xgpu.simulator.registry import name_of
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.values import Value
+from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.symbols import lookup_symbol
 
 _THREADS_IN_BATCH = 8192
@@ -170,7 +170,7 @@ def run_grid(
     if min(*launch.grid, *launch.block) < 1 or prod(launch.block) > MAX_WORKGROUP_THREADS:
         raise Fault.at(
             op,
-            f"'{name_of(op)}' op cannot launch a grid of {launch.grid} blocks of {launch.block}: "
+            f"'{op_name(op)}' op cannot launch a grid of {launch.grid} blocks of {launch.block}: "
             f"sizes are positive, and a block has at most {MAX_WORKGROUP_THREADS} threads",
         )
     workgroups = prod(launch.grid)

@@ -19,9 +19,10 @@ from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, StepLimit, Unsupported
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Heap
-from xgpu.simulator.registry import Step, find_model, name_of
+from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Value
+from xgpu.xdsl_extras.diagnostics import op_name
 
 Progress = Callable[[float], None]
 """Told now and then what fraction of the outermost loop or launch is done."""
@@ -138,7 +139,7 @@ def _prepare(op: Operation) -> Step:
             return model.prepare(op)
         if op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors:
             return lambda _, *operands: operands
-        raise Unsupported(f"the simulator does not model '{name_of(op)}'")
+        raise Unsupported(f"the simulator does not model '{op_name(op)}'")
     except Unsupported as reason:
         message = str(reason)
 

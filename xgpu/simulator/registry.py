@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
 
 from xgpu.simulator.values import Value
+from xgpu.xdsl_extras.diagnostics import op_name
 
 Step = Callable[..., Value]
 """Called with the `Threads` and the operands. Returns the result, or a sequence of several."""
@@ -66,10 +66,6 @@ def alias(known_as: Mapping[str, str]) -> None:
     _MODELS.update({name: _MODELS[known] for name, known in known_as.items()})
 
 
-def name_of(op: Operation) -> str:
-    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
-
-
 def find_model(op: Operation) -> Model | None:
-    name = name_of(op)
+    name = op_name(op)
     return _MODELS.get(name) or _MODELS.get(name.partition(".")[0] + ".*")

@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, Region
 
 from xgpu.simulator.branches import ControlFlowGraph
 from xgpu.simulator.counters import Counters, Counts
-from xgpu.simulator.registry import name_of
+from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.positions import locate, span_of
 
 _LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}
@@ -42,7 +42,7 @@ class Stats:
         conflicts: dict[str, Counts] = defaultdict(Counts)
         for op, counts in self.by_op.items():
             if counts.bank_conflicts:
-                conflicts[f"{name_of(op)}{_place(op)}"] += counts
+                conflicts[f"{op_name(op)}{_place(op)}"] += counts
         loops = enumerate(self.by_loop.items(), 1)
         rows = [
             ("total", self.total),

@@ -11,9 +11,8 @@ import numpy as np
 from xdsl.ir import Operation, Region
 
 from xgpu.simulator.errors import Fault, OutOfBounds
-from xgpu.simulator.registry import name_of
 from xgpu.simulator.values import EVERYONE, Array, Index, Value, any_along, narrowed
-from xgpu.xdsl_extras.diagnostics import Diagnostic
+from xgpu.xdsl_extras.diagnostics import Diagnostic, op_name
 
 if TYPE_CHECKING:
     from xgpu.simulator.machine import Machine
@@ -180,7 +179,7 @@ class Threads:
         """An error at the current op that names the first of the threads concerned."""
         if where is not None and prod(self.launch.grid) * prod(self.launch.block) > 1:
             message += f", in {self.describe(where)}"
-        return Fault(Diagnostic.at(self.op, "error", f"'{name_of(self.op)}' op {message}", notes))
+        return Fault(Diagnostic.at(self.op, "error", f"'{op_name(self.op)}' op {message}", notes))
 
     def out_of_bounds(self, detail: str, where: Array) -> Fault:
         return OutOfBounds(*self.fault(f"accesses out of bounds: {detail}", where).diagnostics)

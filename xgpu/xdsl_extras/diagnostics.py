@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 from xdsl.utils.lexer import Span
@@ -66,10 +67,15 @@ class LocatedError(DiagnosticException):
         return cls(Diagnostic.at(op, "error", message, notes))
 
 
-def op_message(op_name: str, error: Exception) -> str:
+def op_name(op: Operation) -> str:
+    """As it was written, also for an op of an unknown dialect."""
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def op_message(name: str, error: Exception) -> str:
     """What a verifier raised, on one line and as MLIR starts it: `'dialect.op' op ...`."""
-    message = re.sub(rf"^'{re.escape(op_name)}' (op )?", "", describe(error))
-    return f"'{op_name}' op {message}"
+    message = re.sub(rf"^'{re.escape(name)}' (op )?", "", describe(error))
+    return f"'{name}' op {message}"
 
 
 def describe(error: Exception) -> str:

@@ -11,9 +11,9 @@ from xdsl.utils.exceptions import ParseError
 
 import xgpu
 from xgpu.dialects.affine import composed_apply
-from xgpu.xdsl_extras.affine_expr import substitute
-from xgpu.xdsl_extras.affine_simplify import simplify
-from xgpu.xdsl_extras.affine_text import format_expr, format_map
+from xgpu.xdsl_extras.affine.expressions import substitute
+from xgpu.xdsl_extras.affine.simplify import simplify
+from xgpu.xdsl_extras.affine.text import format_expr, format_map
 from xgpu.xdsl_extras.parser.affine import AffineSyntax
 from xgpu.xdsl_extras.parser.frontend import parse_module
 

@@ -20,7 +20,7 @@ from xdsl.ir.affine import AffineBinaryOpKind as Kind
 from xdsl.rewriter import InsertPoint
 
 from xgpu.dialects.affine.scope import GPU_INDEX_OPS
-from xgpu.xdsl_extras.affine_expr import mul, split_coefficient, substitute
+from xgpu.xdsl_extras.affine.expressions import mul, split_coefficient, substitute
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.positions import inherit_span
 

@@ -33,7 +33,7 @@ from xgpu.dialects.affine import (
     parallel_reductions,
 )
 from xgpu.dialects.affine.memory import AccessOp
-from xgpu.xdsl_extras.affine_expr import add, floordiv, mod, mul, sub
+from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul, sub
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 

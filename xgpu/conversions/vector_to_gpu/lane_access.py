@@ -17,7 +17,7 @@ from xgpu.dialects.affine import composed_apply
 from xgpu.dialects.affine.scope import AffineScopes
 from xgpu.dialects.gpu import LaneIdOp
 from xgpu.hardware.layouts import Digit, LaneLayout
-from xgpu.xdsl_extras import affine_expr
+from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
 from xgpu.xdsl_extras.splats import dense_attr
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
@@ -99,7 +99,7 @@ class LaneAccesses:
         indices: list[SSAValue] = []
         for dim, (index, offset) in enumerate(zip(transfer.indices, window.origin, strict=True)):
             if dim in moves or offset:
-                expr = affine_expr.add(affine_expr.add(_INDEX, moves.get(dim, 0)), offset)
+                expr = add(add(_INDEX, moves.get(dim, 0)), offset)
                 index = builder.insert(composed_apply(expr, [index, lane], self._scopes)).result
             indices.append(index)
         return indices
@@ -126,11 +126,11 @@ def _lane_position(digits: Sequence[Digit]) -> tuple[AffineExpr, AffineExpr]:
     row = col = AffineExpr.constant(0)
     weight = 1
     for count, digit in enumerate(digits, start=1):
-        value = affine_expr.floordiv(_LANE, weight)
+        value = floordiv(_LANE, weight)
         if count < len(digits):
-            value = affine_expr.mod(value, digit.base)
-        row = affine_expr.add(row, affine_expr.mul(value, digit.rows))
-        col = affine_expr.add(col, affine_expr.mul(value, digit.cols))
+            value = mod(value, digit.base)
+        row = add(row, mul(value, digit.rows))
+        col = add(col, mul(value, digit.cols))
         weight *= digit.base
     return row, col
 

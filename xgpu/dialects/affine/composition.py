@@ -8,8 +8,8 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 
 from xgpu.dialects.affine.scope import AffineScopes
-from xgpu.xdsl_extras.affine_expr import ExprLike, substitute
-from xgpu.xdsl_extras.affine_simplify import simplify
+from xgpu.xdsl_extras.affine.expressions import ExprLike, substitute
+from xgpu.xdsl_extras.affine.simplify import simplify
 from xgpu.xdsl_extras.constants import integer_constant
 
 

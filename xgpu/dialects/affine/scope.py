@@ -19,7 +19,7 @@ from xdsl.traits import (
 )
 
 from xgpu.xdsl_extras.constants import integer_constant
-from xgpu.xdsl_extras.verification.verifier import op_name
+from xgpu.xdsl_extras.diagnostics import op_name
 
 # Ops are known by name, so that no dialect is loaded only to find that the IR does not use it.
 _SCOPES = {"builtin.module", "func.func", "gpu.func", "gpu.launch", "llvm.func"}

@@ -12,7 +12,7 @@ from xdsl.ir.affine import AffineExpr
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from xgpu.xdsl_extras.affine_text import format_expr
+from xgpu.xdsl_extras.affine.text import format_expr
 from xgpu.xdsl_extras.definition.op_syntax import print_values, terminated
 
 _OpT = TypeVar("_OpT", bound=Operation)

@@ -17,7 +17,7 @@ from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.affine import evaluator
 from xgpu.simulator.ops.control import as_results
-from xgpu.simulator.registry import Step, model, name_of, step
+from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
     EVERYONE,
@@ -30,6 +30,7 @@ from xgpu.simulator.values import (
     spread,
     writable_copy,
 )
+from xgpu.xdsl_extras.diagnostics import op_name
 
 
 @step("linalg.yield")
@@ -45,7 +46,7 @@ def _index(threads: Threads) -> Array:
 @model("linalg.*")
 def _structured(op: Operation) -> Step:
     if (view := StructuredView.of(op)) is None:
-        raise Unsupported(f"the simulator does not model '{name_of(op)}'")
+        raise Unsupported(f"the simulator does not model '{op_name(op)}'")
     return _LoopNest(view).run
 
 

@@ -11,7 +11,7 @@ from xgpu.simulator.attributes import attribute, fill_dynamic, integers, static_
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results
-from xgpu.simulator.registry import Step, find_model, model, name_of, step
+from xgpu.simulator.registry import Step, find_model, model, step
 from xgpu.simulator.scalars import bitcast, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
@@ -27,6 +27,7 @@ from xgpu.simulator.values import (
     with_shape,
     writable_copy,
 )
+from xgpu.xdsl_extras.diagnostics import op_name
 
 
 @model("vector.broadcast", "vector.splat")
@@ -197,10 +198,10 @@ def _mask(op: Operation) -> Step:
     inner = masked[0] if masked else terminator
     if not masked:
         run: Step = lambda _, *values, where: as_results(op, values)  # noqa: E731
-    elif name_of(inner) in _MASKABLE and (inner_model := find_model(inner)) is not None:
+    elif op_name(inner) in _MASKABLE and (inner_model := find_model(inner)) is not None:
         run = inner_model.prepare(inner)
     else:
-        raise Unsupported(f"the simulator cannot mask '{name_of(inner)}'")
+        raise Unsupported(f"the simulator cannot mask '{op_name(inner)}'")
 
     def mask(threads: Threads, where: Array, passthru: Array | None = None) -> Value:
         threads.op = inner

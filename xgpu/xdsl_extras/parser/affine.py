@@ -1,4 +1,4 @@
-"""MLIR's whole grammar of affine expressions, maps and sets."""
+"""The layer of the parser that reads MLIR's whole grammar of affine expressions, maps and sets."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +19,7 @@ from xdsl.ir.affine import (
 from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from xgpu.xdsl_extras.affine_expr import binary, is_symbolic
+from xgpu.xdsl_extras.affine.expressions import binary, is_symbolic
 
 _PRODUCTS = {kind.get_token(): kind for kind in Kind if kind is not Kind.Add}
 _MAX_OPERATORS = 1000

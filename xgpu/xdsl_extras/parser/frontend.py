@@ -1,26 +1,18 @@
 """From the bytes of a file to a module, for xgpu's tools and for xdsl-opt."""
 
-import gc
 import re
-import sys
-from functools import cache
-from types import TracebackType
-from typing import IO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.frontend import mlir
-from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException, MultipleSpansParseError, ParseError
 from xdsl.utils.lexer import Span
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, describe, op_message
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING
-from xgpu.xdsl_extras.parser.attributes import ExplainedError
+from xgpu.xdsl_extras.parser.errors import ExplainedError
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
-from xgpu.xdsl_extras.verification.verifier import verify
 
 _BYTECODE_MAGIC = b"ML\xefR"
 
@@ -30,9 +22,6 @@ _CLEARER = {
     "Unexpected character: \x1b": "the input holds a terminal's colour codes; save it without them",
 }
 """Messages of xDSL's that name no cause."""
-
-_UNORDERED = ("equivalence.", "x86.")
-"""Dialects of xDSL that put a use before its definition even in a `func.func`."""
 
 
 def parse_module(
@@ -92,6 +81,7 @@ def _explain(error: Exception, parser: MLIRParser) -> Diagnostic:
         return Diagnostic("error", error.msg, error.span, notes[:1])
     if isinstance(error, ParseError):
         return Diagnostic("error", _CLEARER.get(error.msg, error.msg), error.span)
+    # What is left has no place of its own, so it gets that of what was being parsed.
     token = parser.unfinished[-1] if parser.unfinished else parser._current_token
     op = parser.open_ops[-1] if parser.open_ops else None
     if isinstance(error, RecursionError):
@@ -103,83 +93,3 @@ def _explain(error: Exception, parser: MLIRParser) -> Diagnostic:
     else:
         message = f"this attribute or type {describe(error)}"
     return Diagnostic("error", message, token.span)
-
-
-class MLIRFrontend(mlir.MLIRFrontend):
-    """The `mlir` frontend of xdsl-opt. It raises what xDSL's would, for its diagnostics flags."""
-
-    def parse(self, ctx: Context, input: IO[bytes], input_name: str = "input") -> ModuleOp:
-        _shorten_uncaught_errors()
-        # Under --split-input-file, xDSL knows where the chunk starts but does not pass it on.
-        line_offset = sys._getframe(1).f_locals.get("start_offset", 0)
-        gc.unfreeze()
-        try:
-            module = parse_module(
-                ctx,
-                input.read(MAX_FILE_SIZE + 1),
-                input_name,
-                line_offset=line_offset,
-                implicit_module=not self.no_implicit_module,
-            )
-        except LocatedError as located:
-            if not isinstance(stock := located.__cause__, ParseError | DiagnosticException):
-                raise
-            raise _with_short_form(stock, located) from None
-        # The module lives until the next is read, so the collector need not look through it.
-        gc.freeze()
-        module.verify = _ModuleVerifier(module)
-        return module
-
-
-class _ModuleVerifier:
-    """Stands in for `module.verify`: faster, and it also checks dominance in the input."""
-
-    def __init__(self, module: ModuleOp):
-        self._module = module
-        self._is_input = True
-
-    def __call__(self, verify_nested_ops: bool = True) -> None:
-        if not verify_nested_ops:
-            return Operation.verify(self._module, False)
-        is_input, self._is_input = self._is_input, False
-        try:
-            verify(self._module, stock_verifiers=True)
-        except LocatedError as located:
-            try:
-                Operation.verify(self._module)
-            except DiagnosticException as stock:
-                raise _with_short_form(stock, located) from None
-            # What xDSL's own passes produce is theirs to judge.
-            if is_input and not any(op.name.startswith(_UNORDERED) for op in self._module.walk()):
-                raise
-
-
-def _with_short_form(stock: Exception, located: LocatedError) -> Exception:
-    """Marks xDSL's exception to be shown as the located error, if the verdict was xgpu's."""
-    if isinstance(stock, ExplainedError) or _passes_through_our_dialects(stock.__traceback__):
-        vars(stock)["short_form"] = located
-    return stock
-
-
-def _passes_through_our_dialects(trace: TracebackType | None) -> bool:
-    """Whether the code, or the op that xDSL's code was at, is from xgpu.dialects."""
-    while trace is not None:
-        frame, trace = trace.tb_frame, trace.tb_next
-        modules = frame.f_globals["__name__"], type(frame.f_locals.get("op")).__module__
-        if any(module.startswith("xgpu.dialects") for module in modules):
-            return True
-    return False
-
-
-@cache
-def _shorten_uncaught_errors() -> None:
-    """Makes Python print xgpu's errors without a traceback. The exit status stays 1."""
-    previous = sys.excepthook
-
-    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if isinstance(short := vars(error).get("short_form", error), LocatedError):
-            print(short, file=sys.stderr)
-        else:
-            previous(kind, error, trace)
-
-    sys.excepthook = hook

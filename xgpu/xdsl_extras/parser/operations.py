@@ -1,4 +1,4 @@
-"""xDSL's parser, made linear in time and to remember where each op was written."""
+"""The layer of the parser that reads ops, in linear time, and notes where each was written."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -13,11 +13,12 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from xgpu.xdsl_extras.definition.op_templates import Line, Template, read_line
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 from xgpu.xdsl_extras.limits import MAX_OPS
-from xgpu.xdsl_extras.parser.attributes import AttributeParser, ExplainedError
+from xgpu.xdsl_extras.parser.aliases import AliasParser
+from xgpu.xdsl_extras.parser.errors import ExplainedError
 from xgpu.xdsl_extras.parser.lexer import Token
+from xgpu.xdsl_extras.parser.repeated_lines import Line, Template, read_line
 from xgpu.xdsl_extras.positions import Source, record_span, span_of
 
 _FUNC_SHORTHANDS = ("return", "call", "call_indirect")
@@ -36,26 +37,26 @@ def _undeclared(use: Span) -> Diagnostic:
 
 
 class OpenOp:
+    """An op that is being parsed. Its definition is known once its name has been looked up."""
+
     def __init__(self, name: Token):
         self.name = name
         self.definition: type[Operation] | None = None
 
 
-class MLIRParser(AttributeParser):
+class MLIRParser(AliasParser):
     def __init__(self, ctx: Context, source: Source):
         super().__init__(ctx, source)
         self.ssa_values = _Values()
         self.open_ops: list[OpenOp] = []
         """The ops being parsed, outermost first."""
         self._templates: dict[Hashable, Template | None] = {}
+        """A line gets its template when it is met again: most never are."""
         self._first_uses: dict[str, Span] = {}
         self._op_count = 0
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
-        if self._text.count("\n") > MAX_OPS:  # Counting such lines is quicker than parsing them.
-            for excess in islice(re.finditer(_OP_AT_LINE_START, self._text), MAX_OPS, None):
-                self._resume_from(excess.end())
-                self._refuse_more_ops()
+        self._check_op_lines()
         self._resume_from(0)
         while self._current_token.text.startswith(("#", "!")):
             self._parse_alias_def()
@@ -73,6 +74,14 @@ class MLIRParser(AttributeParser):
         if span_of(module) is None:
             record_span(module, first.span)
         return module
+
+    def _check_op_lines(self) -> None:
+        """Counting the lines that start an op is far quicker than parsing up to the limit."""
+        if self._text.count("\n") > MAX_OPS:
+            starts = re.finditer(_OP_AT_LINE_START, self._text)
+            if excess := next(islice(starts, MAX_OPS, None), None):
+                self._resume_from(excess.end())
+                self._refuse_more_ops()
 
     def _refuse_more_ops(self) -> NoReturn:
         self._refuse(f"the input has more ops than the limit of {MAX_OPS}", self._current_token)

@@ -22,7 +22,7 @@ from xdsl.ir import Attribute, TypeAttribute
 from xdsl.ir.affine import AffineMap
 from xdsl.printer import Printer
 
-from xgpu.xdsl_extras.affine_text import format_map, format_set
+from xgpu.xdsl_extras.affine.text import format_map, format_set
 from xgpu.xdsl_extras.aliases import AliasedAttribute
 from xgpu.xdsl_extras.printer.floats import format_float
 

@@ -1,11 +1,11 @@
 """The half of the MLIR-style printer that writes ops, regions and blocks."""
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.xdsl_extras.definition.op_extension import as_extension
+from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.printer.attributes import AttributePrinter
 from xgpu.xdsl_extras.printer.generic_form import properties_and_attributes
 from xgpu.xdsl_extras.printer.numbering import Numbering
@@ -79,7 +79,7 @@ class MLIRPrinter(AttributePrinter):
 
     def _print_generic(self, op: Operation) -> None:
         properties, attributes = properties_and_attributes(op)
-        self.print_string_literal(op.op_name.data if isinstance(op, UnregisteredOp) else op.name)
+        self.print_string_literal(op_name(op))
         self.print_operands(op.operands)
         if op.successors:
             with self.in_square_brackets():

@@ -1,32 +1,17 @@
 """The checks on one op, taken apart so that the declared ones run once per signature."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from inspect import getclosurevars
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import FunctionType, IntegerAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import OpDef, traits_def
-from xdsl.traits import IsTerminator, NoTerminator, OpTrait, SymbolTable
-from xdsl.utils.exceptions import VerifyException
+from xdsl.traits import IsTerminator, OpTrait
 
-from xgpu.xdsl_extras.symbols import symbols_in
-
-_Check = Callable[[Operation], None]
-
-_OPERANDS_BEFORE_SUCCESSORS = {"cf.br": 0, "cf.cond_br": 1, "cf.switch": 1}
-
-_ENUM_SIZES = {
-    **{f"llvm.{name}": ("overflowFlags", 4) for name in ("add", "mul", "shl", "sub")},
-    "llvm.fcmp": ("predicate", 16),
-    "llvm.icmp": ("predicate", 10),
-    "llvm.inline_asm": ("asm_dialect", 2),
-}
-"""Properties that xDSL holds as any integer, and fails to print unless it is a known one."""
-
+from xgpu.xdsl_extras.verification.rules import Check, check_place, rules_for
 
 _SELF_CONTAINED = (
     "arith.",
@@ -42,9 +27,9 @@ _SELF_CONTAINED = (
 
 
 class _Checks(NamedTuple):
-    by_signature: tuple[_Check, ...]
+    by_signature: tuple[Check, ...]
     """Those whose verdict, for an op without regions, follows from its types and attributes."""
-    others: tuple[_Check, ...]
+    others: tuple[Check, ...]
 
 
 @cache
@@ -58,10 +43,7 @@ def _checks_of(op_type: type[Operation]) -> _Checks:
     fields = replace(definition, traits=traits_def()).verify
     traits = [trait.verify for trait in definition.traits if _needs_running(trait)]
     handwritten = [parts["custom_verify"]] if "custom_verify" in parts else []
-    if op_type.name in _ENUM_SIZES:
-        handwritten.append(_check_enum)
-    if "sym_visibility" in definition.properties:
-        handwritten.append(_check_visibility)
+    handwritten += rules_for(definition)
     is_leaf = not definition.regions and not op_type.has_trait(IsTerminator)
     if is_leaf and op_type.name.startswith(_SELF_CONTAINED):
         return _Checks((fields, *traits, *handwritten), tuple(traits))
@@ -84,7 +66,6 @@ class OpChecker:
         self._valid_signatures: set[Hashable] = set()
         self._number_by_identity: dict[int, int] = {}
         self._number_by_value: dict[Attribute, int] = {}
-        self._symbols: dict[Operation, dict[str, Operation]] = {}
 
     def check_fields(self, op: Operation) -> None:
         """What the ops in its regions may rely on."""
@@ -113,76 +94,4 @@ class OpChecker:
         """What may rely on the ops in its regions."""
         for check in _checks_of(type(op)).others:
             check(op)
-        if op._successors:
-            _check_successors(op)
-        if op._next_op is None:
-            _check_last_in_block(op)
-        if op.regions:
-            _check_blocks_not_empty(op)
-        if op.name == "func.call":
-            self._check_call(op)
-
-    def _check_call(self, op: Operation) -> None:
-        name = op.properties["callee"]
-        assert isinstance(name, SymbolRefAttr)
-        callee = self._lookup(op, name.root_reference)
-        if callee is None or callee.name != "func.func":
-            raise VerifyException(f"'{name.string_value()}' does not reference a valid function")
-        provided = FunctionType.from_lists(op.operand_types, op.result_types)
-        if provided != (expected := callee.properties.get("function_type")):
-            raise VerifyException(f"type mismatch: {name} has type {expected}, not {provided}")
-
-    def _lookup(self, user: Operation, name: StringAttr) -> Operation | None:
-        table = user.parent_op()
-        while table is not None and not table.has_trait(SymbolTable):
-            table = table.parent_op()
-        if table is None:
-            return None
-        if table not in self._symbols:
-            self._symbols[table] = symbols_in(table)
-        return self._symbols[table].get(name.data)
-
-
-def _check_enum(op: Operation) -> None:
-    name, size = _ENUM_SIZES[op.name]
-    if (
-        isinstance(value := op.properties.get(name), IntegerAttr)
-        and not 0 <= value.value.data < size
-    ):
-        raise VerifyException(f"has an unknown '{name}'")
-
-
-def _check_visibility(op: Operation) -> None:
-    value = op.properties.get("sym_visibility")
-    if isinstance(value, StringAttr) and value.data not in ("public", "private", "nested"):
-        raise VerifyException(
-            f'visibility expected to be one of ["public", "private", "nested"], but got {value}'
-        )
-
-
-def _check_successors(op: Operation) -> None:
-    if op.parent is None or op.next_op is not None:
-        raise VerifyException("with block successors must terminate its parent block")
-    if any(successor.parent is not op.parent.parent for successor in op.successors):
-        raise VerifyException("branches to a block defined in another region")
-    if (skipped := _OPERANDS_BEFORE_SUCCESSORS.get(op.name)) is not None:
-        expected = [type for successor in op.successors for type in successor.arg_types]
-        if expected != (passed := list(op.operand_types[skipped:])):
-            raise VerifyException(
-                f"passes ({', '.join(map(str, passed))}) to successors "
-                f"that take ({', '.join(map(str, expected))})"
-            )
-
-
-def _check_last_in_block(op: Operation) -> None:
-    if (region := op.parent_region()) is None or op.has_trait(IsTerminator):
-        return
-    single_block = region.first_block is region.last_block
-    if not single_block or (region.parent and not region.parent.has_trait(NoTerminator)):
-        raise VerifyException("ends a block with no terminator")
-
-
-def _check_blocks_not_empty(op: Operation) -> None:
-    blocks = (block for region in op.regions for block in region.blocks)
-    if any(block.is_empty for block in blocks) and not op.has_trait(NoTerminator):
-        raise VerifyException("has an empty block: expect at least a terminator")
+        check_place(op)

@@ -32,6 +32,7 @@ def run_tree_checks(root: Operation) -> None:
 
 
 def _verify(self: Operation, verify_nested_ops: bool = True) -> None:
+    """Stands in for `Operation.verify`. Only the outermost call runs the checks."""
     if _is_verifying.get() or not verify_nested_ops:
         return _verify_ops(self, verify_nested_ops)
     token = _is_verifying.set(True)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Block, ErasedSSAValue, Operation, OpResult, Region, SSAValue
 from xdsl.parser import ForwardDeclaredValue
 from xdsl.traits import IsolatedFromAbove
 
 from xgpu.xdsl_extras.definition.op_extension import as_extension
-from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, op_message
+from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, op_message, op_name
 from xgpu.xdsl_extras.verification.dominance import dominator_tree
 from xgpu.xdsl_extras.verification.op_checks import OpChecker
 from xgpu.xdsl_extras.verification.tree_checks import run_tree_checks
@@ -34,10 +33,6 @@ def verify(module: Operation, *, stock_verifiers: bool = False) -> None:
         op = verifier.current
         raise LocatedError.at(op, op_message(op_name(op), error)) from error
     run_tree_checks(module)
-
-
-def op_name(op: Operation) -> str:
-    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 
 
 class _Verifier:

@@ -12,7 +12,7 @@ from xdsl.ir.affine import (
 )
 from xdsl.ir.affine import AffineBinaryOpKind as Kind
 
-from xgpu.xdsl_extras.affine_expr import add, binary, mul
+from xgpu.xdsl_extras.affine.expressions import add, binary, mul
 
 # The coefficient of each term. The constant is the coefficient of `_ONE`.
 _Sum = Counter[AffineExpr]

@@ -1,0 +1,1 @@
+"""Affine expressions by MLIR's rules: building, simplifying and writing them."""
