@@ -119,14 +119,12 @@ class Steps:
         if multiply is None:
             raise Refusal(op, "has no instruction in common with the rest of its group")
         (m, k), n = multiply.a.shape, fragment.shape[1]
-        if self._backend.splits_tiles and matmul.volume > MAX_SPLIT * m * n * k:
+        if matmul.volume > MAX_SPLIT * m * n * k:
             raise Refusal(op, f"would take more than {MAX_SPLIT} matrix ops")
         a, b = matmul.inputs(window.axes)
         inputs = [Piece(op.acc, window, fragment)]
         for a_window, b_window in matmul.factors(window, k):
             inputs += [Piece(a.value, a_window, multiply.a), Piece(b.value, b_window, multiply.b)]
-            if len(inputs) > 2 * MAX_SPLIT + 1:
-                raise Refusal(op, f"would take more than {MAX_SPLIT} matrix ops")
         build = partial(_accumulate, self._backend.multiply(multiply))
         return Step(op, inputs, build, multiply.caveat)
 
