@@ -19,7 +19,7 @@ from xgpu.hardware.chips import Chip
 
 class AMDLaneBackend(LaneBackend):
     def __init__(self, chip: Chip):
-        super().__init__()
+        super().__init__(chip)
         self._chip = chip
         self._instructions = [each for each in chip.instructions if "bf16" in each.inputs]
 

@@ -48,9 +48,14 @@ def has_contiguous_runs(transfer: Transfer, window: Window, fragment: Fragment) 
 
 
 class LaneAccesses:
-    """Each `window` is a window of the buffer."""
+    """Each `window` is a window of the buffer.
 
-    def __init__(self) -> None:
+    Without `shares_indices` each access computes its own, as in MLIR's output.
+    """
+
+    def __init__(self, shares_indices: bool):
+        self._shares_indices = shares_indices
+        self._indices: dict[tuple[Operation, SSAValue, AffineExpr], SSAValue] = {}
         self._lane_ids: dict[Operation, SSAValue] = {}
         self._scopes = AffineScopes()
 
@@ -94,15 +99,25 @@ class LaneAccesses:
         self, builder: Builder, transfer: Transfer, window: Window, lanes: Sequence[Digit]
     ) -> list[SSAValue]:
         """The window's first element, moved by the digits of the lane's number."""
-        lane = self._lane_id(builder, transfer.op)
-        moves = dict(zip(window.axes, _lane_position(lanes), strict=True))
+        moves = dict(zip(window.axes, _lane_position(*lanes), strict=True))
         indices: list[SSAValue] = []
         for dim, (index, offset) in enumerate(zip(transfer.indices, window.origin, strict=True)):
             if dim in moves or offset:
                 expr = add(add(_INDEX, moves.get(dim, 0)), offset)
-                index = builder.insert(composed_apply(expr, [index, lane], self._scopes)).result
+                index = self._apply(builder, transfer.op, index, expr)
             indices.append(index)
         return indices
+
+    def _apply(
+        self, builder: Builder, transfer: Operation, index: SSAValue, expr: AffineExpr
+    ) -> SSAValue:
+        if known := self._indices.get((transfer, index, expr)):
+            return known
+        lane = self._lane_id(builder, transfer)
+        moved = builder.insert(composed_apply(expr, [index, lane], self._scopes)).result
+        if self._shares_indices:
+            self._indices[transfer, index, expr] = moved
+        return moved
 
     def _lane_id(self, builder: Builder, transfer: Operation) -> SSAValue:
         if transfer not in self._lane_ids:
@@ -121,7 +136,8 @@ def _accesses(
     ]
 
 
-def _lane_position(digits: Sequence[Digit]) -> tuple[AffineExpr, AffineExpr]:
+@lru_cache(maxsize=64)
+def _lane_position(*digits: Digit) -> tuple[AffineExpr, AffineExpr]:
     """`hardware.layouts.position` of the lane's number. Its last digit takes all that is left."""
     row = col = AffineExpr.constant(0)
     weight = 1

@@ -16,14 +16,15 @@ from xgpu.conversions.vector_to_gpu.groups import Group
 from xgpu.conversions.vector_to_gpu.lane_access import LaneAccesses, register_type
 from xgpu.conversions.vector_to_gpu.lane_order import lacking_barriers
 from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Step
+from xgpu.hardware.chips import Chip
 from xgpu.xdsl_extras.splats import dense_attr, splat_bytes
 
 
 class LaneBackend(Backend):
     splits_tiles = True
 
-    def __init__(self) -> None:
-        self._lanes = LaneAccesses()
+    def __init__(self, chip: Chip | None):
+        self._lanes = LaneAccesses(shares_indices=chip is not None)
 
     @abstractmethod
     def lane_barrier(self) -> Sequence[Operation]:

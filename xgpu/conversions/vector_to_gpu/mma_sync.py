@@ -35,7 +35,7 @@ _ALIGNMENT_CAVEAT = (
 
 class MmaSyncBackend(LaneBackend):
     def __init__(self, chip: Chip | None, allow_tf32: bool):
-        super().__init__()
+        super().__init__(chip)
         self._chip = chip
         self._allow_tf32 = allow_tf32
         self._instructions = [

@@ -1,6 +1,7 @@
 """Builds `affine.apply` ops in their simplest form."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr
@@ -33,12 +34,23 @@ def composed_apply(
             return AffineSymExpr(symbols.setdefault(value, len(symbols)))
         return AffineDimExpr(dims.setdefault(value, len(dims)))
 
-    expr = simplify(substitute(expr, [_inlined(value, variable) for value in operands]))
+    inputs = tuple(_inlined(value, variable) for value in operands)
+    map, kept = _simplest_map(expr, inputs, len(dims), len(symbols))
+    values = [*dims, *symbols]
+    return affine.ApplyOp([values[position] for position in kept], map)
+
+
+@lru_cache(maxsize=1024)
+def _simplest_map(
+    expr: AffineExpr, inputs: tuple[ExprLike, ...], num_dims: int, num_symbols: int
+) -> tuple[AffineMapAttr, tuple[int, ...]]:
+    """The map of `expr` over its inputs, and which of their dimensions and symbols it takes."""
+    expr = simplify(substitute(expr, inputs))
     used = set(expr.dfs())
-    kept_dims, new_dims = _without_unused(dims, AffineDimExpr, used)
-    kept_symbols, new_symbols = _without_unused(symbols, AffineSymExpr, used)
-    map = AffineMap(len(kept_dims), len(kept_symbols), (substitute(expr, new_dims, new_symbols),))
-    return affine.ApplyOp([*kept_dims, *kept_symbols], AffineMapAttr(map))
+    dims, new_dims = _without_unused(num_dims, AffineDimExpr, used)
+    symbols, new_symbols = _without_unused(num_symbols, AffineSymExpr, used)
+    map = AffineMap(len(dims), len(symbols), (substitute(expr, new_dims, new_symbols),))
+    return AffineMapAttr(map), (*dims, *(num_dims + position for position in symbols))
 
 
 def _inlined(value: SSAValue, variable: Callable[[SSAValue], ExprLike]) -> ExprLike:
@@ -50,13 +62,13 @@ def _inlined(value: SSAValue, variable: Callable[[SSAValue], ExprLike]) -> ExprL
 
 
 def _without_unused(
-    positions: dict[SSAValue, int], kind: Callable[[int], AffineExpr], used: set[AffineExpr]
-) -> tuple[list[SSAValue], list[AffineExpr]]:
-    """The values whose variables are used, and what each old variable becomes."""
-    kept: list[SSAValue] = []
+    count: int, kind: Callable[[int], AffineExpr], used: set[AffineExpr]
+) -> tuple[list[int], list[AffineExpr]]:
+    """The positions of the variables that are used, and what each old variable becomes."""
+    kept: list[int] = []
     renamed: list[AffineExpr] = []
-    for value, position in positions.items():
+    for position in range(count):
         renamed.append(kind(len(kept)))
         if kind(position) in used:
-            kept.append(value)
+            kept.append(position)
     return kept, renamed

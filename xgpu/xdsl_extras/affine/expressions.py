@@ -45,7 +45,7 @@ def mod(lhs: ExprLike, rhs: ExprLike) -> AffineExpr:
 
 
 def binary(kind: Kind, lhs: ExprLike, rhs: ExprLike) -> AffineExpr:
-    lhs, rhs = (_wrapped(e) if isinstance(e, int) else e for e in (lhs, rhs))
+    lhs, rhs = _expression(lhs), _expression(rhs)
     if isinstance(lhs, AffineConstantExpr) and isinstance(rhs, AffineConstantExpr):
         return _fold(kind, lhs.value, rhs.value) or AffineBinaryOpExpr(kind, lhs, rhs)
     if rewritten := _REWRITES[kind](lhs, rhs):
@@ -61,9 +61,9 @@ def substitute(
     """Replaces the leading dimensions and symbols. With none, rebuilds `expr` in MLIR's form."""
     match expr:
         case AffineDimExpr(position) if position < len(dims):
-            return add(dims[position], 0)
+            return _expression(dims[position])
         case AffineSymExpr(position) if position < len(symbols):
-            return add(symbols[position], 0)
+            return _expression(symbols[position])
         case AffineBinaryOpExpr(kind, lhs, rhs):
             return binary(kind, substitute(lhs, dims, symbols), substitute(rhs, dims, symbols))
     return expr
@@ -84,9 +84,9 @@ def split_coefficient(expr: AffineExpr) -> tuple[AffineExpr, int]:
     return expr, 1
 
 
-def _wrapped(value: int) -> AffineExpr:
-    """An `index` has 64 bits."""
-    return AffineConstantExpr((value + 2**63) % 2**64 - 2**63)
+def _expression(value: ExprLike) -> AffineExpr:
+    """A number wraps, since an `index` has 64 bits."""
+    return AffineConstantExpr((value + 2**63) % 2**64 - 2**63) if isinstance(value, int) else value
 
 
 def _fold(kind: Kind, lhs: int, rhs: int) -> AffineExpr | None:
