@@ -8,6 +8,7 @@ import pytest
 from xdsl.dialects.builtin import FileLineColLoc
 
 import xgpu
+from xgpu.conversions.lower_affine import LowerAffinePass
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING, MAX_OPS
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -106,6 +107,33 @@ def test_location_aliases_may_follow_their_uses():
     location = module.ops.first.location
     assert isinstance(location, FileLineColLoc)
     assert str(location) == 'loc("real.py":3:4)'
+
+
+LOCATED = """\
+#a = loc("a.py":1:2)
+func.func @f(%i: index loc("i")) -> index {
+  %0 = affine.apply affine_map<(d0) -> (d0 + 1)>(%i) loc(fused[#a, "n"(#a)])
+  %1 = arith.addi %0, %0 {from = #a} : index
+  scf.while : () -> () { %no = arith.constant false scf.condition(%no) } do { scf.yield }
+  return %1 : index loc(unknown)
+}
+"""
+
+
+@pytest.mark.parametrize("generic", [False, True])
+def test_locations_are_printed_and_read_back(generic):
+    text = to_mlir(load(LOCATED), generic=generic, debuginfo=True)
+    assert '%arg0: index loc("i")' in text
+    assert 'index loc(fused["a.py":1:2, "n"("a.py":1:2)])\n' in text
+    assert re.search(r'{from = loc\("a.py":1:2\)} .* loc\("k.mlir":4:8\)\n', text)
+    assert re.search(r"return.* loc\(unknown\)\n", text)
+    assert to_mlir(load(text), generic=generic, debuginfo=True) == text
+
+
+def test_a_pass_hands_locations_on():
+    module = load(LOCATED)
+    LowerAffinePass().apply(xgpu.context(), module)
+    assert re.search(r"arith.addi %arg0, %c1 : index loc\(fused", to_mlir(module, debuginfo=True))
 
 
 def test_positions_point_at_the_name_of_the_op():

@@ -12,7 +12,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NamedTuple
 
-from xgpu.tools.errors import ArgumentParser, run_command
+from xgpu.tools.errors import ArgumentParser
+from xgpu.tools.process import run_command
 from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
 from xgpu.xdsl_extras.garbage import collector_paused, freeze_for_good
 
@@ -33,26 +34,25 @@ _SUBCOMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs xgpu and returns its exit status. Without `argv`, it has the process to itself."""
     words = sys.argv[1:] if argv is None else argv
-    name = words[0] if words and words[0] in _SUBCOMMANDS else None
-    statuses: list[int] = []
+    name = words[0] if words else ""
+    subcommand = _SUBCOMMANDS.get(name, _Subcommand("none"))
 
     def body() -> int:
-        with collector_paused():
+        with collector_paused():  # Importing the subcommand makes no garbage.
             args = _parser(name).parse_args(words)
             if argv is None:
                 freeze_for_good()
-        statuses.append(args.execute(args))
-        return statuses[0]
+        if argv is None and not subcommand.makes_garbage:
+            gc.disable()
+        return args.execute(args)
 
-    if argv is None and name and not _SUBCOMMANDS[name].makes_garbage:
-        gc.disable()
     with formats_deferred():
-        status = run_command("xgpu", body)
-    return _SUBCOMMANDS[name].error_status if name and status == 1 and not statuses else status
+        return run_command("xgpu", body, subcommand.error_status)
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = ArgumentParser(
         prog="xgpu", description="Compile, run, check and inspect GPU programs."
     )

@@ -12,9 +12,7 @@ from xgpu.conversions.compilation import compile_kernel
 from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.tools.compilation import add_compilation_arguments, compilation_options
 from xgpu.tools.errors import CommandError
-from xgpu.tools.files import load_module, read_source, write_output
-from xgpu.xdsl_extras.garbage import collector_paused
-from xgpu.xdsl_extras.plugin_context import context
+from xgpu.tools.files import add_file_argument, read_module, write_output
 
 
 class _Format(NamedTuple):
@@ -34,17 +32,26 @@ _ASSEMBLY = {Vendor.NVIDIA: "ptx", Vendor.AMD: "amdgcn"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="an MLIR file, or - for standard input")
+    add_file_argument(parser)
     add_compilation_arguments(parser, "what to compile for", chip_required=True)
-    add("--emit", choices=_FORMATS, help="default: the chip's assembly; hsaco needs ld.lld")
-    add("-o", dest="output", metavar="OUT", default="-", help="default: standard output")
+    add = parser.add_argument
+    add(
+        "--emit",
+        choices=_FORMATS,
+        help="the format (default: assembly); hsaco needs ld.lld",
+    )
+    add(
+        "-o",
+        dest="output",
+        metavar="OUT",
+        default="-",
+        help="where to write (default: stdout)",
+    )
     add("--entry", metavar="NAME", help="the function to compile, if there are several")
     add("--explain", action="store_true", help="print the schedule and why, on standard error")
     add("--print-after-all", action="store_true", help="print each step's IR on standard error")
 
 
-@collector_paused()
 def execute(args: argparse.Namespace) -> int:
     vendor = CHIPS[args.chip].vendor
     name = args.emit or _ASSEMBLY[vendor]
@@ -54,7 +61,7 @@ def execute(args: argparse.Namespace) -> int:
     if name == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise CommandError("an hsaco is binary; name a file for it with -o")
     kernel = compile_kernel(
-        load_module(context(), read_source(args.file)),
+        read_module(args.file),
         args.chip,
         after_pass=_print_step if args.print_after_all else None,
         **compilation_options(args),

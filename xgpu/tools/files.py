@@ -1,5 +1,6 @@
 """A command's input and output files. `-` stands for standard input or output."""
 
+import argparse
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+import xgpu
 from xgpu.tools.errors import CommandError
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -21,6 +23,10 @@ class SourceFile(NamedTuple):
     content: bytes
     line_offset: int = 0
     """How many lines come before it, where it is a part of a file."""
+
+
+def add_file_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="an MLIR file, or - for standard input")
 
 
 def read_source(path: str) -> SourceFile:
@@ -46,6 +52,10 @@ def load_module(ctx: Context, source: SourceFile, *, mlir_affine_forms: bool = F
     )
     verify(module)
     return module
+
+
+def read_module(path: str) -> ModuleOp:
+    return load_module(xgpu.context(), read_source(path))
 
 
 def write_output(path: str, data: str | bytes) -> None:

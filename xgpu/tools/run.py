@@ -15,14 +15,14 @@ from xgpu.simulator.running import find_entry
 from xgpu.simulator.values import Array
 from xgpu.tools.compilation import add_compilation_arguments
 from xgpu.tools.errors import CommandError
-from xgpu.tools.files import write_output
-from xgpu.tools.simulation import add_simulation_arguments, load, simulation_options
+from xgpu.tools.files import add_file_argument, read_module, write_output
+from xgpu.tools.simulation import add_simulation_arguments, simulation_options
 
 _ELEMENTS_SHOWN = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="an MLIR file, or - for standard input")
+    add_file_argument(parser)
     parser.add_argument(
         "--output",
         metavar="DIR",
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    module = load(args.file)
+    module = read_module(args.file)
     with simulation_options(args) as options:
         function, outcome = _run(module, args, options | {"stats": args.stats})
     print(outcome.printed, end="")

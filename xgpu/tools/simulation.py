@@ -9,12 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import ModuleOp
 
-import xgpu
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.tools.errors import CommandError
-from xgpu.tools.files import load_module, read_source
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 
@@ -30,8 +27,19 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--grid", metavar="X,Y,Z", type=_sizes, help="the number of workgroups")
     add("--block", metavar="X,Y,Z", type=_sizes, help="the threads in a workgroup")
-    add("--subgroup-size", type=int, choices=(32, 64), help="default: what the ops need, else 32")
-    add("--seed", metavar="N", type=int, default=0, help="for random inputs (default: 0)")
+    add(
+        "--subgroup-size",
+        type=int,
+        choices=(32, 64),
+        help="the lanes in a subgroup (default: what the ops need, else 32)",
+    )
+    add(
+        "--seed",
+        metavar="N",
+        type=int,
+        default=0,
+        help="the seed of the random inputs (default: 0)",
+    )
     add(
         "--max-steps",
         metavar="N",
@@ -46,10 +54,6 @@ def _sizes(text: str) -> list[int]:
     if len(parts) > 3 or not all(part.strip().isdecimal() and int(part) for part in parts):
         raise argparse.ArgumentTypeError(f"expected one to three positive sizes, not '{text}'")
     return [int(part) for part in parts]
-
-
-def load(path: str) -> ModuleOp:
-    return load_module(xgpu.context(), read_source(path))
 
 
 @contextmanager

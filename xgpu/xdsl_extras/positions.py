@@ -1,9 +1,10 @@
 """Where in its source file each op was written.
 
 Positions live in a side table, because setting `op.location` would change what
-`--print-debuginfo` prints.
+`xdsl-opt --print-debuginfo` prints.
 """
 
+import os
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from functools import cached_property
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, LocationAttr, StringAttr
 from xdsl.ir import Operation
 from xdsl.utils.lexer import Input, Location, Span
 
@@ -45,7 +47,8 @@ def record_span(op: Operation, span: Span) -> None:
 
 
 def inherit_span(new: Operation, old: Operation) -> None:
-    """Makes diagnostics on `new` point at the op that it stands for."""
+    """Makes diagnostics on `new`, and its `loc(...)`, point at the op that it stands for."""
+    new.location = old.location
     if (span := span_of(old)) is not None:
         _SPANS[new] = span
 
@@ -64,3 +67,12 @@ def span_of(op: Operation) -> Span | None:
     while ancestor is not None and ancestor not in _SPANS:
         ancestor = ancestor.parent_op()
     return None if ancestor is None else _SPANS[ancestor]
+
+
+def location_of(op: Operation) -> LocationAttr:
+    """Its `loc(...)` or, as in MLIR, the place where an op without one was written."""
+    if op.location is not UNKNOWN_LOC or op not in _SPANS:  # `loc(unknown)` is another instance.
+        return op.location
+    file, line, column = locate(_SPANS[op])
+    name = os.fsencode(file).decode(errors="replace")
+    return FileLineColLoc(StringAttr(name), IntAttr(line), IntAttr(column))

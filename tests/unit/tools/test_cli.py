@@ -89,6 +89,7 @@ def test_run_refuses_bad_input(xgpu, options, message):
         ("scale.mlir data.npy", 2, "data.npy:1:"),
         ("scale.mlir -p no-such-pass", 2, "no-such-pass"),
         ("scale.mlir", 2, "either a second file or -p"),
+        ("- -", 2, "only one of the two files can be standard input"),
         ("scale.mlir --no-such-flag", 2, "--no-such-flag"),
     ],
 )

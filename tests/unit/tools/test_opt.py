@@ -108,6 +108,10 @@ def test_bad_command_line(opt, flags, cause):
     assert err.count("\n") == 1
 
 
+def test_debuginfo_names_the_input(opt):
+    assert 'return loc("in.mlir":3:3)\n' in opt(DEAD_CONSTANT, "--mlir-print-debuginfo")[1]
+
+
 def test_missing_input(capsys):
     assert main(["absent.mlir"]) == 1
     assert "cannot read 'absent.mlir': No such file" in capsys.readouterr().err
@@ -193,6 +197,23 @@ def test_a_closed_pipe_is_silent():
     done = subprocess.run(["xgpu-opt"], input=b"", stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("xgpu-opt <&-", 1, "xgpu-opt: error: cannot read '<stdin>': Bad file descriptor\n"),
+        ("xgpu-opt >&-", 1, "xgpu-opt: error: cannot write '<stdout>': Bad file descriptor\n"),
+        ("xgpu-opt --version >/dev/full", 1, "xgpu-opt: error: cannot write '<stdout>': No space"),
+        ("xgpu-opt missing.mlir 2>&-", 1, ""),
+        ("xgpu-opt /dev/null -o /dev/null <&- >&- 2>&-", 0, ""),
+    ],
+)
+def test_closed_and_full_streams(command, status, message):
+    done = subprocess.run(command, shell=True, input="", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert done.stderr.startswith(message)
+    assert done.stderr.count("\n") == bool(message)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -14,7 +14,10 @@ from xgpu.tools.layout.terminal import print_tables
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "instruction", metavar="INSTRUCTION", nargs="?", help="without one, they are listed"
+        "instruction",
+        metavar="INSTRUCTION",
+        nargs="?",
+        help="the one to show; without it, all are listed",
     )
     parser.add_argument(
         "-o", dest="output", metavar="FILE.svg", help="draw a picture; - is standard output"

@@ -22,6 +22,7 @@ _SWITCHES = {
     "verify-diagnostics": "succeed only if the diagnostics are those that `expected-*` lines name",
     "mlir-print-op-generic": "print every op in generic form",
     "mlir-print-local-scope": "print attributes in place instead of as `#map` and other aliases",
+    "mlir-print-debuginfo": "print each op's and block argument's `loc(...)`",
     "mlir-disable-threading": "accepted for mlir-opt's sake: there is only one thread",
     "verify-each": "accepted for mlir-opt's sake: the IR is always verified",
 }
@@ -47,6 +48,7 @@ class Arguments:
     verify_diagnostics: bool
     mlir_print_op_generic: bool
     mlir_print_local_scope: bool
+    mlir_print_debuginfo: bool
 
 
 def parse_arguments(argv: Sequence[str]) -> Arguments:

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator, Sequence
 
 import xgpu
-from xgpu.tools.errors import run_command
 from xgpu.tools.files import SourceFile, load_module, read_source, write_output
 from xgpu.tools.opt.arguments import PROGRAM, Arguments, parse_arguments
 from xgpu.tools.opt.expectations import mismatches
+from xgpu.tools.process import run_command
 from xgpu.xdsl_extras.diagnostics import LocatedError, collect_diagnostics
 from xgpu.xdsl_extras.garbage import freeze_for_good
 from xgpu.xdsl_extras.printer import to_mlir
@@ -60,5 +60,11 @@ def _transform(source: SourceFile, arguments: Arguments) -> str:
     module = load_module(ctx, source, mlir_affine_forms=True)
     arguments.pipeline.apply(ctx, module)
     local = arguments.mlir_print_local_scope
-    text = to_mlir(module, generic=arguments.mlir_print_op_generic, use_aliases=not local, ctx=ctx)
+    text = to_mlir(
+        module,
+        generic=arguments.mlir_print_op_generic,
+        use_aliases=not local,
+        debuginfo=arguments.mlir_print_debuginfo,
+        ctx=ctx,
+    )
     return text if local else f"{text}\n"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
 
+import xgpu
 from xgpu.conversions.compilation import (
     CompiledKernel,
     candidate_configurations,
@@ -19,17 +20,16 @@ from xgpu.simulator.running import find_entry
 from xgpu.simulator.values import Array
 from xgpu.tools.compilation import add_compilation_arguments, compilation_options
 from xgpu.tools.errors import CommandError
-from xgpu.tools.files import load_module, read_source, write_output
+from xgpu.tools.files import add_file_argument, load_module, read_source, write_output
 from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for
 from xgpu.tools.simulation import read_inputs
 from xgpu.tools.tune.editing import with_attributes_of
-from xgpu.xdsl_extras.plugin_context import context
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="an MLIR file, or - for standard input")
+    add_file_argument(parser)
     add_compilation_arguments(parser, "what to compile for, by default the GPU's own chip")
+    add = parser.add_argument
     add("-o", dest="output", metavar="OUT", help="write here, and leave FILE as it is")
     add("--entry", metavar="NAME", help="the function to tune, if there are several")
     add(
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    ctx, source = context(), read_source(args.file)
+    ctx, source = xgpu.context(), read_source(args.file)
     module = load_module(ctx, source)
     chip = args.chip or installed_chip().name
     untuned = compile_kernel(module, chip, **compilation_options(args))

@@ -84,6 +84,8 @@ class AttributePrinter(Printer):
         return "".join(f"{alias} = {text}\n" for alias, text in ordered)
 
     def print_attribute(self, attribute: Attribute) -> None:
+        if self.printing_location:  # Its text depends on where it stands, so it is not kept.
+            return self._print_in_full(attribute)
         # Keyed by identity: hashing an attribute walks all of it, and 0.0 equals -0.0.
         if (rendered := self._rendered.get(id(attribute))) is None:
             rendered = self._rendered[id(attribute)] = self._render(attribute)

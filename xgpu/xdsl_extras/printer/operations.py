@@ -6,6 +6,7 @@ from xdsl.traits import IsTerminator
 
 from xgpu.xdsl_extras.definition.op_extension import as_extension
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.positions import location_of
 from xgpu.xdsl_extras.printer.attributes import AttributePrinter
 from xgpu.xdsl_extras.printer.generic_form import properties_and_attributes
 from xgpu.xdsl_extras.printer.numbering import Numbering
@@ -21,10 +22,19 @@ _DEFAULT_DIALECTS = {"builtin.module": "builtin", "func.func": "func"}
 
 
 def to_mlir(
-    op: Operation, *, generic: bool = False, use_aliases: bool = True, ctx: Context | None = None
+    op: Operation,
+    *,
+    generic: bool = False,
+    use_aliases: bool = True,
+    debuginfo: bool = False,
+    ctx: Context | None = None,
 ) -> str:
-    """The op as mlir-opt prints it. `ctx` supplies the data of `dense_resource` attributes."""
+    """The op as mlir-opt prints it.
+
+    `debuginfo` adds each `loc(...)`. `ctx` supplies the data of `dense_resource` attributes.
+    """
     printer = MLIRPrinter(op, generic=generic, use_aliases=use_aliases)
+    printer.print_debuginfo = debuginfo
     printer.print_op(op)
     if ctx is not None:
         printer.print_metadata(ctx.loaded_dialects)
@@ -52,14 +62,24 @@ class MLIRPrinter(AttributePrinter):
         if op.results:
             self.pieces.append(f"{self._numbering.results[op]} = ")
         with as_extension(op):
-            if not self.print_generic_format and type(op).print is not Operation.print:
-                start = len(self.pieces)
-                self.pieces.append(self._short_name(op))
-                self._print_custom(op)
-                if not mlir_cannot_read(op, self.pieces, start):
-                    return
-                del self.pieces[start:]
-            self._print_generic(op)
+            self._print_in_either_form(op)
+        if self.print_debuginfo:
+            self.print_string(" ")
+            self.print_attribute(location_of(op))
+
+    def print_operation_type(self, op: Operation) -> None:
+        # xDSL's adds the location, even in the middle of an op's custom form.
+        self.print_function_type(op.operand_types, op.result_types)
+
+    def _print_in_either_form(self, op: Operation) -> None:
+        if not self.print_generic_format and type(op).print is not Operation.print:
+            start = len(self.pieces)
+            self.pieces.append(self._short_name(op))
+            self._print_custom(op)
+            if not mlir_cannot_read(op, self.pieces, start):
+                return
+            del self.pieces[start:]
+        self._print_generic(op)
 
     def _print_custom(self, op: Operation) -> None:
         start = len(self.pieces)
