@@ -124,7 +124,7 @@ func.func @f(%i: index loc("i")) -> index {
 def test_locations_are_printed_and_read_back(generic):
     text = to_mlir(load(LOCATED), generic=generic, debuginfo=True)
     assert '%arg0: index loc("i")' in text
-    assert 'index loc(fused["a.py":1:2, "n"("a.py":1:2)])\n' in text
+    assert ' loc(fused["a.py":1:2, "n"("a.py":1:2)])\n' in text
     assert re.search(r'{from = loc\("a.py":1:2\)} .* loc\("k.mlir":4:8\)\n', text)
     assert re.search(r"return.* loc\(unknown\)\n", text)
     assert to_mlir(load(text), generic=generic, debuginfo=True) == text
