@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, SymbolRefAttr
@@ -31,7 +32,7 @@ class DeviceCode:
     @staticmethod
     def of(root: ModuleOp | gpu.ModuleOp) -> "DeviceCode":
         """Every `gpu.module` in `root`, or if there is none `root` itself."""
-        return DeviceCode([op for op in root.walk() if isinstance(op, gpu.ModuleOp)] or [root])
+        return DeviceCode(list(_gpu_modules(root)) or [root])
 
     def symbols(self) -> Iterator[Symbol]:
         for module in self.modules:
@@ -40,8 +41,9 @@ class DeviceCode:
                     raise not_lowered(op)
                 yield op
 
-    def ops(self) -> Iterator[Operation]:
-        return (op for symbol in self.symbols() for op in symbol.walk())
+    @cached_property
+    def ops(self) -> Sequence[Operation]:
+        return [op for symbol in self.symbols() for op in symbol.walk()]
 
     def vendor(self) -> Vendor | None:
         """The vendor whose ops or attributes the code has."""
@@ -51,7 +53,7 @@ class DeviceCode:
             for module in self.modules
             for target in ChipTargetAttr.all_on(module)
         ]
-        marks += [(op, name) for op in self.ops() for name in (op.name, *op.attributes)]
+        marks += [(op, name) for op in self.ops for name in (op.name, *op.attributes)]
         for op, name in marks:
             vendor = VENDOR_OF_DIALECT.get(name.partition(".")[0])
             if vendor and found and vendor is not found:
@@ -122,6 +124,15 @@ def is_kernel(symbol: Symbol) -> bool:
         any(f"{dialect}.kernel" in symbol.attributes for dialect in VENDOR_OF_DIALECT)
         or symbol.CConv.cconv_name.endswith("_kernelcc")
     )
+
+
+def _gpu_modules(op: Operation) -> Iterator[gpu.ModuleOp]:
+    if isinstance(op, gpu.ModuleOp):
+        yield op
+        return
+    for block in (block for region in op.regions for block in region.blocks):
+        for nested in block.ops:
+            yield from _gpu_modules(nested)
 
 
 def _reachable(kernel: Symbol, symbols: dict[str, Symbol]) -> set[Symbol]:

@@ -18,7 +18,10 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 __all__ = ["PTXTarget", "to_ptx"]
 
 _MAX_BLOCK_DEPTH = 64
-_NEED_LIBDEVICE = llvm.FCosOp | llvm.FExpOp | llvm.FLog2Op | llvm.FLogOp | llvm.FPowOp | llvm.FSinOp
+_NEED_LIBDEVICE = {
+    op.name
+    for op in (llvm.FCosOp, llvm.FExpOp, llvm.FLog2Op, llvm.FLogOp, llvm.FPowOp, llvm.FSinOp)
+}
 
 
 def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
@@ -31,8 +34,8 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
         if (size := known_block_size(symbol)) is not None and size[2] > _MAX_BLOCK_DEPTH:
             limit = f"{record.name} allows {_MAX_BLOCK_DEPTH}"
             raise LocatedError.at(symbol, f"a block has {size[2]} threads along z, and {limit}")
-    for op in code.ops():
-        if isinstance(op, _NEED_LIBDEVICE):
+    for op in code.ops:
+        if op.name in _NEED_LIBDEVICE:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
     # Addresses in shared memory fit in 32 bits.
     return generate(code, record, "assembly", "+ptx80", ["-nvptx-short-ptr"]).decode()

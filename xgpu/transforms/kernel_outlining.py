@@ -52,8 +52,10 @@ class GPUKernelOutliningPass(ModulePass):
     name = "gpu-kernel-outlining"
 
     def apply(self, ctx: Context, op: builtin.ModuleOp) -> None:
-        for module in [inner for inner in op.walk() if isinstance(inner, builtin.ModuleOp)]:
-            _Outliner(module).outline_all()
+        ops = list(op.walk())
+        if any(isinstance(inner, gpu.LaunchOp) for inner in ops):
+            for module in (inner for inner in ops if isinstance(inner, builtin.ModuleOp)):
+                _Outliner(module).outline_all()
 
 
 class _Outliner:

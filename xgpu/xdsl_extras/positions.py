@@ -64,9 +64,11 @@ def located_clone(op: _OpT) -> _OpT:
 def span_of(op: Operation) -> Span | None:
     """The source text of the op or, for an op built in Python, of its closest parsed ancestor."""
     ancestor: Operation | None = op
-    while ancestor is not None and ancestor not in _SPANS:
+    while ancestor is not None:
+        if (span := _SPANS.get(ancestor)) is not None:
+            return span
         ancestor = ancestor.parent_op()
-    return None if ancestor is None else _SPANS[ancestor]
+    return None
 
 
 def location_of(op: Operation) -> LocationAttr:

@@ -86,6 +86,9 @@ class LLVMBuilder:
         """Appends an op, which may have side effects."""
         if any(isinstance(operand, _Unassembled) for operand in op.operands):
             op.operands = [self._assembled(operand) for operand in op.operands]
+        return self._append(op)
+
+    def _append(self, op: _OpT) -> _OpT:
         self.block.add_op(op)
         inherit_span(op, self.origin)
         return op
@@ -114,13 +117,12 @@ class LLVMBuilder:
         if self.simplify and (known := self._available.get(key)) is not None:
             return known
         assembled = [self._assembled(operand) for operand in operands]
-        op = self.emit(
-            op_class.create(operands=assembled, result_types=[type], properties=properties)
-        )
+        op = op_class.create(operands=assembled, result_types=[type], properties=properties)
+        (result,) = self._append(op).results
         if self.simplify:
-            self._available[key] = op.results[0]
+            self._available[key] = result
             self._pure_ops.append(op)
-        return op.results[0]
+        return result
 
     @contextmanager
     def conditional(self) -> Generator[None]:

@@ -164,18 +164,22 @@ class BodyWriter:
                 yield f"{name}.0 = {self._call(op, only)}"
                 yield f"{name} = insertvalue {struct} poison, {type_text(only)} {name}.0, 0"
             case _:
-                yield f"{name} = {self._instruction(op)}" if name else self._instruction(op)
+                text = self._instruction(op)
+                yield f"{name} = {text}" if name else text
 
     def _instruction(self, op: Operation) -> str:
         head = op.name.removeprefix("llvm.") + _flags(op)
         result = type_text(op.results[0].type) if op.results and op.dialect_name() == "llvm" else ""
-        if isinstance(op, _BINARY):
-            return f"{head} {self._typed(op.lhs)}, {self.name(op.rhs)}"
-        if isinstance(op, _CASTS):
-            return f"{head} {self._typed(*op.operands)} to {result}"
-        if isinstance(op, _OPERANDS_IN_ORDER):
-            return f"{head} {self._typed(*op.operands)}".rstrip()
         match op:
+            case llvm.ExtractValueOp() | llvm.InsertValueOp():
+                position = ", ".join(map(str, op.position.get_values()))
+                return f"{head} {self._typed(*op.operands)}, {position}"
+            case _ if isinstance(op, _OPERANDS_IN_ORDER):
+                return f"{head} {self._typed(*op.operands)}".rstrip()
+            case _ if isinstance(op, _CASTS):
+                return f"{head} {self._typed(*op.operands)} to {result}"
+            case _ if isinstance(op, _BINARY):
+                return f"{head} {self._typed(op.lhs)}, {self.name(op.rhs)}"
             case llvm.ICmpOp() | llvm.FCmpOp():
                 names = (
                     llvm.ICmpPredicateFlag
@@ -184,9 +188,6 @@ class BodyWriter:
                 )
                 predicate = names.from_int(op.predicate.value.data).removeprefix("_")
                 return f"{head} {predicate} {self._typed(op.lhs)}, {self.name(op.rhs)}"
-            case llvm.ExtractValueOp() | llvm.InsertValueOp():
-                position = ", ".join(map(str, op.position.get_values()))
-                return f"{head} {self._typed(*op.operands)}, {position}"
             case llvm.ShuffleVectorOp():
                 picks = [f"i32 {pick if pick >= 0 else 'poison'}" for pick in op.mask.get_values()]
                 mask = f"{type_text(VectorType(i32, [len(picks)]))} <{', '.join(picks)}>"
