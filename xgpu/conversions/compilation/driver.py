@@ -14,7 +14,7 @@ from xgpu.conversions.compilation.pipeline import CompilePipeline
 from xgpu.conversions.linalg_to_gpu.functions import kernel_name
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.hardware.chips import chip_named
-from xgpu.transforms.kernel_config.dispatch import dispatch_functions
+from xgpu.transforms.configuration.dispatch import dispatch_functions
 from xgpu.transforms.planning import (
     candidates,
     configure,

@@ -8,10 +8,10 @@ from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.rewriter import Rewriter
 
 from xgpu.dialects import linalg
-from xgpu.transforms.kernel_config.dispatch import compute_ops, dispatch_functions
+from xgpu.transforms.configuration.dispatch import compute_ops, dispatch_functions
+from xgpu.transforms.configuration.user_configs import MaterializeUserConfigsPass
 from xgpu.transforms.kernel_config.options import SelectionOptions
 from xgpu.transforms.kernel_config.select import SelectLoweringStrategyPass
-from xgpu.transforms.kernel_config.user_configs import MaterializeUserConfigsPass
 from xgpu.xdsl_extras.positions import inherit_span
 
 _GENERALIZED = (

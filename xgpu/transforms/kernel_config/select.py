@@ -22,16 +22,16 @@ from xgpu.dialects.iree.hal import ExecutableExportOp, ExecutableVariantOp
 from xgpu.dialects.linalg import StructuredView
 from xgpu.hardware.schedule import Declined
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.kernel_config.dispatch import (
+from xgpu.transforms.configuration.dispatch import (
     attribute_of,
     compute_ops,
     dispatch_functions,
     set_lowering_config,
 )
+from xgpu.transforms.configuration.target import Target, chip_target, declared_target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 from xgpu.transforms.kernel_config.strategies import STRATEGIES, Strategy
 from xgpu.transforms.kernel_config.strategies.default import default_configuration
-from xgpu.transforms.kernel_config.target import Target, chip_target, declared_target
 from xgpu.transforms.kernel_config.verification import configuration_fault
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report

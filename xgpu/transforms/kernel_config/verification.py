@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from xgpu.dialects import linalg
 from xgpu.dialects.iree.codegen import LoweringConfigAttr, Pipeline, TranslationInfoAttr
 from xgpu.dialects.linalg import StructuredView, scalar_type
-from xgpu.transforms.kernel_config.dispatch import partitionable_loops
+from xgpu.transforms.configuration.dispatch import partitionable_loops
 
 _MAX_THREADS = 1024
 _WARP_SIZE = 32

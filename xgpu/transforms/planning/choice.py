@@ -21,8 +21,8 @@ from xgpu.dialects.iree.codegen import (
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.tiling import Reduction, Tiling, reductions, tilings
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.kernel_config import MaterializeUserConfigsPass
-from xgpu.transforms.kernel_config.dispatch import compute_ops, set_lowering_config
+from xgpu.transforms.configuration.dispatch import compute_ops, set_lowering_config
+from xgpu.transforms.configuration.user_configs import MaterializeUserConfigsPass
 from xgpu.transforms.planning.plan import INSTRUCTION, PIPELINE_DEPTH, read_plan
 from xgpu.transforms.planning.problem import (
     is_matrix_product,

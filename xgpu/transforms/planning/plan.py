@@ -25,8 +25,8 @@ from xgpu.hardware.tiling import (
     best_instruction,
     instructions_for,
 )
-from xgpu.transforms.kernel_config.dispatch import attribute_of, compute_ops
-from xgpu.transforms.kernel_config.target import INSTRUCTION_OF
+from xgpu.transforms.configuration.dispatch import attribute_of, compute_ops
+from xgpu.transforms.configuration.target import INSTRUCTION_OF
 from xgpu.transforms.planning.problem import problem_of
 from xgpu.xdsl_extras.diagnostics import LocatedError
 

@@ -9,7 +9,7 @@ from xgpu.analysis.fusion import SUPPORTED, Factor, FusedContraction
 from xgpu.analysis.fusion.model import bytes_of
 from xgpu.dialects.linalg import StructuredView
 from xgpu.hardware.tiling import ASSUMED_EXTENT, Operand, Problem
-from xgpu.transforms.kernel_config.dispatch import dispatch_functions
+from xgpu.transforms.configuration.dispatch import dispatch_functions
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 _ASSUMED_BATCH = 8

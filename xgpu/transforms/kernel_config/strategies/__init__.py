@@ -5,12 +5,12 @@ from collections.abc import Callable
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.dialects.linalg import StructuredView
 from xgpu.hardware.schedule import Declined
+from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 from xgpu.transforms.kernel_config.strategies.convolution import vectorized_convolution
 from xgpu.transforms.kernel_config.strategies.matmul import simt, tensor_core
 from xgpu.transforms.kernel_config.strategies.vector_distribute import vector_distribute
 from xgpu.transforms.kernel_config.strategies.warp_reduction import warp_reduction
-from xgpu.transforms.kernel_config.target import Target
 
 Strategy = Callable[[StructuredView, Target, SelectionOptions], CompilationInfoAttr | Declined]
 

@@ -13,8 +13,8 @@ from xgpu.dialects.iree.codegen import (
 )
 from xgpu.dialects.linalg import StructuredView, shape_of
 from xgpu.hardware.schedule import Declined
+from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
-from xgpu.transforms.kernel_config.target import Target
 
 _VECTOR = 4
 _ELEMENTS_PER_THREAD = 16

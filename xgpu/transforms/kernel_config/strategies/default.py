@@ -15,8 +15,8 @@ from xgpu.dialects.iree.codegen import (
     TranslationInfoAttr,
 )
 from xgpu.dialects.linalg import StructuredView, plain_loops, shape_of
-from xgpu.transforms.kernel_config.dispatch import partitionable_loops
-from xgpu.transforms.kernel_config.target import Target
+from xgpu.transforms.configuration.dispatch import partitionable_loops
+from xgpu.transforms.configuration.target import Target
 
 _REDUCTION_TILE = 4
 _MIN_SUBGROUPS_TO_VECTORIZE = 64

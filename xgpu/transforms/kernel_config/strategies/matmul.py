@@ -16,9 +16,9 @@ from xgpu.dialects.iree.codegen import (
 )
 from xgpu.dialects.linalg import STRUCTURED_OPS, StructuredView, plain_loops, scalar_type, shape_of
 from xgpu.hardware.schedule import Declined
-from xgpu.transforms.kernel_config.dispatch import partitionable_loops
+from xgpu.transforms.configuration.dispatch import partitionable_loops
+from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
-from xgpu.transforms.kernel_config.target import Target
 from xgpu.transforms.kernel_config.verification import is_plain_matmul
 
 

@@ -16,8 +16,8 @@ from xgpu.dialects.iree.codegen import (
 from xgpu.dialects.iree.gpu import MMAAttr, MMAScheduleAttr
 from xgpu.dialects.linalg import StructuredView, scalar_type
 from xgpu.hardware.schedule import Declined, MatmulProblem, Schedule, Seeds, deduce_schedule
+from xgpu.transforms.configuration.target import INTRINSIC_OF, Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
-from xgpu.transforms.kernel_config.target import INTRINSIC_OF, Target
 
 # A small output leaves few workgroups, so each gets less of it and a longer step along K.
 _SMALL_MATMUL = Seeds(subgroups=4, output_tiles=4, k_tiles=8)

@@ -14,9 +14,9 @@ from xgpu.dialects.iree.codegen import (
 from xgpu.dialects.linalg import StructuredView, plain_loops, scalar_type
 from xgpu.hardware.chips import Vendor
 from xgpu.hardware.schedule import Declined
-from xgpu.transforms.kernel_config.dispatch import partitionable_loops
+from xgpu.transforms.configuration.dispatch import partitionable_loops
+from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
-from xgpu.transforms.kernel_config.target import Target
 
 _LOAD_BITS = 128
 _MAX_THREADS = 1024

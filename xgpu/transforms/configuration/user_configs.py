@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from xgpu.dialects.iree.codegen import COMPILATION_INFO, TRANSLATION_INFO, CompilationInfoAttr
-from xgpu.transforms.kernel_config.dispatch import (
+from xgpu.transforms.configuration.dispatch import (
     attribute_of,
     dispatch_functions,
     set_lowering_config,

@@ -9,7 +9,7 @@ from xgpu.dialects.iree.gpu import MMAIntrinsic
 from xgpu.dialects.iree.hal import EXECUTABLE_TARGET, ExecutableTargetAttr, ExecutableVariantOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.instructions import INSTRUCTIONS, MatrixInstruction
-from xgpu.transforms.kernel_config.dispatch import attribute_of
+from xgpu.transforms.configuration.dispatch import attribute_of
 from xgpu.xdsl_extras.diagnostics import Diagnostic, report
 
 INSTRUCTION_OF = {

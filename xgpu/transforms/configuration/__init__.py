@@ -1,0 +1,1 @@
+"""How a dispatch holds its configuration and target, for IREE's heuristics and xgpu's planner."""
