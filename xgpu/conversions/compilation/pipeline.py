@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.conversions.compilation.kernel import check_size, fits
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
+from xgpu.conversions.lower_affine import LowerAffinePass
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.conversions.vector_to_gpu.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.hardware.chips import Chip, Vendor
@@ -28,7 +29,7 @@ class CompilePipeline(ModulePass):
 
     It runs `xgpu-configure`, `xgpu-linalg-to-gpu`, `xgpu-async-copies` if the chip has them,
     `xgpu-prefetch`, `xgpu-pad-workgroup-memory`, `xgpu-pack-workgroup-memory`,
-    `convert-vector-to-gpu`, and the lowering for the chip's vendor.
+    `convert-vector-to-gpu`, `xgpu-lower-affine`, and the lowering for the chip's vendor.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
@@ -62,6 +63,8 @@ class CompilePipeline(ModulePass):
             yield _ConvertMatrixKernels(
                 is_nvidia, self.chip, self.allow_tf32, remarks=False, strict=True
             )
+        # The lowering would do this on a copy of the kernel.
+        yield LowerAffinePass(sequential=True)
         yield _lowering(chip, bitwidth)
 
     def bitwidth_for(self, fused: FusedContraction) -> int:
