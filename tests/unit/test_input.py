@@ -39,6 +39,7 @@ func.func @f(%m: memref<8xf32>, %n: index, %c: i1, %x: i32) -> f32 {{
   return %r : f32
 }}
 """
+SCRIPT = "transform.named_sequence @main(%%a: !transform.any_op) {\n%s\n}"
 
 
 def load(source, **options):
@@ -187,6 +188,11 @@ def test_a_long_line_is_cut():
         ("#a = dense<300> : vector<2xi8>", "Integer value 300 is out of range"),
         ("!a = i99999999999", "1:6: error: integer bitwidth is limited"),
         ("module {} loc(#a)\n#a = loc(#a)", "2:12: error: undefined symbol alias '#a'"),
+        ("!a = !new.type", "'new.type' is unknown; to keep it, pass --allow-unregistered-dialect"),
+        (SCRIPT % "transform.cast %a", "reads 'transform.cast' in generic form only; print it"),
+        (SCRIPT % "transform.apply_patterns to %a", "\nk.mlir:1:1: note: xDSL has only a few"),
+        ("#a = 1.0e400 : f128", "1:6: error: xDSL holds an f128 as an f64"),
+        ("#a = dense<1> : vector<2xi128>", "1:6: error: xDSL cannot hold the bits of a type"),
         ("%a:2 = arith.constant 1 : i32", "1:1: error: Operation has 1 results"),
     ],
 )

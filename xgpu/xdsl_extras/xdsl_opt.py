@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
-from xgpu.xdsl_extras.parser.errors import ExplainedError
+from xgpu.xdsl_extras.parser.errors import ExplainedError, UnknownOpError
 from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -73,7 +73,8 @@ class _ModuleVerifier:
 
 def _with_short_form(stock: Exception, located: LocatedError) -> Exception:
     """Marks xDSL's exception to be shown as the located error, if the verdict was xgpu's."""
-    if isinstance(stock, ExplainedError) or _passes_through_our_dialects(stock.__traceback__):
+    is_ours = isinstance(stock, ExplainedError | UnknownOpError)
+    if is_ours or _passes_through_our_dialects(stock.__traceback__):
         vars(stock)["short_form"] = located
     return stock
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
+from math import isfinite
 from typing import Any, NoReturn, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
+    FloatAttr,
+    IntegerAttr,
     IntegerType,
 )
 from xdsl.ir import Attribute, TypeAttribute
@@ -99,6 +102,14 @@ class AttributeParser(AffineSyntax):
         if self._current_token.kind in (MLIRTokenKind.INTEGER_LIT, MLIRTokenKind.FLOAT_LIT):
             return self._once(_ELEMENT_TEXT, self.parse_optional_builtin_int_or_float_attr)
         return self._once(_ATTRIBUTE_TEXT, super().parse_optional_attribute)
+
+    def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
+        token = self._current_token
+        number = super().parse_optional_builtin_int_or_float_attr()
+        is_wide = isinstance(number, FloatAttr) and number.type.bitwidth > 64
+        if number is not None and is_wide and not isfinite(number.value.data):
+            self._refuse(f"xDSL holds an {number.type} as an f64, and this is too large", token)
+        return number
 
     def parse_optional_dictionary_attr_dict(self) -> dict[str, Attribute]:
         if self._current_token.text != "{":

@@ -14,3 +14,7 @@ class ExplainedError(ParseError):
     def __init__(self, span: Span[Any], msg: str, explanation: Diagnostic):
         super().__init__(span, msg)
         self.explanation = explanation
+
+
+class UnknownOpError(ParseError):
+    """No dialect defines the innermost open op."""

@@ -4,24 +4,15 @@ import re
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.exceptions import DiagnosticException, MultipleSpansParseError, ParseError
 from xdsl.utils.lexer import Span
 
-from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, describe, op_message
+from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
-from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING
-from xgpu.xdsl_extras.parser.errors import ExplainedError
+from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
 
 _BYTECODE_MAGIC = b"ML\xefR"
-
-_CLEARER = {
-    " in block definition": "expected an operation, a block or '}'",
-    "Could not parse entire input!": "expected an operation or an alias definition",
-    "Unexpected character: \x1b": "the input holds a terminal's colour codes; save it without them",
-}
-"""Messages of xDSL's that name no cause."""
 
 
 def parse_module(
@@ -47,7 +38,9 @@ def parse_module(
     except (LocatedError, MemoryError):
         raise
     except Exception as error:  # xDSL's parsers also assert and index without checking.
-        raise LocatedError(_explain(error, parser)) from error
+        from xgpu.xdsl_extras.parser.explanations import explain  # Slow to import.
+
+        raise LocatedError(explain(error, parser)) from error
 
 
 def _decode(source: str | bytes, name: str, line_offset: int) -> Source:
@@ -71,25 +64,3 @@ def _decode(source: str | bytes, name: str, line_offset: int) -> Source:
     except UnicodeDecodeError as error:
         text_before = error.object[: error.start].decode()
         raise refusal("the input is not UTF-8 text; save it as UTF-8", text_before) from None
-
-
-def _explain(error: Exception, parser: MLIRParser) -> Diagnostic:
-    if isinstance(error, ExplainedError):
-        return error.explanation
-    if isinstance(error, MultipleSpansParseError):
-        notes = [Diagnostic("note", text or "first declared here", at) for at, text in error.refs]
-        return Diagnostic("error", error.msg, error.span, notes[:1])
-    if isinstance(error, ParseError):
-        return Diagnostic("error", _CLEARER.get(error.msg, error.msg), error.span)
-    # What is left has no place of its own, so it gets that of what was being parsed.
-    token = parser.unfinished[-1] if parser.unfinished else parser._current_token
-    op = parser.open_ops[-1] if parser.open_ops else None
-    if isinstance(error, RecursionError):
-        message = f"nesting is deeper than the limit of {MAX_NESTING}"
-    elif op is not None and op.name is token and op.definition is not None:
-        message = op_message(op.definition.name, error)
-    elif isinstance(error, DiagnosticException):
-        message = describe(error)
-    else:
-        message = f"this attribute or type {describe(error)}"
-    return Diagnostic("error", message, token.span)

@@ -16,7 +16,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 from xgpu.xdsl_extras.limits import MAX_OPS
 from xgpu.xdsl_extras.parser.aliases import AliasParser
-from xgpu.xdsl_extras.parser.errors import ExplainedError
+from xgpu.xdsl_extras.parser.errors import ExplainedError, UnknownOpError
 from xgpu.xdsl_extras.parser.lexer import Token
 from xgpu.xdsl_extras.parser.repeated_lines import Line, Template, read_line
 from xgpu.xdsl_extras.positions import Source, record_span, span_of
@@ -119,14 +119,7 @@ class MLIRParser(AliasParser):
         generic = op.name.kind is MLIRTokenKind.STRING_LIT
         op.definition = self._find_op(name)
         if op.definition is None or (issubclass(op.definition, UnregisteredOp) and not generic):
-            from xgpu.xdsl_extras.parser.unknown_ops import explain_unknown_op  # Slow to import.
-
-            explanation = explain_unknown_op(self.ctx, name, generic=generic)
-            raise ExplainedError(
-                self._current_token.span,
-                f"Operation {name} is not registered",
-                Diagnostic("error", explanation, op.name.span),
-            )
+            raise UnknownOpError(self._current_token.span, f"Operation {name} is not registered")
         return op.definition
 
     def _find_op(self, name: str) -> type[Operation] | None:

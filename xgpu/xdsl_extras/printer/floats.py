@@ -20,6 +20,8 @@ def format_float(value: float, type: AnyFloat) -> str:
         full = sign + _full(abs(value), 9 if type.bitwidth <= 32 else 17)
         if "." in full:
             return full
+        if type.bitwidth > 64:  # xDSL cannot give its bits.
+            return f"{full}.0"
     return f"0x{int.from_bytes(type.pack((value,)), 'little'):X}"
 
 
