@@ -122,6 +122,8 @@ def programs_in(file):
 
 
 def xdsl_text(module, generic):
+    if re.search(r": f(80|128)\b", text := to_mlir(module, generic=generic)):
+        return text  # xDSL cannot print a number of these types.
     Printer(stream := io.StringIO(), print_generic_format=generic).print_op(module)
     return stream.getvalue()
 
@@ -129,6 +131,7 @@ def xdsl_text(module, generic):
 PRINTERS = {
     "xgpu-opt": lambda module: to_mlir(module),
     "xgpu-opt, generic": lambda module: to_mlir(module, generic=True),
+    "xgpu-opt, with locations": lambda module: to_mlir(module, debuginfo=True),
     "xdsl-opt": lambda module: xdsl_text(module, False),
     "xdsl-opt, generic": lambda module: xdsl_text(module, True),
 }

@@ -6,8 +6,10 @@ from fuzzing import Fuzzer, load
 from xdsl.ir.affine import AffineConstantExpr
 
 from xgpu.simulator import run
+from xgpu.tools.pipeline import parse_pipeline
 from xgpu.xdsl_extras.affine.expressions import add
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.printer import to_mlir
 
 # Named one by one, so that adding a test elsewhere does not change the sample.
 FILES = [
@@ -63,3 +65,68 @@ def test_too_few_indices_are_a_located_error():
     }"""
     with pytest.raises(LocatedError, match="has 1 indices for 2 dimensions"):
         run(load(source))
+
+
+PAIR = "!llvm.struct<(i32, array<2 x f32>)>"
+
+
+def insertion(position, result=PAIR):
+    properties = f"<{{position = array<i64: {position}>}}>"
+    return f'"llvm.insertvalue"(%pair, %x) {properties} : ({PAIR}, f32) -> {result}'
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (insertion("2"), "position out of bounds"),
+        (insertion("1, 2"), "position out of bounds"),
+        (insertion("0, 0"), "i32 has no member 0"),
+        (insertion("0"), "the member has type i32, not f32"),
+        (insertion("1, 1", "f32"), "have same type"),
+        (f"llvm.extractvalue %pair[-1] : {PAIR}", "position out of bounds"),
+        (
+            f'"llvm.extractvalue"(%pair) <{{position = array<i64: 0>}}> : ({PAIR}) -> f32',
+            "the member has type i32, not f32",
+        ),
+        ("memref.get_global @f : memref<2xi32>", "'f' does not reference a valid global memref"),
+        ("memref.get_global @table : memref<4xi32>", "does not match type 'memref<2xi32>'"),
+    ],
+)
+def test_an_op_must_agree_with_what_it_refers_to(op, message):
+    with pytest.raises(LocatedError, match=message):
+        load(f"""memref.global @table : memref<2xi32>
+          func.func @f(%pair: {PAIR}, %x: f32) {{ %0 = {op} return }}""")
+
+
+def test_a_function_has_one_dictionary_for_each_argument():
+    properties = 'sym_name = "f", sym_visibility = "private", function_type = (i32) -> ()'
+    with pytest.raises(LocatedError, match="expects 1 elements in 'arg_attrs', not 2"):
+        load(f'"func.func"() <{{{properties}, arg_attrs = [{{a}}, {{}}]}}> ({{}}) : () -> ()')
+
+
+def test_a_wide_float_needs_no_bits_to_be_printed():
+    assert "123456789.0 : f80" in to_mlir(load("%0 = arith.constant 123456789.0 : f80"))
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "llvm.br ^none(%c : i1)",
+        "llvm.cond_br %c, ^none(%c : i1), ^one",
+        "cf.cond_br %c, ^none(%c : i1), ^one",
+        "cf.switch %c : i1, [default: ^none(%c : i1), 0: ^one]",
+    ],
+)
+def test_each_successor_gets_its_own_operands(branch):
+    with pytest.raises(LocatedError, match=r"passes \(i1\) to a successor that takes \(\)"):
+        load(f"func.func @f(%c: i1) {{ {branch}\n^none: return\n^one(%x: i1): return }}")
+
+
+def test_an_unsigned_value_of_an_llvm_op_is_not_lowered():
+    module = load("""gpu.module @kernels { func.func @f() -> i32 {
+      %0 = llvm.mlir.constant(0 : ui32) : ui32
+      %1 = builtin.unrealized_conversion_cast %0 : ui32 to i32
+      return %1 : i32
+    } }""")
+    with pytest.raises(LocatedError, match="'ui32' cannot stand for 'i32'"):
+        parse_pipeline("convert-gpu-to-nvvm").apply(fuzzing.CONTEXT, module)

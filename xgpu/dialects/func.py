@@ -29,12 +29,13 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import Pure, SymbolTable
+from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.builtin import keep_as_attributes
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.parser.lookback import reading_from
+from xgpu.xdsl_extras.symbols import lookup_nearest
 
 __all__ = ["CallIndirectOp", "ConstantOp", "Func"]
 
@@ -122,7 +123,7 @@ class ConstantOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
-        function = SymbolTable.lookup_symbol(self, self.value)
+        function = lookup_nearest(self, self.value)
         if not isinstance(function, func.FuncOp):
             raise VerifyException(f"reference to undefined function '{self.value.string_value()}'")
         if function.function_type != self.result.type:

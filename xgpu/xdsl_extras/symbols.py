@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import count
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.ir import Operation
+from xdsl.traits import SymbolTable
 
 _INDEXES = WeakKeyDictionary[Operation, WeakValueDictionary[str, Operation]]()
 
@@ -28,6 +29,14 @@ def lookup_symbol(table: Operation, name: str) -> Operation | None:
         return known
     _INDEXES[table] = WeakValueDictionary(symbols_in(table))
     return _INDEXES[table].get(name)
+
+
+def lookup_nearest(user: Operation, name: SymbolRefAttr) -> Operation | None:
+    """The op of that flat name in the closest table around `user`."""
+    table = user.parent_op()
+    while table is not None and not table.has_trait(SymbolTable):
+        table = table.parent_op()
+    return table and lookup_symbol(table, name.root_reference.data)
 
 
 class SymbolNames:

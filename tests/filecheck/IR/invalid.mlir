@@ -101,7 +101,7 @@ func.func @terminator_in_the_middle() {
 // -----
 
 func.func @branch_types(%a: i32) {
-  // expected-error@+1 {{'cf.br' op passes (i32) to successors that take (f32)}}
+  // expected-error@+1 {{'cf.br' op passes (i32) to a successor that takes (f32)}}
   cf.br ^next(%a : i32)
 ^next(%b: f32):
   return

@@ -6,6 +6,7 @@ Deviations from MLIR: `llvm.atomicrmw` has no `volatile` and no `syncscope`.
 from xdsl.dialects.llvm import LLVM_CALLING_CONVS
 from xdsl.ir import Dialect
 
+from xgpu.dialects.llvm.aggregates import ExtractValueOp, InsertValueOp
 from xgpu.dialects.llvm.instructions import (
     AddrSpaceCastOp,
     AtomicRMWOp,
@@ -61,6 +62,7 @@ __all__ = [
     "CountTrailingZerosOp",
     "CtPopOp",
     "ExtractElementOp",
+    "ExtractValueOp",
     "FCmpOp",
     "FPToSIOp",
     "FPToUIOp",
@@ -69,6 +71,7 @@ __all__ = [
     "FuncOp",
     "GEPOp",
     "GlobalOp",
+    "InsertValueOp",
     "IntrinsicCall",
     "IntrinsicOp",
     "MaskedLoadOp",
@@ -103,6 +106,7 @@ LLVM = Dialect(
         CountTrailingZerosOp,
         CtPopOp,
         ExtractElementOp,
+        ExtractValueOp,
         FCmpOp,
         FenceOp,
         FPToSIOp,
@@ -111,6 +115,7 @@ LLVM = Dialect(
         FuncOp,
         GEPOp,
         GlobalOp,
+        InsertValueOp,
         MaskedLoadOp,
         MaskedStoreOp,
         MaximumOp,

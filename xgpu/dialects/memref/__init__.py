@@ -9,7 +9,7 @@ Deviations from MLIR 22:
 from xdsl.ir import Dialect
 
 from xgpu.dialects.memref.access import ATOMIC_RMW_KINDS, AtomicRMWOp, CopyOp, LoadOp, StoreOp
-from xgpu.dialects.memref.buffers import AllocOp, GlobalOp
+from xgpu.dialects.memref.buffers import AllocOp, GetGlobalOp, GlobalOp
 from xgpu.dialects.memref.queries import DimOp, ExtractAlignedPointerAsIndexOp, RankOp
 from xgpu.dialects.memref.views import (
     CastOp,
@@ -31,6 +31,7 @@ __all__ = [
     "DimOp",
     "ExpandShapeOp",
     "ExtractAlignedPointerAsIndexOp",
+    "GetGlobalOp",
     "GlobalOp",
     "LoadOp",
     "MemRef",
@@ -53,6 +54,7 @@ MemRef = Dialect(
         DimOp,
         ExpandShapeOp,
         ExtractAlignedPointerAsIndexOp,
+        GetGlobalOp,
         GlobalOp,
         LoadOp,
         MemorySpaceCastOp,

@@ -21,6 +21,7 @@ from xdsl.utils.hints import isa
 from xgpu.dialects.alignment import verify_alignment
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import parse_type_of, with_attr_dict
+from xgpu.xdsl_extras.symbols import lookup_nearest
 
 
 @op_extension
@@ -90,6 +91,21 @@ class GlobalOp(memref.GlobalOp):
             self.initial_value.print_without_type(printer)
         alignment = {} if self.alignment is None else {"alignment": self.alignment}
         printer.print_op_attributes(alignment | self.attributes)
+
+
+@op_extension
+class GetGlobalOp(memref.GetGlobalOp):
+    """The buffer of a `memref.global`."""
+
+    def verify_(self) -> None:
+        if not isinstance(variable := lookup_nearest(self, self.name_), memref.GlobalOp):
+            name = self.name_.string_value()
+            raise VerifyException(f"'{name}' does not reference a valid global memref")
+        if self.memref.type != variable.type:
+            raise VerifyException(
+                f"result type '{self.memref.type}' does not match type '{variable.type}' "
+                f"of the global memref {self.name_}"
+            )
 
 
 def _value_type(buffer: MemRefType) -> TensorType:

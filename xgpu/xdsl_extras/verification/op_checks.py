@@ -16,6 +16,8 @@ from xgpu.xdsl_extras.verification.rules import Check, check_place, rules_for
 _SELF_CONTAINED = (
     "arith.",
     "gpu.subgroup_mma_",
+    "llvm.extractvalue",
+    "llvm.insertvalue",
     "math.",
     "memref.load",
     "memref.store",

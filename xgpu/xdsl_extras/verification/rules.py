@@ -1,18 +1,33 @@
 """Rules of MLIR's that xDSL does not check, or checks in quadratic time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from xdsl.dialects.builtin import FunctionType, IntegerAttr, StringAttr, SymbolRefAttr
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FunctionType,
+    IntegerAttr,
+    StringAttr,
+    SymbolRefAttr,
+)
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import OpDef
-from xdsl.traits import IsTerminator, NoTerminator, SymbolTable
+from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
-from xgpu.xdsl_extras.symbols import lookup_symbol
+from xgpu.xdsl_extras.symbols import lookup_nearest
 
 Check = Callable[[Operation], None]
 
-_OPERANDS_BEFORE_SUCCESSORS = {"cf.br": 0, "cf.cond_br": 1, "cf.switch": 1}
+_SUCCESSOR_OPERANDS: dict[str, Callable[[Any], Sequence[Sequence[SSAValue]]]] = {
+    "cf.br": lambda op: [op.arguments],
+    "cf.cond_br": lambda op: [op.then_arguments, op.else_arguments],
+    "cf.switch": lambda op: [op.default_operands, *op.case_operand],
+    "llvm.br": lambda op: [op.arguments],
+    "llvm.cond_br": lambda op: [op.then_arguments, op.else_arguments],
+}
+"""What each branch passes to each of its successors."""
 
 _ENUM_SIZES = {
     **{f"llvm.{name}": ("overflowFlags", 4) for name in ("add", "mul", "shl", "sub")},
@@ -25,10 +40,12 @@ _ENUM_SIZES = {
 
 def rules_for(definition: OpDef) -> Iterator[Check]:
     """What ops of one kind must keep to, beyond their own verifier."""
-    if definition.name in _ENUM_SIZES:
-        yield _check_enum
     if "sym_visibility" in definition.properties:
         yield _check_visibility
+    if "function_type" in definition.properties:
+        yield _check_attributes_per_type
+    if definition.name in _ENUM_SIZES:
+        yield _check_enum
     if definition.name == "func.call":
         yield _check_call
 
@@ -46,15 +63,20 @@ def check_place(op: Operation) -> None:
 def _check_call(op: Operation) -> None:
     name = op.properties["callee"]
     assert isinstance(name, SymbolRefAttr)
-    table = op.parent_op()
-    while table is not None and not table.has_trait(SymbolTable):
-        table = table.parent_op()
-    callee = table and lookup_symbol(table, name.root_reference.data)
+    callee = lookup_nearest(op, name)
     if callee is None or callee.name != "func.func":
         raise VerifyException(f"'{name.string_value()}' does not reference a valid function")
     provided = FunctionType.from_lists(op.operand_types, op.result_types)
     if provided != (expected := callee.properties.get("function_type")):
         raise VerifyException(f"type mismatch: {name} has type {expected}, not {provided}")
+
+
+def _check_attributes_per_type(op: Operation) -> None:
+    if not isinstance(type := op.properties["function_type"], FunctionType):
+        return
+    for name, types in (("arg_attrs", type.inputs), ("res_attrs", type.outputs)):
+        if isa(given := op.properties.get(name), ArrayAttr) and len(given) != len(types):
+            raise VerifyException(f"expects {len(types)} elements in '{name}', not {len(given)}")
 
 
 def _check_enum(op: Operation) -> None:
@@ -79,12 +101,13 @@ def _check_successors(op: Operation) -> None:
         raise VerifyException("with block successors must terminate its parent block")
     if any(successor.parent is not op.parent.parent for successor in op.successors):
         raise VerifyException("branches to a block defined in another region")
-    if (skipped := _OPERANDS_BEFORE_SUCCESSORS.get(op.name)) is not None:
-        expected = [type for successor in op.successors for type in successor.arg_types]
-        if expected != (passed := list(op.operand_types[skipped:])):
+    if (groups_of := _SUCCESSOR_OPERANDS.get(op.name)) is None:
+        return
+    for successor, group in zip(op.successors, groups_of(op), strict=True):
+        if (passed := tuple(value.type for value in group)) != tuple(successor.arg_types):
             raise VerifyException(
-                f"passes ({', '.join(map(str, passed))}) to successors "
-                f"that take ({', '.join(map(str, expected))})"
+                f"passes ({', '.join(map(str, passed))}) to a successor "
+                f"that takes ({', '.join(map(str, successor.arg_types))})"
             )
 
 

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
+    Signedness,
     UnrealizedConversionCastOp,
     VectorType,
     i32,
@@ -206,12 +207,16 @@ def _wide_product(b: Lowering, op: Operation) -> Sequence[SSAValue]:
     return by_rows(b, op, lambda x, y: b.pure(llvm.MulOp, x, y)), by_rows(b, op, high_half)
 
 
+def _is_signless(type: Attribute) -> bool:
+    return isinstance(type, IntegerType) and type.signedness.data is Signedness.SIGNLESS
+
+
 @PATTERNS.lowers(UnrealizedConversionCastOp)
 def _cast(b: Lowering, op: UnrealizedConversionCastOp) -> Sequence[SSAValue]:
     """Resolves what a partial conversion left, even if that had another width of index."""
 
     def coerced(value: SSAValue, type: Attribute) -> SSAValue:
-        if value.type == type or all(isinstance(t, IntegerType) for t in (value.type, type)):
+        if value.type == type or all(map(_is_signless, (value.type, type))):
             return b.resize(value, type)
         if all(isinstance(t, llvm.LLVMStructType | llvm.LLVMArrayType) for t in (value.type, type)):
             members, types = b.members(value), member_types(type)
