@@ -3,13 +3,15 @@
 from xdsl.dialects.builtin import I64, IntegerAttr
 from xdsl.utils.exceptions import VerifyException
 
-__all__ = ["verify_alignment"]
+__all__ = ["is_power_of_two", "verify_alignment"]
+
+
+def is_power_of_two(number: IntegerAttr) -> bool:
+    return number.value.data > 0 and number.value.data.bit_count() == 1
 
 
 def verify_alignment(alignment: IntegerAttr[I64] | None) -> None:
-    if alignment is not None and (
-        alignment.value.data <= 0 or alignment.value.data.bit_count() > 1
-    ):
+    if alignment is not None and not is_power_of_two(alignment):
         raise VerifyException(
             "attribute 'alignment' failed to satisfy constraint: 64-bit signless integer attribute "
             "whose value is positive and whose value is a power of two > 0"

@@ -4,6 +4,7 @@ from xdsl.dialects import cf
 from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Dialect
 from xdsl.irdl import opt_prop_def
+from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 
@@ -22,6 +23,12 @@ class ConditionalBranchOp(cf.ConditionalBranchOp):
         $else_block (`(` $else_arguments^ `:` type($else_arguments) `)`)?
         attr-dict
     """
+
+    def verify_(self) -> None:
+        if self.branch_weights is not None and (count := len(self.branch_weights)) not in (0, 2):
+            raise VerifyException(
+                f"expects number of branch weights to match number of successors: {count} vs 2"
+            )
 
 
 Cf = Dialect("cf", [ConditionalBranchOp], [])

@@ -37,7 +37,7 @@ from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.parser.lookback import reading_from
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
-__all__ = ["CallIndirectOp", "ConstantOp", "Func"]
+__all__ = ["CallIndirectOp", "ConstantOp", "Func", "print_results"]
 
 
 @op_extension
@@ -69,12 +69,7 @@ class FuncOp(func.FuncOp):
         printer.print_string(f" {self.sym_visibility.data} " if self.sym_visibility else " ")
         printer.print_symbol_name(self.sym_name)
         _print_types(printer, self.function_type.inputs.data, self.arg_attrs)
-        if outputs := list(self.function_type.outputs):
-            printer.print_string(" -> ")
-            if len(outputs) > 1 or self.res_attrs or isinstance(outputs[0], FunctionType):
-                _print_types(printer, outputs, self.res_attrs)
-            else:
-                printer.print_attribute(outputs[0])
+        print_results(printer, self.function_type, self.res_attrs)
         printer.print_op_attributes(self.attributes, print_keyword=True)
 
 
@@ -84,6 +79,18 @@ def _parse_argument_attributes(parser: Parser) -> DictionaryAttr:
     attributes = parser.parse_optional_attr_dict()
     parser.parse_optional_location()
     return DictionaryAttr(attributes)
+
+
+def print_results(
+    printer: Printer, signature: FunctionType, attributes: ArrayAttr[DictionaryAttr] | None
+) -> None:
+    """Prints ` -> type`, ` -> (type {attributes}, ...)` or nothing."""
+    if outputs := signature.outputs.data:
+        printer.print_string(" -> ")
+        if len(outputs) > 1 or attributes or isinstance(outputs[0], FunctionType):
+            _print_types(printer, outputs, attributes)
+        else:
+            printer.print_attribute(outputs[0])
 
 
 def _print_types(

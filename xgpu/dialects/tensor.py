@@ -1,6 +1,5 @@
 """Additions to xDSL's `tensor` dialect, mostly checks that it lacks."""
 
-from collections.abc import Sequence
 from math import prod
 from typing import cast
 
@@ -8,10 +7,8 @@ from xdsl.dialects import tensor as stock
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, TensorType, i64
 from xdsl.dialects.utils import (
     DynamicIndexList,
-    split_dynamic_index_list,
     verify_dynamic_index_list,
 )
-from xdsl.dialects.utils.reshape_ops_utils import verify_reshape_like_types
 from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -26,12 +23,22 @@ from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.scf.parallel import InParallelOp
+from xgpu.dialects.slices import (
+    Indices,
+    split_box,
+    static_box,
+    verify_in_bounds,
+    verify_reassociation,
+)
 from xgpu.xdsl_extras.definition.op_extension import op_extension
-from xgpu.xdsl_extras.shapes import element_type_of
+from xgpu.xdsl_extras.definition.type_checks import verify_all_same
+from xgpu.xdsl_extras.shapes import are_compatible_shapes, element_type_of
 
 __all__ = [
+    "CastOp",
     "CollapseShapeOp",
     "EmptyOp",
+    "ExpandShapeOp",
     "ExtractOp",
     "ExtractSliceOp",
     "FromElementsOp",
@@ -84,41 +91,23 @@ class ParallelInsertSliceOp(IRDLOperation):
     custom_directives = (DynamicIndexList,)
 
     def __init__(
-        self,
-        source: SSAValue,
-        dest: SSAValue,
-        offsets: Sequence[SSAValue | int],
-        sizes: Sequence[SSAValue | int],
-        strides: Sequence[SSAValue | int],
+        self, source: SSAValue, dest: SSAValue, offsets: Indices, sizes: Indices, strides: Indices
     ):
-        static, dynamic = zip(
-            *(split_dynamic_index_list(each, DYNAMIC_INDEX) for each in (offsets, sizes, strides)),
-            strict=True,
-        )
-        properties = {
-            f"static_{name}": DenseArrayBase.from_list(i64, values)
-            for name, values in zip(("offsets", "sizes", "strides"), static, strict=True)
-        }
+        dynamic, properties = split_box(offsets, sizes, strides)
         super().__init__(operands=[source, dest, *dynamic], properties=properties)
 
     def verify_(self) -> None:
         _verify_slice(self, self.dest, self.source)
+        body = (terminator := self.parent_op()) and terminator.parent
+        if body and self.dest.owner is not body:
+            raise VerifyException("may only insert into an output block argument")
 
 
 _SliceOp = stock.ExtractSliceOp | stock.InsertSliceOp | ParallelInsertSliceOp
 
 
 def _verify_slice(op: _SliceOp, whole: SSAValue, part: SSAValue) -> None:
-    rank = len(_shape(whole))
-    for name, static, dynamic in [
-        ("offset", op.static_offsets, op.offsets),
-        ("size", op.static_sizes, op.sizes),
-        ("stride", op.static_strides, op.strides),
-    ]:
-        where = f" in the {name} arguments"
-        verify_dynamic_index_list(static.get_values(), dynamic, DYNAMIC_INDEX, where)
-        if len(static) != rank:
-            raise VerifyException(f"expected {rank} {name} values, got {len(static)}")
+    verify_in_bounds(cast(TensorType, whole.type), *static_box(op, len(_shape(whole))))
     sizes = op.static_sizes.get_values()
     unmatched = iter(sizes)
     if (
@@ -178,22 +167,53 @@ class FromElementsOp(stock.FromElementsOp):
 
 
 @op_extension
+class CastOp(stock.CastOp):
+    """The same tensor, with more or less known about its shape."""
+
+    def verify_(self) -> None:
+        _verify_same_elements(self.source, self.dest)
+        stock.CastOp.verify_(self)
+
+
+def _verify_same_elements(source: SSAValue, result: SSAValue) -> None:
+    types = {"source": element_type_of(source.type), "result": element_type_of(result.type)}
+    verify_all_same("element type", types)
+
+
+@op_extension
 class CollapseShapeOp(stock.CollapseShapeOp):
     """Merges each group of adjacent dimensions into one."""
 
     def verify_(self) -> None:
-        verify_reshape_like_types(
-            collapsed_type=self.result.type,
-            expanded_type=cast(TensorType, self.src.type),
-            reassociation=self.reassociation,
-        )
+        _verify_same_elements(self.src, self.result)
+        verify_reassociation(self.result.type, cast(TensorType, self.src.type), self.reassociation)
+
+
+@op_extension
+class ExpandShapeOp(stock.ExpandShapeOp):
+    """Splits each dimension into a group of adjacent ones."""
+
+    def needs_extension(self) -> bool:
+        # xDSL refuses to expand a tensor of rank 0.
+        return not _shape(self.src) and bool(_shape(self.result))
+
+    def verify_(self) -> None:
+        _verify_same_elements(self.src, self.result)
+        sizes = self.static_output_shape.get_values()
+        where = " in the output shape"
+        verify_dynamic_index_list(sizes, self.dynamic_output_shape, DYNAMIC_INDEX, where)
+        if not are_compatible_shapes(sizes, _shape(self.result)):
+            raise VerifyException("expected the output shape to be that of the result")
+        verify_reassociation(cast(TensorType, self.src.type), self.result.type, self.reassociation)
 
 
 Tensor = Dialect(
     "tensor",
     [
+        CastOp,
         CollapseShapeOp,
         EmptyOp,
+        ExpandShapeOp,
         ExtractOp,
         ExtractSliceOp,
         FromElementsOp,

@@ -14,10 +14,11 @@ from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function
 from xgpu.simulator.memory import Heap, Space
-from xgpu.simulator.memrefs import Layout, MemRef, fits, space_of
+from xgpu.simulator.memrefs import Layout, MemRef, space_of
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, uniform
+from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _checked(parameter: Parameter, given: Any) -> Array:
             raise ValueError(f"the input is the scalar {given}")
         return _literal(given, scalar)
     array = np.asarray(given)
-    if shape is not None and not fits(shape, array.shape):
+    if shape is not None and not are_compatible_shapes(shape, array.shape):
         raise ValueError(f"the input has the shape {array.shape}")
     if array.dtype.name == "int4":
         array = array.astype(np.int8)

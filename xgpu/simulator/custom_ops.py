@@ -9,13 +9,14 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.memrefs import MemRef, fits
+from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, shape_of
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 _MeaningT = TypeVar("_MeaningT", bound=Callable[..., Any])
 
@@ -67,7 +68,7 @@ def _conformed(op: Operation, result: SSAValue, value: Any) -> Array:
     if array.ndim == 0 and DYNAMIC_INDEX not in shape:
         array = np.full((*shape, 1, 1, 1), array)
     # In the body of a linalg op, a scalar has the parallel loops as extra axes.
-    if array.ndim < 3 or (shape and not fits(shape, shape_of(array))):
+    if array.ndim < 3 or (shape and not are_compatible_shapes(shape, shape_of(array))):
         raise Unsupported(
             f"the meaning of '{op_name(op)}' gave an array of shape {array.shape} for "
             f"{result.type}; it needs that type's shape and three thread axes"

@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, StridedLayoutAttr
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, StridedLayoutAttr
 
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
 from xgpu.simulator.attributes import static_shape
@@ -36,6 +36,10 @@ class MemRef:
     """The shape of an element that is itself a vector."""
     origin: Index = 0
     """The part of the offset that MLIR counts as the base pointer: the shift of a view."""
+
+    @staticmethod
+    def of(value: MemRef | Array) -> MemRef:
+        return value if isinstance(value, MemRef) else MemRef.of_tensor(value)
 
     @staticmethod
     def of_tensor(tensor: Array) -> MemRef:
@@ -209,10 +213,3 @@ class Layout:
             return np.ndarray(self.sizes + element.shape, self.dtype, buffer.data, offset, strides)
         except ValueError:
             raise Unsupported("the layout puts elements before the start of the buffer") from None
-
-
-def fits(static: Sequence[int], shape: Sequence[int]) -> bool:
-    """Whether a type of the static shape can have this one."""
-    return len(static) == len(shape) and all(
-        wanted in (size, DYNAMIC_INDEX) for wanted, size in zip(static, shape, strict=True)
-    )

@@ -20,7 +20,7 @@ class LowerAffinePass(ModulePass):
     `xgpu-opt` also knows the pass as `--lower-affine`.
 
     Options:
-        sequential: lower `affine.parallel` to nested `scf.for` loops, not to `scf.parallel`.
+    - `sequential`: lower `affine.parallel` to nested `scf.for` loops, not to `scf.parallel`.
     """
 
     name = "xgpu-lower-affine"

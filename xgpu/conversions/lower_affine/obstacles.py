@@ -13,14 +13,14 @@ from xdsl.ir.affine import (
 from xdsl.ir.affine import AffineBinaryOpKind as Kind
 
 from xgpu.dialects.affine import (
-    Reduction,
     parallel_reductions,
 )
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 
 
 def obstacle(op: Operation) -> str | None:
     """Why the op cannot be lowered, if it cannot."""
-    if isinstance(op, affine.ParallelOp) and Reduction.assign in parallel_reductions(op):
+    if isinstance(op, affine.ParallelOp) and AtomicRMWKind.assign in parallel_reductions(op):
         return "the reduction 'assign' has no neutral element"
     if isinstance(op, affine.ForOp | affine.ParallelOp):
         steps = [op.step] if isinstance(op, affine.ForOp) else op.steps

@@ -28,11 +28,11 @@ from xgpu.dialects.affine import (
     DelinearizeIndexOp,
     LinearizeIndexOp,
     MaxOp,
-    Reduction,
     parallel_bounds,
     parallel_reductions,
 )
 from xgpu.dialects.affine.memory import AccessOp
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul, sub
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
@@ -191,7 +191,7 @@ def _parallel_loop(
     rewriter: PatternRewriter,
     body: Region,
     ranges: Sequence[_Range],
-    kinds: Sequence[Reduction],
+    kinds: Sequence[AtomicRMWKind],
     inits: Sequence[SSAValue],
 ) -> tuple[Operation, Sequence[SSAValue]]:
     """An `scf.parallel` that takes over `body`, and its induction variables."""
@@ -210,7 +210,7 @@ def _loop_nest(
     rewriter: PatternRewriter,
     body: Region,
     ranges: Sequence[_Range],
-    kinds: Sequence[Reduction],
+    kinds: Sequence[AtomicRMWKind],
     inits: Sequence[SSAValue],
 ) -> tuple[Operation, Sequence[SSAValue]]:
     """The outermost of nested `scf.for` loops that take over `body`, and their variables."""

@@ -14,31 +14,31 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xgpu.dialects.affine import Reduction
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 
 _Combiner = Callable[[SSAValue, SSAValue], Operation]
 
 # An integer's neutral element is a function of its width.
-_REDUCTIONS: dict[Reduction, tuple[_Combiner, float | Callable[[int], int]]] = {
-    Reduction.addf: (arith.AddfOp, 0.0),
-    Reduction.mulf: (arith.MulfOp, 1.0),
-    Reduction.maximumf: (arith.MaximumfOp, -inf),
-    Reduction.minimumf: (arith.MinimumfOp, inf),
-    Reduction.maxnumf: (arith.MaxnumfOp, nan),
-    Reduction.minnumf: (arith.MinnumfOp, nan),
-    Reduction.addi: (arith.AddiOp, lambda width: 0),
-    Reduction.muli: (arith.MuliOp, lambda width: 1),
-    Reduction.andi: (arith.AndIOp, lambda width: -1),
-    Reduction.ori: (arith.OrIOp, lambda width: 0),
-    Reduction.xori: (arith.XOrIOp, lambda width: 0),
-    Reduction.maxs: (arith.MaxSIOp, lambda width: -(2 ** (width - 1))),
-    Reduction.mins: (arith.MinSIOp, lambda width: 2 ** (width - 1) - 1),
-    Reduction.maxu: (arith.MaxUIOp, lambda width: 0),
-    Reduction.minu: (arith.MinUIOp, lambda width: -1),
+_REDUCTIONS: dict[AtomicRMWKind, tuple[_Combiner, float | Callable[[int], int]]] = {
+    AtomicRMWKind.addf: (arith.AddfOp, 0.0),
+    AtomicRMWKind.mulf: (arith.MulfOp, 1.0),
+    AtomicRMWKind.maximumf: (arith.MaximumfOp, -inf),
+    AtomicRMWKind.minimumf: (arith.MinimumfOp, inf),
+    AtomicRMWKind.maxnumf: (arith.MaxnumfOp, nan),
+    AtomicRMWKind.minnumf: (arith.MinnumfOp, nan),
+    AtomicRMWKind.addi: (arith.AddiOp, lambda width: 0),
+    AtomicRMWKind.muli: (arith.MuliOp, lambda width: 1),
+    AtomicRMWKind.andi: (arith.AndIOp, lambda width: -1),
+    AtomicRMWKind.ori: (arith.OrIOp, lambda width: 0),
+    AtomicRMWKind.xori: (arith.XOrIOp, lambda width: 0),
+    AtomicRMWKind.maxs: (arith.MaxSIOp, lambda width: -(2 ** (width - 1))),
+    AtomicRMWKind.mins: (arith.MinSIOp, lambda width: 2 ** (width - 1) - 1),
+    AtomicRMWKind.maxu: (arith.MaxUIOp, lambda width: 0),
+    AtomicRMWKind.minu: (arith.MinUIOp, lambda width: -1),
 }
 
 
-def neutral_element(builder: Builder, kind: Reduction, type: Attribute) -> SSAValue:
+def neutral_element(builder: Builder, kind: AtomicRMWKind, type: Attribute) -> SSAValue:
     _, neutral = _REDUCTIONS[kind]
     if callable(neutral):
         assert isinstance(type, IntegerType)
@@ -49,7 +49,7 @@ def neutral_element(builder: Builder, kind: Reduction, type: Attribute) -> SSAVa
     return _as_type(builder, builder.insert(arith.ConstantOp(value)).result, type)
 
 
-def combine(builder: Builder, kind: Reduction, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
+def combine(builder: Builder, kind: AtomicRMWKind, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
     combiner, _ = _REDUCTIONS[kind]
     type = lhs.type
     signless = IntegerType(type.bitwidth) if isinstance(type, IntegerType) else type

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, i32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i32
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
@@ -82,7 +82,7 @@ def over_pointer(
     extents = iter(dynamic_sizes)
     sizes = [next(extents) if size == DYNAMIC_INDEX else size for size in type.get_shape()]
     strides, offset = cast(StridesAndOffset, strides_and_offset(type))
-    if type.layout == MemRefType(type.element_type, []).layout:
+    if isinstance(type.layout, NoneAttr):
         return descriptor(b, type, pointer, 0, sizes, row_major_strides(b, sizes))
     if offset is None or None in strides:
         raise Unsupported(f"a pointer alone cannot stand for '{type}', whose layout is dynamic")

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.conversions.to_llvm.builder import LLVMBuilder
@@ -17,6 +16,7 @@ from xgpu.conversions.to_llvm.symbols import Symbols
 from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
 from xgpu.dialects.llvm import SpecialRegisterOp
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.symbols import symbol_name
 
 Pattern = Callable[["Lowering", Any], SSAValue | Sequence[SSAValue] | None]
 """Builds what stands for one op and returns its results, or raises `Unsupported`."""
@@ -111,11 +111,7 @@ class Lowering(LLVMBuilder):
     def __init__(self, conversion: Conversion, function: Operation, entry: Block):
         super().__init__(entry, function, conversion.types.index, conversion.options.self_contained)
         self.function = function
-        self.function_name = (
-            name.data
-            if isinstance(name := function.get_attr_or_prop("sym_name"), StringAttr)
-            else ""
-        )
+        self.function_name = symbol_name(function) or ""
         self.backend = conversion.backend
         self.options = conversion.options
         self.symbols = conversion.symbols

@@ -8,17 +8,14 @@ from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.xdsl_extras.positions import inherit_span
+from xgpu.xdsl_extras.symbols import symbol_name
 
 
 class Symbols:
     def __init__(self, existing: Iterable[Operation]):
         self.added: list[Operation] = []
         self.dynamic_shared_memory: str | None = None
-        self._by_name = {
-            name.data: op
-            for op in existing
-            if isinstance(name := op.get_attr_or_prop("sym_name"), StringAttr)
-        }
+        self._by_name = {name: op for op in existing if (name := symbol_name(op)) is not None}
         self._next_suffix: dict[str, int] = {}
 
     def lookup(self, name: str) -> Operation | None:

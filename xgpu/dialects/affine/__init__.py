@@ -25,7 +25,6 @@ from xgpu.dialects.affine.memory import LoadOp, StoreOp, VectorLoadOp, VectorSto
 from xgpu.dialects.affine.parallel import (
     ParallelBounds,
     ParallelOp,
-    Reduction,
     parallel_bounds,
     parallel_reductions,
 )
@@ -43,7 +42,6 @@ __all__ = [
     "MinOp",
     "ParallelBounds",
     "ParallelOp",
-    "Reduction",
     "StoreOp",
     "VectorLoadOp",
     "VectorStoreOp",

@@ -41,6 +41,7 @@ from xgpu.dialects.affine.syntax import (
     print_dims_and_symbols,
 )
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.definition.op_syntax import print_types, print_values
 
 _COUNT_MISMATCH = "operand count and affine map dimension and symbol count must match"
 
@@ -243,7 +244,7 @@ class LinearizeIndexOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_string(" " if self.disjoint == BoolAttr.from_bool(False) else " disjoint ")
         with printer.in_square_brackets():
-            printer.print_list(self.multi_index, printer.print_ssa_value)
+            print_values(printer, self.multi_index)
         printer.print_string(" by ")
         _print_basis_and_types(printer, self)
 
@@ -278,4 +279,4 @@ def _print_basis_and_types(printer: Printer, op: _BasisOp) -> None:
     )
     printer.print_op_attributes(op.attributes)
     printer.print_string(" : ")
-    printer.print_list(op.result_types, printer.print_attribute)
+    print_types(printer, op.result_types)

@@ -5,7 +5,6 @@ from typing import Self
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, IndexType, IntegerAttr
-from xdsl.dialects.utils import parse_assignment
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.parser import Parser
@@ -21,6 +20,7 @@ from xgpu.dialects.affine.syntax import (
     print_body,
     print_dims_and_symbols,
 )
+from xgpu.dialects.loop_syntax import parse_carried
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import parse_arrow_types, print_arrow_types
 
@@ -62,7 +62,8 @@ class ForOp(affine.ForOp):
             parser.raise_error("expected 'to' between bounds")
         upper_map, upper_operands = _parse_bound(parser, "upper", "min")
         step = parse_step(parser) if parser.parse_optional_keyword("step") else 1
-        arguments, inits = _parse_iter_args(parser)
+        mismatch = "mismatch between the number of loop-carried values and results"
+        arguments, inits = parse_carried(parser, "iter_args", mismatch)
         body = parse_body(parser, [induction_variable.resolve(IndexType()), *arguments])
         return cls.build(
             operands=[lower_operands, upper_operands, inits],
@@ -203,20 +204,3 @@ def _parse_bound(parser: Parser, side: str, keyword: str) -> tuple[AffineMapAttr
             f"{side} loop bound affine map with multiple results requires '{keyword}' prefix", start
         )
     return bound, [*dims, *symbols]
-
-
-def _parse_iter_args(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue]]:
-    start = parser.pos
-    if not parser.parse_optional_keyword("iter_args"):
-        return [], []
-    pairs = parser.parse_comma_separated_list(
-        parser.Delimiter.PAREN, lambda: parse_assignment(parser)
-    )
-    types = parse_arrow_types(parser)
-    if len(pairs) != len(types):
-        parser.raise_error("mismatch between the number of loop-carried values and results", start)
-    typed = list(zip(pairs, types, strict=True))
-    return (
-        [argument.resolve(type) for (argument, _), type in typed],
-        [parser.resolve_operand(init, type) for (_, init), type in typed],
-    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from itertools import chain, islice
 from typing import Self
 
@@ -36,38 +35,20 @@ from xgpu.dialects.affine.syntax import (
     print_body,
     print_expr_of_values,
 )
+from xgpu.dialects.atomic_kind import AtomicRMWKind
+from xgpu.dialects.loop_syntax import parse_induction_variables
 from xgpu.xdsl_extras.definition.op_extension import op_extension
-from xgpu.xdsl_extras.definition.op_syntax import parse_arrow_types, print_types
+from xgpu.xdsl_extras.definition.op_syntax import parse_arrow_types, print_types, print_values
 from xgpu.xdsl_extras.parser.affine import SSAExpressions
 
 
-class Reduction(IntEnum):
-    """How the values that the iterations yield are combined. MLIR's `arith::AtomicRMWKind`."""
-
-    addf = 0
-    addi = 1
-    andi = 2
-    assign = 3
-    maximumf = 4
-    maxnumf = 5
-    maxs = 6
-    maxu = 7
-    minimumf = 8
-    minnumf = 9
-    mins = 10
-    minu = 11
-    mulf = 12
-    muli = 13
-    ori = 14
-    xori = 15
-
-    def accepts(self, type: Attribute) -> bool:
-        if self is Reduction.assign:
-            return True
-        if self.name.endswith("f"):
-            return isinstance(type, AnyFloat)
-        required = {"s": Signedness.SIGNED, "u": Signedness.UNSIGNED}.get(self.name[-1])
-        return isinstance(type, IntegerType) and required in (None, type.signedness.data)
+def _can_reduce(kind: AtomicRMWKind, type: Attribute) -> bool:
+    if kind is AtomicRMWKind.assign:
+        return True
+    if kind.is_for_floats:
+        return isinstance(type, AnyFloat)
+    required = {"s": Signedness.SIGNED, "u": Signedness.UNSIGNED}.get(kind.name[-1])
+    return isinstance(type, IntegerType) and required in (None, type.signedness.data)
 
 
 @dataclass(frozen=True)
@@ -96,11 +77,11 @@ def parallel_bounds(op: affine.ParallelOp) -> tuple[ParallelBounds, ParallelBoun
     )
 
 
-def parallel_reductions(op: affine.ParallelOp) -> list[Reduction]:
+def parallel_reductions(op: affine.ParallelOp) -> list[AtomicRMWKind]:
     kinds = [kind.value.data if isinstance(kind, IntegerAttr) else -1 for kind in op.reductions]
-    if not set(kinds) <= set(Reduction):
+    if not set(kinds) <= set(AtomicRMWKind):
         raise VerifyException("invalid reduction attribute")
-    return [Reduction(kind) for kind in kinds]
+    return [AtomicRMWKind(kind) for kind in kinds]
 
 
 @op_extension
@@ -121,7 +102,7 @@ class ParallelOp(affine.ParallelOp):
         upper: ParallelBounds,
         steps: Sequence[int],
         body: Region,
-        reductions: Sequence[Reduction] = (),
+        reductions: Sequence[AtomicRMWKind] = (),
         result_types: Sequence[Attribute] = (),
     ):
         super().__init__(
@@ -155,15 +136,13 @@ class ParallelOp(affine.ParallelOp):
             )
         if len(self.reductions) != len(self.results):
             raise VerifyException("a reduction must be specified for each output")
-        if not all(map(Reduction.accepts, parallel_reductions(self), self.result_types)):
+        if not all(map(_can_reduce, parallel_reductions(self), self.result_types)):
             raise VerifyException("result type cannot match reduction attribute")
         verify_body(self.body, [IndexType()] * loops)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        variables = parser.parse_comma_separated_list(
-            parser.Delimiter.PAREN, lambda: parser.parse_argument(expect_type=False)
-        )
+        variables = parse_induction_variables(parser)
         parser.parse_punctuation("=")
         lower = _parse_bounds(parser, "max")
         parser.parse_keyword("to")
@@ -178,7 +157,7 @@ class ParallelOp(affine.ParallelOp):
                 parser.Delimiter.PAREN, lambda: _parse_reduction(parser)
             )
         result_types = parse_arrow_types(parser)
-        body = parse_body(parser, [variable.resolve(IndexType()) for variable in variables])
+        body = parse_body(parser, variables)
         op = cls(lower, upper, steps, body, reductions, result_types)
         op.attributes |= parser.parse_optional_attr_dict()
         return mark_new_syntax(op)
@@ -187,7 +166,7 @@ class ParallelOp(affine.ParallelOp):
         lower, upper = parallel_bounds(self)
         printer.print_string(" ")
         with printer.in_parens():
-            printer.print_list(self.body.block.args, printer.print_ssa_value)
+            print_values(printer, self.body.block.args)
         printer.print_string(" = ")
         _print_bounds(printer, lower, "max")
         printer.print_string(" to ")
@@ -248,8 +227,8 @@ def _print_bounds(printer: Printer, bounds: ParallelBounds, keyword: str) -> Non
         printer.print_list(bounds.per_loop(), print_group)
 
 
-def _parse_reduction(parser: Parser) -> Reduction:
+def _parse_reduction(parser: Parser) -> AtomicRMWKind:
     start = parser.pos
-    if (name := parser.parse_str_literal()) not in Reduction.__members__:
+    if (name := parser.parse_str_literal()) not in AtomicRMWKind.__members__:
         parser.raise_error(f'invalid reduction value: "{name}"', start)
-    return Reduction[name]
+    return AtomicRMWKind[name]

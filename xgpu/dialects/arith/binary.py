@@ -16,7 +16,8 @@ class RemFOp(arith.FloatingPointLikeBinaryOperation):
 
     traits = traits_def(Pure())
 
-    # Stock xDSL can pass this op along as an unregistered one, and that output must not change.
+    # Stock xDSL passes the generic form along as an unregistered op, and that output must not
+    # change. So only an op that was read in custom syntax prints in it, as a `CustomRemFOp`.
     assembly_format = None
 
 

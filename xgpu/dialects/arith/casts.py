@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     MemRefType,
+    Signedness,
     TensorType,
     VectorType,
     i32,
@@ -68,6 +69,9 @@ class _Cast(IRDLOperation):
         source, target = self.input.type, self.result.type
         if not _have_same_shape(source, target):
             raise VerifyException("requires the same shape for all operands and results")
+        for type in map(element_type_of, (source, target)):
+            if isinstance(type, IntegerType) and type.signedness.data is not Signedness.SIGNLESS:
+                raise VerifyException(f"requires signless integers, but got '{type}'")
         if not self.converts(element_type_of(source), element_type_of(target)):
             raise VerifyException(
                 f"operand type '{source}' and result type '{target}' are cast incompatible"
@@ -97,6 +101,7 @@ class _FloatResize(_Cast):
     fastmath = opt_prop_def(arith.FastMathFlagsAttr)
 
     def needs_extension(self) -> bool:
+        # xDSL's own float casts take vectors and tensors.
         return False
 
 

@@ -25,6 +25,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.definition.op_syntax import print_values
 from xgpu.xdsl_extras.definition.type_checks import verify_all_same
 from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
@@ -46,7 +47,7 @@ def print_async(printer: Printer, is_async: bool, dependencies: Sequence[SSAValu
     if dependencies:
         printer.print_string(" ")
         with printer.in_square_brackets():
-            printer.print_list(dependencies, printer.print_operand)
+            print_values(printer, dependencies)
 
 
 def _token_types(is_async: bool) -> list[gpu.AsyncTokenType]:

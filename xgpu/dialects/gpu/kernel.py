@@ -17,7 +17,6 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.dialects.utils.format import print_func_output
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -34,6 +33,7 @@ from xdsl.traits import MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from xgpu.dialects.func import print_results
 from xgpu.dialects.gpu.attributions import (
     WORKGROUP_COUNT,
     ArgumentAttrs,
@@ -244,7 +244,7 @@ class FuncOp(gpu.FuncOp):
         printer.print_symbol_name(self.sym_name.data)
         inputs = self.body.blocks[0].args[: len(self.function_type.inputs)]
         print_arguments(printer, inputs, self.arg_attrs)
-        self._print_results(printer)
+        print_results(printer, self.function_type, self.res_attrs)
         print_attributions(printer, self, self.workgroup_attrib_attrs, self.private_attrib_attrs)
         if is_kernel(self):
             printer.print_string(" kernel")
@@ -256,17 +256,6 @@ class FuncOp(gpu.FuncOp):
         )
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
-
-    def _print_results(self, printer: Printer) -> None:
-        if not (outputs := self.function_type.outputs.data):
-            return
-        printer.print_string(" -> ")
-        if len(outputs) == 1 and self.res_attrs is None and not isa(outputs[0], FunctionType):
-            printer.print_attribute(outputs[0])
-            return
-        results = zip(outputs, self.res_attrs or [None] * len(outputs), strict=True)
-        with printer.in_parens():
-            printer.print_list(results, lambda result: print_func_output(printer, *result))
 
 
 @op_extension

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.dialects.utils.format import parse_assignment, print_assignment
+from xdsl.dialects.utils.format import parse_assignment
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.irdl import opt_prop_def
 from xdsl.parser import Parser, UnresolvedOperand
@@ -33,6 +33,7 @@ from xgpu.dialects.gpu.attributions import (
 )
 from xgpu.dialects.gpu.host import parse_async, print_async
 from xgpu.dialects.gpu.kernel import FuncOp, is_kernel
+from xgpu.dialects.loop_syntax import print_assignments
 from xgpu.xdsl_extras.definition.op_extension import op_extension, widen
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 from xgpu.xdsl_extras.symbols import lookup_symbol
@@ -174,10 +175,7 @@ class LaunchOp(gpu.LaunchOp):
         printer.print_string(f" {level}")
         printer.print_operands(ids)
         printer.print_string(" in ")
-        with printer.in_parens():
-            printer.print_list(
-                zip(names, sizes, strict=True), lambda pair: print_assignment(printer, *pair)
-            )
+        print_assignments(printer, names, sizes)
 
 
 @op_extension

@@ -13,7 +13,6 @@ from xdsl.dialects.builtin import (
     f16,
     f32,
     f64,
-    i32,
 )
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
@@ -46,13 +45,6 @@ class MMAMatrixType(ParametrizedAttribute, TypeAttribute):
     def get_operand(self) -> MMAOperand:
         return cast(MMAOperand, self.operand.data)
 
-    @staticmethod
-    def is_valid_element_type(element_type: Attribute) -> bool:
-        # MLIR takes a 32-bit integer of any signedness, though its message says I32.
-        if isinstance(element_type, IntegerType) and element_type.bitwidth == i32.bitwidth:
-            return True
-        return element_type in (si8, ui8, f16, f32, f64)
-
     def verify(self) -> None:
         if self.operand.data not in get_args(MMAOperand):
             raise VerifyException("operand expected to be one of AOp, BOp or COp")
@@ -60,7 +52,9 @@ class MMAMatrixType(ParametrizedAttribute, TypeAttribute):
             raise VerifyException("MMAMatrixType must have exactly two dimensions")
         if DYNAMIC_INDEX in self.get_shape():
             raise VerifyException("expected static shape")
-        if not self.is_valid_element_type(self.element_type):
+        # MLIR takes a 32-bit integer of any signedness, though its message says I32.
+        is_word = isinstance(self.element_type, IntegerType) and self.element_type.bitwidth == 32
+        if not is_word and self.element_type not in (si8, ui8, f16, f32, f64):
             raise VerifyException("MMAMatrixType elements must be SI8, UI8, I32, F16, F32, or F64")
 
     @classmethod

@@ -26,6 +26,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
+from xgpu.dialects.alignment import is_power_of_two
 from xgpu.dialects.gpu.payloads import NUMBER, NUMBERS, payload_element
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import with_attr_dict
@@ -250,7 +251,7 @@ class SubgroupReduceOp(IRDLOperation):
                 "cluster stride can only be specified if cluster size is specified"
             )
         for what, attr in (("size", self.cluster_size), ("stride", self.cluster_stride)):
-            if attr is not None and (attr.value.data < 1 or attr.value.data.bit_count() != 1):
+            if attr is not None and not is_power_of_two(attr):
                 raise VerifyException(f"cluster {what} {attr.value.data} is not a power of two")
 
     @classmethod

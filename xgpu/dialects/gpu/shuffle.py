@@ -23,6 +23,7 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from xgpu.dialects.gpu.payloads import NUMBERS, payload_element
+from xgpu.xdsl_extras.definition.op_syntax import print_values
 from xgpu.xdsl_extras.definition.type_checks import verify_all_same
 
 
@@ -92,7 +93,7 @@ class ShuffleOp(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.mode.data} ")
-        printer.print_list(self.operands, printer.print_operand)
+        print_values(printer, self.operands)
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         printer.print_attribute(self.value.type)

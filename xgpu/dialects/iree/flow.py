@@ -16,8 +16,6 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.utils import (
     DynamicIndexList,
     get_dynamic_index_list,
-    split_dynamic_index_list,
-    verify_dynamic_index_list,
 )
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
@@ -39,6 +37,7 @@ from xdsl.utils.hints import isa
 from xdsl.utils.str_enum import StrEnum
 
 from xgpu.dialects.iree.syntax import verified
+from xgpu.dialects.slices import BOX_FIELDS, Indices, split_box, static_box
 
 __all__ = [
     "DispatchTensorLoadOp",
@@ -105,11 +104,8 @@ def verify_dynamic_dims(type: ShapedType, dims: Sequence[SSAValue]) -> None:
         )
 
 
-Indices = Sequence[int | SSAValue]
-
 _SLICE_FORMAT = " ".join(
-    f"`,` `{key}` `=` custom<DynamicIndexList>(${key}, $static_{key})"
-    for key in ("offsets", "sizes", "strides")
+    f"`,` `{key}` `=` custom<DynamicIndexList>(${key}, $static_{key})" for key in BOX_FIELDS
 )
 
 
@@ -127,34 +123,28 @@ class _SliceOperation(IRDLOperation, ABC):
         self,
         operands: Sequence[SSAValue | Sequence[SSAValue]],
         result_types: Sequence[Attribute],
-        **window: Indices,
+        *box: Indices,
     ):
-        split = {
-            key: split_dynamic_index_list(mixed, DYNAMIC_INDEX) for key, mixed in window.items()
-        }
+        dynamic, properties = split_box(*box)
         super().__init__(
-            operands=[*operands, *(dynamic for _, dynamic in split.values())],
-            result_types=result_types,
-            properties={
-                f"static_{key}": DenseArrayBase.from_list(i64, static)
-                for key, (static, _) in split.items()
-            },
+            operands=[*operands, *dynamic], result_types=result_types, properties=properties
         )
 
-    def _split(self, key: str) -> tuple[Sequence[int], Sequence[SSAValue]]:
-        return getattr(self, f"static_{key}").get_values(), getattr(self, key)
+    def _mixed(self, field: str) -> Indices:
+        static = getattr(self, f"static_{field}").get_values()
+        return get_dynamic_index_list(static, getattr(self, field), DYNAMIC_INDEX)
 
     @property
     def mixed_offsets(self) -> Indices:
-        return get_dynamic_index_list(*self._split("offsets"), DYNAMIC_INDEX)
+        return self._mixed("offsets")
 
     @property
     def mixed_sizes(self) -> Indices:
-        return get_dynamic_index_list(*self._split("sizes"), DYNAMIC_INDEX)
+        return self._mixed("sizes")
 
     @property
     def mixed_strides(self) -> Indices:
-        return get_dynamic_index_list(*self._split("strides"), DYNAMIC_INDEX)
+        return self._mixed("strides")
 
     def _verify_window(
         self, buffer: Attribute, tensor: Attribute, dims: Sequence[SSAValue]
@@ -162,13 +152,7 @@ class _SliceOperation(IRDLOperation, ABC):
         assert isinstance(buffer, DispatchTensorType)
         assert isa(tensor, TensorType)
         verify_dynamic_dims(buffer, dims)
-        for key in ("offsets", "sizes", "strides"):
-            static, dynamic = self._split(key)
-            verify_dynamic_index_list(static, dynamic, DYNAMIC_INDEX, f" in the {key}")
-            if len(static) != buffer.get_num_dims():
-                raise VerifyException(
-                    f"expected {buffer.get_num_dims()} {key[:-1]} values, got {len(static)}"
-                )
+        static_box(self, buffer.get_num_dims())
         if tensor.element_type != buffer.tensor_type.element_type:
             raise VerifyException(f"expected {tensor} to have the element type of {buffer}")
         if not _drops_only_ones(self.static_sizes.get_values(), tensor.get_shape()):
@@ -218,9 +202,7 @@ class DispatchTensorLoadOp(_SliceOperation):
         strides: Indices,
         result_type: TensorType,
     ):
-        super().__init__(
-            [source, source_dims], [result_type], offsets=offsets, sizes=sizes, strides=strides
-        )
+        super().__init__([source, source_dims], [result_type], offsets, sizes, strides)
 
     def verify_(self) -> None:
         self._verify_window(self.source.type, self.result.type, self.source_dims)
@@ -255,9 +237,7 @@ class DispatchTensorStoreOp(_SliceOperation):
         sizes: Indices,
         strides: Indices,
     ):
-        super().__init__(
-            [value, target, target_dims], [], offsets=offsets, sizes=sizes, strides=strides
-        )
+        super().__init__([value, target, target_dims], [], offsets, sizes, strides)
 
     def verify_(self) -> None:
         target = self.target.type

@@ -36,6 +36,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.definition.op_syntax import print_types, print_values
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 
@@ -151,11 +152,11 @@ class AtomicRMWOp(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.operation} ")
-        printer.print_list(self.operands, printer.print_ssa_value)
+        print_values(printer, self.operands)
         printer.print_string(f" {llvm.ATOMIC_ORDERING_KEYWORDS[self.ordering.value.data]}")
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
-        printer.print_list(self.operand_types, printer.print_attribute)
+        print_types(printer, self.operand_types)
 
 
 @irdl_op_definition

@@ -2,27 +2,24 @@
 
 Deviations from MLIR 22:
 - `reshape`, `realloc`, `prefetch` and `generic_atomic_rmw` are missing.
-- The type of a subview may leave a stride or the offset dynamic although it is known.
-- The layouts of `collapse_shape` and `expand_shape` are not checked.
+- The type of a subview or a reshape may leave a stride or the offset dynamic although it is known.
 """
 
 from xdsl.ir import Dialect
 
-from xgpu.dialects.memref.access import ATOMIC_RMW_KINDS, AtomicRMWOp, CopyOp, LoadOp, StoreOp
+from xgpu.dialects.memref.access import AtomicRMWOp, CopyOp, LoadOp, StoreOp
 from xgpu.dialects.memref.buffers import AllocOp, GetGlobalOp, GlobalOp
-from xgpu.dialects.memref.queries import DimOp, ExtractAlignedPointerAsIndexOp, RankOp
-from xgpu.dialects.memref.views import (
-    CastOp,
-    CollapseShapeOp,
-    ExpandShapeOp,
-    MemorySpaceCastOp,
-    ReinterpretCastOp,
-    SubviewOp,
-    TransposeOp,
+from xgpu.dialects.memref.casts import CastOp, MemorySpaceCastOp, ReinterpretCastOp
+from xgpu.dialects.memref.queries import (
+    DimOp,
+    ExtractAlignedPointerAsIndexOp,
+    ExtractStridedMetaDataOp,
+    RankOp,
 )
+from xgpu.dialects.memref.reshapes import CollapseShapeOp, ExpandShapeOp, reassociation_groups
+from xgpu.dialects.memref.views import SubviewOp, TransposeOp
 
 __all__ = [
-    "ATOMIC_RMW_KINDS",
     "AllocOp",
     "AtomicRMWOp",
     "CastOp",
@@ -31,6 +28,7 @@ __all__ = [
     "DimOp",
     "ExpandShapeOp",
     "ExtractAlignedPointerAsIndexOp",
+    "ExtractStridedMetaDataOp",
     "GetGlobalOp",
     "GlobalOp",
     "LoadOp",
@@ -41,6 +39,7 @@ __all__ = [
     "StoreOp",
     "SubviewOp",
     "TransposeOp",
+    "reassociation_groups",
 ]
 
 MemRef = Dialect(
@@ -54,6 +53,7 @@ MemRef = Dialect(
         DimOp,
         ExpandShapeOp,
         ExtractAlignedPointerAsIndexOp,
+        ExtractStridedMetaDataOp,
         GetGlobalOp,
         GlobalOp,
         LoadOp,

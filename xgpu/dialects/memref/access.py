@@ -18,15 +18,10 @@ from xdsl.irdl.declarative_assembly_format import AttributeVariable, irdl_custom
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.alignment import verify_alignment
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import KeywordDirective, verify_enum_code
 from xgpu.xdsl_extras.shapes import are_compatible_shapes, element_type_of
-
-ATOMIC_RMW_KINDS = (
-    *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
-    *("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
-)
-"""The meaning of each value of the `kind` of `memref.atomic_rmw`."""
 
 
 def _rank(value: SSAValue) -> int:
@@ -61,7 +56,7 @@ class StoreOp(memref.StoreOp):
 
 @irdl_custom_directive
 class AtomicKind(KeywordDirective):
-    KEYWORDS: ClassVar = ATOMIC_RMW_KINDS
+    KEYWORDS: ClassVar = tuple(AtomicRMWKind.__members__)
     TYPE: ClassVar = i64
 
     code: AttributeVariable
@@ -87,18 +82,17 @@ class AtomicRMWOp(memref.AtomicRMWOp):
         super().__init__(
             operands=[value, memref, indices],
             result_types=[SSAValue.get(value).type],
-            properties={"kind": IntegerAttr(ATOMIC_RMW_KINDS.index(kind), i64)},
+            properties={"kind": IntegerAttr(AtomicRMWKind[kind].value, i64)},
         )
 
     def verify_(self) -> None:
-        verify_enum_code(self, "kind", ATOMIC_RMW_KINDS)
+        verify_enum_code(self, "kind", AtomicKind.KEYWORDS)
         if len(self.indices) != _rank(self.memref):
             raise VerifyException("expects the number of subscripts to be equal to memref rank")
-        kind = ATOMIC_RMW_KINDS[self.kind.value.data]
-        wants_float = kind.endswith("f")
-        if kind != "assign" and wants_float != isinstance(self.value.type, AnyFloat):
-            expected = "a floating-point" if wants_float else "an integer"
-            raise VerifyException(f"with kind '{kind}' expects {expected} type")
+        kind, is_float = AtomicRMWKind(self.kind.value.data), isinstance(self.value.type, AnyFloat)
+        if kind is not AtomicRMWKind.assign and kind.is_for_floats != is_float:
+            expected = "a floating-point" if kind.is_for_floats else "an integer"
+            raise VerifyException(f"with kind '{kind.name}' expects {expected} type")
 
 
 @op_extension

@@ -1,12 +1,13 @@
 """The ops that ask about a memref without reading it."""
 
-from typing import Self
+from typing import Self, cast
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import IndexType, MemRefType, UnrankedMemRefType
 from xdsl.irdl import operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import print_values
@@ -60,3 +61,17 @@ class ExtractAlignedPointerAsIndexOp(memref.ExtractAlignedPointerAsIndexOp):
 
     def needs_extension(self) -> bool:
         return isinstance(self.source.type, UnrankedMemRefType)
+
+
+@op_extension
+class ExtractStridedMetaDataOp(memref.ExtractStridedMetaDataOp):
+    """The buffer behind a view, and the view's offset, sizes and strides."""
+
+    def verify_(self) -> None:
+        source = cast(MemRefType, self.source.type)
+        buffer = MemRefType(source.element_type, [], memory_space=source.memory_space)
+        if self.base_buffer.type != buffer or len(self.sizes) != source.get_num_dims():
+            raise VerifyException(
+                f"expected the results '{buffer}', an offset, and a size and a stride for each "
+                "dimension"
+            )

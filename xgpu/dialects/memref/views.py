@@ -1,8 +1,4 @@
-"""The ops that give another view of the same buffer.
-
-Later passes compute addresses from the type of a view, so each verifier refuses a type that
-claims a size, a stride or an offset that the view does not have.
-"""
+"""The ops that view a box of a buffer, or its dimensions in another order."""
 
 from collections.abc import Sequence
 from typing import Self, cast
@@ -11,14 +7,9 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
-    DenseArrayBase,
-    IntegerType,
     MemRefType,
     StridedLayoutAttr,
-    UnrankedMemRefType,
 )
-from xdsl.dialects.utils import verify_dynamic_index_list
-from xdsl.dialects.utils.reshape_ops_utils import verify_reshape_like_types
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.irdl import (
@@ -34,149 +25,14 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
+from xgpu.dialects.memref.claims import (
+    layout_of,
+    product,
+    verify_same_buffer,
+)
+from xgpu.dialects.slices import Numbers, known, static_box, verify_in_bounds
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import with_attr_dict
-from xgpu.xdsl_extras.shapes import are_compatible_shapes
-from xgpu.xdsl_extras.strides import strides_and_offset
-
-_AnyMemRef = MemRefType | UnrankedMemRefType
-_Numbers = Sequence[int | None]
-_CAST_FORMAT = "$source attr-dict `:` type($source) `to` type($dest)"
-
-
-def _numbers(values: Sequence[int]) -> list[int | None]:
-    return [None if value == DYNAMIC_INDEX else value for value in values]
-
-
-def _layout(type: MemRefType) -> tuple[_Numbers, int | None]:
-    if (layout := strides_and_offset(type)) is None:
-        raise VerifyException(f"expected a memref with strided layout, but got '{type}'")
-    return layout
-
-
-def _incompatible(source: _AnyMemRef, dest: _AnyMemRef) -> VerifyException:
-    return VerifyException(
-        f"operand type '{source}' and result type '{dest}' are cast incompatible"
-    )
-
-
-def _verify_same_buffer(source: _AnyMemRef, result: _AnyMemRef) -> None:
-    for what, same in (
-        ("memory spaces", source.memory_space == result.memory_space),
-        ("element types", source.element_type == result.element_type),
-    ):
-        if not same:
-            raise VerifyException(
-                f"different {what} specified for source type '{source}' "
-                f"and result memref type '{result}'"
-            )
-
-
-@op_extension
-class CastOp(memref.CastOp):
-    """The same view, with more or less known about its sizes, strides and offset."""
-
-    assembly_format = _CAST_FORMAT
-
-    def verify_(self) -> None:
-        source, dest = cast(_AnyMemRef, self.source.type), self.dest.type
-        if isinstance(source, MemRefType) and isinstance(dest, MemRefType):
-            agree = _may_be_equal(source, dest)
-        else:
-            agree = type(source) is not type(dest)
-        if not agree or (source.element_type, source.memory_space) != (
-            dest.element_type,
-            dest.memory_space,
-        ):
-            raise _incompatible(source, dest)
-
-
-def _may_be_equal(a: MemRefType, b: MemRefType) -> bool:
-    if not are_compatible_shapes(a.get_shape(), b.get_shape()):
-        return False
-    if a.layout == b.layout:
-        return True
-    (a_strides, a_offset), (b_strides, b_offset) = _layout(a), _layout(b)
-    pairs = [(a_offset, b_offset)]
-    # The stride of a dimension of size 1 is never used.
-    for a_size, b_size, *strides in zip(
-        a.get_shape(), b.get_shape(), a_strides, b_strides, strict=True
-    ):
-        if 1 not in (a_size, b_size):
-            pairs.append((strides[0], strides[1]))
-    return all(x == y or None in (x, y) for x, y in pairs)
-
-
-@op_extension
-class MemorySpaceCastOp(memref.MemorySpaceCastOp):
-    """The same view, through another address space."""
-
-    assembly_format = _CAST_FORMAT
-
-    def needs_extension(self) -> bool:
-        return isinstance(self.source.type, UnrankedMemRefType)
-
-    def verify_(self) -> None:
-        source, dest = cast(_AnyMemRef, self.source.type), self.dest.type
-        if isinstance(source, MemRefType) and isinstance(dest, MemRefType):
-            agree = (source.shape, source.layout) == (dest.shape, dest.layout)
-        else:
-            agree = type(source) is type(dest)
-        if not agree or source.element_type != dest.element_type:
-            raise _incompatible(source, dest)
-
-
-def _static_lists(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[list[int | None]]:
-    """The offsets, sizes and strides of the op, each None where it is an operand."""
-    lists: list[list[int | None]] = []
-    for name, static, dynamic in (
-        ("offset", op.static_offsets, op.offsets),
-        ("size", op.static_sizes, op.sizes),
-        ("stride", op.static_strides, op.strides),
-    ):
-        values = cast(DenseArrayBase[IntegerType], static).get_values()
-        verify_dynamic_index_list(values, dynamic, DYNAMIC_INDEX, f" in the {name} arguments")
-        lists.append(_numbers(values))
-    return lists
-
-
-def _verify_claims(what: str, claimed: _Numbers, actual: _Numbers) -> None:
-    if len(claimed) != len(actual):
-        raise VerifyException(f"expected {len(claimed)} {what} values, got {len(actual)}")
-    for dim, (claim, truth) in enumerate(zip(claimed, actual, strict=True)):
-        if claim not in (None, truth):
-            where = "" if what == "offset" else f" in dim = {dim}"
-            raise VerifyException(
-                f"expected result type with {what} = {'dynamic' if truth is None else truth} "
-                f"instead of {claim}{where}"
-            )
-
-
-@op_extension
-class ReinterpretCastOp(memref.ReinterpretCastOp):
-    """A view with the given offset, sizes and strides, counted from the start of the buffer."""
-
-    source = operand_def(MemRefType | UnrankedMemRefType)
-
-    def needs_extension(self) -> bool:
-        sizes = zip(self.result.type.get_shape(), self.static_sizes.get_values(), strict=False)
-        forgets_a_size = any(claimed == DYNAMIC_INDEX != size for claimed, size in sizes)
-        return forgets_a_size or isinstance(self.source.type, UnrankedMemRefType)
-
-    def verify_(self) -> None:
-        result = self.result.type
-        _verify_same_buffer(cast(_AnyMemRef, self.source.type), result)
-        offsets, sizes, strides = _static_lists(self)
-        result_strides, result_offset = _layout(result)
-        _verify_claims("size", _numbers(result.get_shape()), sizes)
-        _verify_claims("offset", [result_offset], offsets)
-        _verify_claims("stride", result_strides, strides)
-
-
-def _product(a: int | None, b: int | None) -> int | None:
-    if 0 in (a, b):
-        return 0
-    return None if a is None or b is None else a * b
 
 
 @op_extension
@@ -185,16 +41,17 @@ class SubviewOp(memref.SubviewOp):
 
     def verify_(self) -> None:
         source, result = cast(MemRefType, self.source.type), self.result.type
-        _verify_same_buffer(source, result)
-        offsets, sizes, steps = _static_lists(self)
-        if not len(offsets) == len(sizes) == len(steps) == (rank := source.get_num_dims()):
-            raise VerifyException(f"expected {rank} offset, size and stride values")
-        _verify_in_bounds(_numbers(source.get_shape()), offsets, sizes, steps)
-        source_strides, source_offset = _layout(source)
-        terms = [source_offset, *map(_product, offsets, source_strides)]
+        verify_same_buffer(source, result)
+        offsets, sizes, steps = static_box(self, source.get_num_dims())
+        verify_in_bounds(source, offsets, sizes, steps)
+        source_strides, source_offset = layout_of(source)
+        terms = [source_offset, *map(product, offsets, source_strides)]
         offset = None if None in terms else sum(filter(None, terms))
-        strides = list(map(_product, steps, source_strides))
-        if not _is_reduction_of(result, sizes, strides) or _layout(result)[1] not in (None, offset):
+        strides = list(map(product, steps, source_strides))
+        if not _is_reduction_of(result, sizes, strides) or layout_of(result)[1] not in (
+            None,
+            offset,
+        ):
             shape = [DYNAMIC_INDEX if size is None else size for size in sizes]
             layout = StridedLayoutAttr(strides, offset)
             expected = MemRefType(source.element_type, shape, layout, source.memory_space)
@@ -203,61 +60,17 @@ class SubviewOp(memref.SubviewOp):
             )
 
 
-def _verify_in_bounds(shape: _Numbers, offsets: _Numbers, sizes: _Numbers, steps: _Numbers) -> None:
-    for dim, (bound, offset, size, step) in enumerate(
-        zip(shape, offsets, sizes, steps, strict=True)
-    ):
-        for what, value in (("offsets", offset), ("sizes", size)):
-            if value is not None and value < 0:
-                raise VerifyException(f"expected {what} to be non-negative, but got {value}")
-        if bound is None or offset is None or not size:
-            continue
-        if (last := offset + (size - 1) * (step or 0)) >= bound:
-            raise VerifyException(
-                f"slice along dimension {dim} runs out-of-bounds: {last} >= {bound}"
-            )
-
-
-def _is_reduction_of(result: MemRefType, sizes: _Numbers, strides: _Numbers) -> bool:
+def _is_reduction_of(result: MemRefType, sizes: Numbers, strides: Numbers) -> bool:
     """Whether the result has these dimensions, less some of size 1."""
-    remaining = list(zip(_numbers(result.get_shape()), _layout(result)[0], strict=True))
+    remaining = list(zip(known(result.get_shape()), layout_of(result)[0], strict=True))
     for size, stride in zip(sizes, strides, strict=True):
-        if (
-            remaining
-            and remaining[0][0] == size
-            and (size == 1 or remaining[0][1] in (None, stride))
-        ):
+        if remaining[:1] in ([(size, stride)], [(size, None)]):
             remaining.pop(0)
         elif size != 1:
             return False
+        elif remaining and remaining[0][0] == 1:  # Its stride is never used.
+            remaining.pop(0)
     return not remaining
-
-
-def _verify_reshape(
-    op: "CollapseShapeOp | ExpandShapeOp", collapsed: MemRefType, expanded: MemRefType
-) -> None:
-    _verify_same_buffer(cast(MemRefType, op.src.type), op.result.type)
-    if collapsed.get_num_dims() or set(expanded.get_shape()) - {1}:
-        verify_reshape_like_types(collapsed, expanded, op.reassociation)
-
-
-@op_extension
-class CollapseShapeOp(memref.CollapseShapeOp):
-    """Merges each group of dimensions in `reassociation` into one."""
-
-    def verify_(self) -> None:
-        _verify_reshape(self, self.result.type, cast(MemRefType, self.src.type))
-
-
-@op_extension
-class ExpandShapeOp(memref.ExpandShapeOp):
-    """Splits each dimension into its group in `reassociation`."""
-
-    def verify_(self) -> None:
-        _verify_reshape(self, cast(MemRefType, self.src.type), self.result.type)
-        sizes = self.static_output_shape.get_values()
-        verify_dynamic_index_list(sizes, self.output_shape, DYNAMIC_INDEX, " in the output shape")
-        _verify_claims("size", _numbers(self.result.type.get_shape()), _numbers(sizes))
 
 
 @irdl_op_definition
@@ -293,9 +106,9 @@ class TransposeOp(IRDLOperation):
             raise VerifyException("expected a permutation map")
         if permutation.num_dims != rank:
             raise VerifyException("expected a permutation map of same rank as the input")
-        _verify_same_buffer(source, result)
+        verify_same_buffer(source, result)
         expected = _transposed(source, self.order)
-        if (result.shape, _layout(result)) != (expected.shape, _layout(expected)):
+        if (result.shape, layout_of(result)) != (expected.shape, layout_of(expected)):
             raise VerifyException(
                 f"result type '{result}' is not equivalent to the canonical transposed input "
                 f"type '{expected}'"
@@ -324,7 +137,7 @@ class TransposeOp(IRDLOperation):
 
 
 def _transposed(source: MemRefType, order: Sequence[int]) -> MemRefType:
-    shape, (strides, offset) = source.get_shape(), _layout(source)
+    shape, (strides, offset) = source.get_shape(), layout_of(source)
     layout = StridedLayoutAttr([strides[dim] for dim in order], offset)
     return MemRefType(
         source.element_type, [shape[dim] for dim in order], layout, source.memory_space

@@ -33,6 +33,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.xdsl_extras.definition.op_syntax import print_values
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
 _COPY_BITS = (32, 64, 128)
@@ -156,7 +157,7 @@ class DeviceAsyncCreateGroupOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         if self.input_tokens:
             printer.print_string(" ")
-            printer.print_list(self.input_tokens, printer.print_ssa_value)
+            print_values(printer, self.input_tokens)
         printer.print_op_attributes(self.attributes)
         # MLIR prints nothing here, and then reads the next op's result as a token.
         if not (self.input_tokens or self.attributes) and self.next_op and self.next_op.results:

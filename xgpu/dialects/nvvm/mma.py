@@ -37,6 +37,7 @@ from xgpu.dialects.nvvm.attributes import (
 )
 from xgpu.dialects.nvvm.threads import SHARED_POINTER, NVVMOp
 from xgpu.dialects.nvvm.wmma import HALF2, Shape
+from xgpu.xdsl_extras.definition.op_syntax import print_values, with_attr_dict
 
 _BYTE_SHAPES = {(8, 8, 16): 75, (16, 8, 16): 80, (16, 8, 32): 80}
 _NIBBLE_SHAPES = {(8, 8, 32): 75, (16, 8, 32): 80, (16, 8, 64): 80}
@@ -166,23 +167,21 @@ class MmaOp(NVVMOp):
         for name, register in zip(_TYPE_PROPERTIES, signature.inputs, strict=False):
             if register in _TYPE_OF_REGISTER:
                 attributes.setdefault(name, MMATypesAttr(_TYPE_OF_REGISTER[register]))
-        known = cls.get_irdl_definition().properties
-        return cls.build(
+        op = cls.build(
             operands=[
                 [parser.resolve_operand(operand, type) for operand in group]
                 for group, type in zip(groups, signature.inputs, strict=True)
             ],
             result_types=signature.outputs.data,
-            properties={name: value for name, value in attributes.items() if name in known},
-            attributes={name: value for name, value in attributes.items() if name not in known},
         )
+        return with_attr_dict(op, attributes)
 
     def print(self, printer: Printer) -> None:
         groups = (self.operand_a, self.operand_b, self.operand_c)
         for name, group in zip("ABC", groups, strict=True):
             printer.print_string(f" {name}")
             with printer.in_square_brackets():
-                printer.print_list(group, printer.print_ssa_value)
+                print_values(printer, group)
             printer.print_string(" ")
         implied = _TYPE_PROPERTIES if self.operand_a[0].type in _TYPE_OF_REGISTER else ()
         printer.print_op_attributes(

@@ -12,14 +12,13 @@ from xdsl.printer import Printer
 from xdsl.traits import RecursiveMemoryEffect, SingleBlockImplicitTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.dialects.scf.regions import (
+from xgpu.dialects.loop_syntax import (
     parse_assignments,
     parse_carried,
     print_assignments,
     resolve_assignments,
-    verify_flow,
-    verify_yields,
 )
+from xgpu.dialects.scf.regions import verify_flow, verify_yields
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import terminated, with_attr_dict
 

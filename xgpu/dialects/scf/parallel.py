@@ -41,12 +41,9 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.dialects.scf.regions import (
-    parse_carried,
-    parse_induction_variables,
-    print_assignments,
-    verify_flow,
-)
+from xgpu.dialects.loop_syntax import parse_carried, parse_induction_variables, print_assignments
+from xgpu.dialects.scf.regions import verify_flow
+from xgpu.dialects.slices import Indices
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import (
     parse_arrow_types,
@@ -57,10 +54,9 @@ from xgpu.xdsl_extras.definition.op_syntax import (
 )
 
 _INDEX = IndexType()
-_Bounds = Sequence[SSAValue | int]
 
 
-def _print_tuple(printer: Printer, prefix: str, entries: _Bounds) -> None:
+def _print_tuple(printer: Printer, prefix: str, entries: Indices) -> None:
     def print_entry(entry: SSAValue | int) -> None:
         if isinstance(entry, int):
             printer.print_int(entry)
@@ -71,7 +67,7 @@ def _print_tuple(printer: Printer, prefix: str, entries: _Bounds) -> None:
         printer.print_list(entries, print_entry)
 
 
-def _print_ranges(printer: Printer, lower: _Bounds, upper: _Bounds, steps: _Bounds) -> None:
+def _print_ranges(printer: Printer, lower: Indices, upper: Indices, steps: Indices) -> None:
     for prefix, entries in ((" = ", lower), (" to ", upper), (" step ", steps)):
         _print_tuple(printer, prefix, entries)
 
@@ -88,7 +84,7 @@ class ParallelOp(scf.ParallelOp):
                 parser.Delimiter.PAREN, lambda: parser.parse_operand(_INDEX)
             )
 
-        variables = [variable.resolve(_INDEX) for variable in parse_induction_variables(parser)]
+        variables = parse_induction_variables(parser)
         lower, upper, steps = map(parse_operands, ("=", "to", "step"))
         start = parser.pos
         inits = parser.parse_op_args_list() if parser.parse_optional_keyword("init") else []
@@ -120,6 +116,10 @@ class InParallelOp(IRDLOperation):
 
     def __init__(self, writes: Sequence[Operation] = ()):
         super().__init__(regions=[Region(Block(writes))])
+
+    def verify_(self) -> None:
+        if any(op.name != "tensor.parallel_insert_slice" for op in self.region.ops):
+            raise VerifyException("expected only tensor.parallel_insert_slice ops")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -154,9 +154,9 @@ class ForallOp(IRDLOperation):
 
     def __init__(
         self,
-        lower_bounds: _Bounds,
-        upper_bounds: _Bounds,
-        steps: _Bounds,
+        lower_bounds: Indices,
+        upper_bounds: Indices,
+        steps: Indices,
         body: Region,
         outputs: Sequence[SSAValue] = (),
         mapping: ArrayAttr | None = None,
@@ -184,7 +184,7 @@ class ForallOp(IRDLOperation):
             (self.static_step.get_values(), self.dynamic_step),
         ]
 
-    def bounds(self) -> list[_Bounds]:
+    def bounds(self) -> list[Indices]:
         """The lower bounds, the upper bounds and the steps, each a value or a number."""
         return [get_dynamic_index_list(*parts, DYNAMIC_INDEX) for parts in self._split_bounds()]
 
@@ -203,11 +203,11 @@ class ForallOp(IRDLOperation):
         def parse_bound() -> SSAValue | int:
             return parser.parse_optional_operand(_INDEX) or parser.parse_integer()
 
-        def parse_bounds(separator: str) -> _Bounds:
+        def parse_bounds(separator: str) -> Indices:
             parser.parse_characters(separator)
             return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_bound)
 
-        variables = [variable.resolve(_INDEX) for variable in parse_induction_variables(parser)]
+        variables = parse_induction_variables(parser)
         if parser.parse_optional_keyword("in"):
             upper = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_bound)
             lower, steps = [0] * len(upper), [1] * len(upper)

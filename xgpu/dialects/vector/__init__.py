@@ -14,14 +14,9 @@ from xgpu.dialects.vector.attributes import (
     PrintPunctuation,
     PrintPunctuationAttr,
 )
-from xgpu.dialects.vector.contraction import (
-    ContractionOp,
-    MultiDimReductionOp,
-    OuterProductOp,
-    ReductionOp,
-)
+from xgpu.dialects.vector.contraction import ContractionOp, OuterProductOp
 from xgpu.dialects.vector.elements import BroadcastOp, ExtractOp, InsertOp
-from xgpu.dialects.vector.masking import ConstantMaskOp, MaskOp, YieldOp
+from xgpu.dialects.vector.masking import ConstantMaskOp, CreateMaskOp, MaskOp, YieldOp
 from xgpu.dialects.vector.memory import (
     GatherOp,
     LoadOp,
@@ -32,6 +27,7 @@ from xgpu.dialects.vector.memory import (
     TypeCastOp,
 )
 from xgpu.dialects.vector.printing import PrintOp
+from xgpu.dialects.vector.reductions import MultiDimReductionOp, ReductionOp
 from xgpu.dialects.vector.reshaping import (
     FromElementsOp,
     ShapeCastOp,
@@ -46,6 +42,7 @@ __all__ = [
     "BroadcastOp",
     "ConstantMaskOp",
     "ContractionOp",
+    "CreateMaskOp",
     "ExtractOp",
     "ExtractStridedSliceOp",
     "FromElementsOp",
@@ -83,6 +80,7 @@ Vector = Dialect(
         BroadcastOp,
         ConstantMaskOp,
         ContractionOp,
+        CreateMaskOp,
         ExtractOp,
         ExtractStridedSliceOp,
         FromElementsOp,

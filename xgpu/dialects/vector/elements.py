@@ -17,10 +17,7 @@ class BroadcastOp(vector.BroadcastOp):
 
     def verify_(self) -> None:
         element = self.vector.type.element_type
-        if (
-            self.source.type != vector_of(element, dims_of(self.source.type))
-            and self.source.type != element
-        ):
+        if self.source.type not in (element, vector_of(element, dims_of(self.source.type))):
             raise VerifyException(
                 "failed to verify that source operand and result have same element type"
             )
@@ -32,13 +29,22 @@ class BroadcastOp(vector.BroadcastOp):
                 raise VerifyException(f"dimension mismatch ({given} vs. {wanted})")
 
 
+def _wraps_scalar(op: "ExtractOp | InsertOp") -> bool:
+    """MLIR lets an extracted scalar be a vector of one element."""
+    return (
+        isinstance(op, ExtractOp)
+        and dims_of(op.result.type) == (Dim(1),)
+        and len(op.static_position) == len(dims_of(op.vector.type))
+    )
+
+
 def _verify_position(op: "ExtractOp | InsertOp", part: Attribute, whole: Attribute) -> None:
     position, dims = op.static_position.get_values(), dims_of(whole)
     if position.count(DYNAMIC_INDEX) != len(op.dynamic_position):
         raise VerifyException("mismatch between dynamic and static positions")
     if len(position) > len(dims):
         raise VerifyException("expected position attribute of rank no greater than vector rank")
-    if dims_of(part) != dims[len(position) :]:
+    if dims_of(part) != dims[len(position) :] and not _wraps_scalar(op):
         raise VerifyException(f"'{part}' is not the type of that position in '{whole}'")
     for number, (index, dim) in enumerate(zip(position, dims, strict=False), start=1):
         if index != DYNAMIC_INDEX and not _POISON <= index < dim.size:
@@ -51,6 +57,9 @@ def _verify_position(op: "ExtractOp | InsertOp", part: Attribute, whole: Attribu
 @op_extension
 class ExtractOp(vector.ExtractOp):
     """The scalar or the vector at a position in the leading dimensions."""
+
+    def needs_extension(self) -> bool:
+        return _wraps_scalar(self)
 
     def verify_(self) -> None:
         _verify_position(self, self.result.type, self.vector.type)

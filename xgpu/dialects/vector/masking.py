@@ -23,12 +23,14 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure, RecursiveMemoryEffect, SingleBlockImplicitTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.dialects.vector.contraction import ContractionOp, MultiDimReductionOp, OuterProductOp
+from xgpu.dialects.vector.contraction import ContractionOp, OuterProductOp
 from xgpu.dialects.vector.memory import GatherOp
+from xgpu.dialects.vector.reductions import MultiDimReductionOp
 from xgpu.dialects.vector.transfers import transfer_mask_type
+from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import (
     parse_arrow_types,
-    print_types,
+    print_arrow_types,
     print_values,
     with_attr_dict,
 )
@@ -70,6 +72,18 @@ class ConstantMaskOp(IRDLOperation):
                 "expected all mask dim sizes to be zeros, "
                 "as a result of conjunction with zero mask dim"
             )
+
+
+@op_extension
+class CreateMaskOp(vector.CreateMaskOp):
+    """A mask that is true in the leading box of its operands. One of rank 0 takes one."""
+
+    def needs_extension(self) -> bool:
+        return not dims_of(self.mask_vector.type) and bool(self.mask_dim_sizes)
+
+    def verify_(self) -> None:
+        if len(self.mask_dim_sizes) != max(len(dims_of(self.mask_vector.type)), 1):
+            raise VerifyException("must specify an operand for each result vector dimension")
 
 
 @irdl_op_definition
@@ -164,10 +178,7 @@ class MaskOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         printer.print_attribute(self.mask.type)
-        if self.res:
-            printer.print_string(" -> ")
-            with printer.delimited(*(("(", ")") if len(self.res) > 1 else ("", ""))):
-                print_types(printer, self.result_types)
+        print_arrow_types(printer, self.result_types)
 
     def print_masked_op(self, printer: Printer) -> None:
         """Prints the region on one line, with no names for the results of its op."""

@@ -56,6 +56,8 @@ def _verify_contiguous_access(op: "LoadOp | StoreOp", value: SSAValue, role: str
             raise VerifyException(f"base memref and {role} vector types should match")
     elif memref.element_type != element_type_of(value.type):
         raise VerifyException(f"base and {role} element types should match")
+    elif len(dims) > memref.get_num_dims():
+        raise VerifyException(f"base memref has lower rank than the {role} vector")
     if len(op.indices) != memref.get_num_dims():
         raise VerifyException(f"requires {memref.get_num_dims()} indices")
 
@@ -247,6 +249,8 @@ class TypeCastOp(IRDLOperation):
         for role, memref in (("operand", source), ("result", result)):
             if not isinstance(memref.layout, NoneAttr):
                 raise VerifyException(f"expects {role} to be a memref with identity layout")
+            if not memref.has_static_shape():
+                raise VerifyException(f"expects {role} to be a statically shaped memref")
         if source.memory_space != result.memory_space:
             raise VerifyException("expects result in same memory space")
         scalars = {element_type_of(memref.element_type) for memref in (source, result)}

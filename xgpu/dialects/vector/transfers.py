@@ -112,7 +112,7 @@ def _is_beyond_stock(op: TransferReadOp | TransferWriteOp) -> bool:
     element_types = element_type_of(op.source.type), element_type_of(value.type)
     if element_types.count(_INDEX) == 1:
         return True
-    # It expects a mask of rank 0 where no dimension is moved, and MLIR one of rank 1.
+    # xDSL expects a mask of rank 0 where no dimension is moved, and MLIR one of rank 1.
     results = op.permutation_map.data.results
     return not any(isinstance(expr, AffineDimExpr) for expr in results) and op.mask is not None
 
@@ -195,12 +195,12 @@ def _verify_transfer(
             "requires a permutation_map with input dims of the same rank as the source type"
         )
     _verify_permutation(permutation)
-    if (mask := op.mask) and mask.type != (
-        inferred := transfer_mask_type(vector_type, permutation)
-    ):
-        raise VerifyException(
-            f"inferred mask type ('{inferred}') and mask operand type ('{mask.type}') don't match"
-        )
+    if op.mask is not None:
+        inferred, given = transfer_mask_type(vector_type, permutation), op.mask.type
+        if inferred != given:
+            raise VerifyException(
+                f"inferred mask type ('{inferred}') and mask operand type ('{given}') don't match"
+            )
     if len(op.in_bounds) != len(permutation.results):
         raise VerifyException(
             "expects the in_bounds attr of same rank as permutation_map results: "

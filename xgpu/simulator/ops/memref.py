@@ -102,7 +102,7 @@ def _dealloc(threads: Threads, *operands: Value) -> None:
     buffer.freed = threads.mask is threads.existing
 
 
-def global_memref(threads: Threads, definition: Operation) -> MemRef:
+def _global_memref(threads: Threads, definition: Operation) -> MemRef:
     memref_type = attribute(definition, "type")
     space = space_of(memref_type)
     made = threads.machine.globals if space is Space.GLOBAL else threads.state
@@ -121,7 +121,7 @@ def global_memref(threads: Threads, definition: Operation) -> MemRef:
 def _get_global(op: Operation) -> Step:
     if (definition := lookup(op, attribute(op, "name"))) is None:
         raise Unsupported(f"there is no global named {attribute(op, 'name')}")
-    return lambda threads: global_memref(threads, definition)
+    return lambda threads: _global_memref(threads, definition)
 
 
 def copy(threads: Threads, source: MemRef, target: MemRef) -> None:
@@ -144,9 +144,9 @@ def _dim(threads: Threads, source: MemRef | Array, index: Array) -> Array:
     return from_index(sum((as_index(index) == dim) * size for dim, size in enumerate(sizes)))
 
 
-@step("memref.rank", "tensor.rank")
-def _rank(_: Threads, source: MemRef | Array) -> Array:
-    return from_index(len(source.sizes if isinstance(source, MemRef) else shape_of(source)))
+@step("memref.rank")
+def _rank(_: Threads, memref: MemRef) -> Array:
+    return from_index(len(memref.sizes))
 
 
 @step("memref.memory_space_cast")

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
 
-from xgpu.dialects.affine import Reduction
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.vector import ContractionOp
 from xgpu.simulator.attributes import attribute, integers, static_shape
 from xgpu.simulator.errors import Unsupported
@@ -40,7 +40,7 @@ _KINDS: dict[str, tuple[np.ufunc, float]] = {
 
 def atomic_kind(attr: IntegerAttr) -> str:
     """The combining kind for an atomic op's or an affine.parallel's `addf`, `maxs` and so on."""
-    name = Reduction(attr.value.data).name
+    name = AtomicRMWKind(attr.value.data).name
     if name in ("maxs", "maxu", "mins", "minu"):
         return f"{name}i"
     return name if name in (*_KINDS, "assign") else name[:-1]

@@ -17,7 +17,7 @@ from xgpu.simulator.attributes import (
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import UNWRITTEN_BYTE
-from xgpu.simulator.memrefs import MemRef, agreed_sizes, fits
+from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.memref import Window, kept_dimensions, reassociation
 from xgpu.simulator.ops.vector import extract, insert
 from xgpu.simulator.registry import Step, model, step
@@ -36,6 +36,7 @@ from xgpu.simulator.values import (
     with_shape,
     writable_copy,
 )
+from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 
 def _new_shape(threads: Threads, sizes: Sequence[Index]) -> tuple[int, ...]:
@@ -72,16 +73,12 @@ def _indices(shape: Sequence[int]) -> list[Array]:
     return [positions(size, axis, len(shape)) for axis, size in enumerate(shape)]
 
 
-@step("tensor.generate")
-def _generate(threads: Threads, *dynamic: Array) -> Array:
-    shape = _result_shape(threads, dynamic)
-    return spread(threads.run(threads.op.regions[0], _indices(shape))[0], shape)
-
-
 @step("tensor.cast")
 def _cast(threads: Threads, x: Array) -> Array:
     target = threads.op.results[0].type
-    if hasattr(target, "get_shape") and not fits(static_shape(target), shape_of(x)):
+    if hasattr(target, "get_shape") and not are_compatible_shapes(
+        static_shape(target), shape_of(x)
+    ):
         raise threads.fault(f"casts a tensor of shape {shape_of(x)} to {target}")
     return x
 
@@ -115,17 +112,13 @@ def store_slice(
     view.store(threads, offsets, _reshaped(threads, part, shape_of(offsets)))
 
 
-def _view(whole: Array | MemRef) -> MemRef:
-    return whole if isinstance(whole, MemRef) else MemRef.of_tensor(whole)
-
-
 @model("tensor.extract_slice", "flow.dispatch.tensor.load")
 def _extract_slice(op: Operation) -> Step:
     window = Window(op)
     kept = kept_dimensions(window.static[1], static_shape(op.results[0]))
 
     def extract_slice(threads: Threads, *operands: Value) -> Array:
-        view = _view(operands[0])
+        view = MemRef.of(operands[0])
         part = view.load(threads, slice_offsets(threads, view, window.resolve(operands)))
         return with_shape(part, [part.shape[dim] for dim in kept])
 

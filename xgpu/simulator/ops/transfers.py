@@ -31,10 +31,6 @@ def _both(a: Array | None, b: Array | None) -> Array | None:
     return b if a is None else a if b is None else a & b
 
 
-def _view(source: MemRef | Array) -> MemRef:
-    return source if isinstance(source, MemRef) else MemRef.of_tensor(source)
-
-
 class _Transfer:
     """Which elements a transfer op moves."""
 
@@ -88,7 +84,7 @@ def _transfer_read(op: Operation) -> Step:
     _, indices, padding, own_mask = operand_groups(op)
 
     def read(threads: Threads, *operands: Value, where: Array | None = None) -> Array:
-        view = _view(operands[0])
+        view = MemRef.of(operands[0])
         mask = next(iter(operands[own_mask]), where)
         offsets, moved = transfer.locate(threads, view, operands[indices], mask)
         values = view.load(threads, offsets, moved)
@@ -110,7 +106,7 @@ def _transfer_write(op: Operation) -> Step:
         if op.results:
             masks = () if mask is None else (mask,)
             target = writable_copy(target, values, *operands[indices], *masks)
-        view = _view(target)
+        view = MemRef.of(target)
         offsets, moved = transfer.locate(threads, view, operands[indices], mask)
         view.store(threads, offsets, values, moved)
         return target if op.results else None
@@ -154,7 +150,7 @@ def _gather(
     threads: Threads, source: MemRef | Array, *operands: Array, where: Array | None = None
 ) -> Array:
     *indices, distances, mask, passthru = operands
-    view, mask = _view(source), mask if where is None else mask & where
+    view, mask = MemRef.of(source), mask if where is None else mask & where
     values = view.load(threads, _scattered(threads, view, indices, distances, mask), mask)
     return np.where(mask, values, passthru)
 
@@ -163,6 +159,6 @@ def _gather(
 def _scatter(threads: Threads, target: MemRef | Array, *operands: Array) -> Value:
     *indices, distances, mask, values = operands
     result = None if isinstance(target, MemRef) else writable_copy(target, *operands)
-    view = _view(target if result is None else result)
+    view = MemRef.of(target if result is None else result)
     view.store(threads, _scattered(threads, view, indices, distances, mask), values, mask)
     return result

@@ -30,7 +30,7 @@ from xgpu.simulator.values import (
 from xgpu.xdsl_extras.diagnostics import op_name
 
 
-@model("vector.broadcast", "vector.splat")
+@model("vector.broadcast")
 def _broadcast(op: Operation) -> Step:
     shape = static_shape(op.results[0])
     return lambda _, x: spread(x, shape)
@@ -77,18 +77,6 @@ def _shuffle(op: Operation) -> Step:
     return lambda _, *halves: concatenated([x[None] if x.ndim == 3 else x for x in halves])[picks]
 
 
-@step("vector.interleave")
-def _interleave(_: Threads, even: Array, odd: Array) -> Array:
-    *leading, last = shape_of(even) or (1,)
-    pairs = [with_shape(x, (*leading, last, 1)) for x in (even, odd)]
-    return with_shape(concatenated(pairs, axis=-4), (*leading, 2 * last))
-
-
-@step("vector.deinterleave")
-def _deinterleave(_: Threads, x: Array) -> tuple[Array, Array]:
-    return x[..., 0::2, :, :, :], x[..., 1::2, :, :, :]
-
-
 def _slice_address(threads: Threads, view: MemRef, position: Sequence[Index]) -> Array:
     rest = [int(size) for size in view.sizes[len(position) :]]
     return view.address(threads, (*position, *[0] * len(rest))) + view.block(rest)
@@ -123,10 +111,13 @@ def _static_position(op: Operation) -> tuple[int, ...]:
 
 @model("vector.extract")
 def _extract(op: Operation) -> Step:
-    static = _static_position(op)
-    if DYNAMIC_INDEX not in static:
+    static, shape = _static_position(op), static_shape(op.results[0])
+    wraps_scalar = len(static) + len(shape) > len(static_shape(op.operands[0]))
+    if DYNAMIC_INDEX not in static and not wraps_scalar:
         return lambda _, x: x[static]
-    return lambda threads, x, *dynamic: extract(threads, x, fill_dynamic(static, dynamic))
+    return lambda threads, x, *dynamic: with_shape(
+        extract(threads, x, fill_dynamic(static, dynamic)), shape
+    )
 
 
 @model("vector.insert")

@@ -61,3 +61,11 @@ func.func @select_with_short_condition(%on: vector<2xi1>, %v: vector<4xf32>) {
   %0 = arith.select %on, %v, %v : vector<2xi1>, vector<4xf32>
   return
 }
+
+// -----
+
+func.func @signed_operand(%x: si32) {
+  // expected-error @+1 {{signless}}
+  %0 = arith.sitofp %x : si32 to f32
+  return
+}

@@ -111,3 +111,60 @@ func.func @collapse_to_other_size(%m: memref<4x8xf32>) {
   %0 = memref.collapse_shape %m [[0, 1]] : memref<4x8xf32> into memref<30xf32>
   return
 }
+
+// -----
+
+func.func @offset_past_the_end(%m: memref<8xf32>, %n: index) {
+  // expected-error @+1 {{offset 0 is out-of-bounds: 9 >= 8}}
+  %0 = memref.subview %m[9] [%n] [1] : memref<8xf32> to memref<?xf32, strided<[1], offset: 9>>
+  return
+}
+
+// -----
+
+func.func @collapse_over_a_gap(%m: memref<4x4xf32, strided<[8, 1]>>) {
+  // expected-error @+1 {{collapsing non-contiguous dims}}
+  %0 = memref.collapse_shape %m [[0, 1]] : memref<4x4xf32, strided<[8, 1]>> into memref<16xf32>
+  return
+}
+
+// -----
+
+func.func @collapse_loses_the_offset(%m: memref<4x4xf32, strided<[4, 1], offset: 3>>) {
+  // expected-error @+1 {{expected}}
+  %0 = memref.collapse_shape %m [[0, 1]] : memref<4x4xf32, strided<[4, 1], offset: 3>> into memref<16xf32>
+  return
+}
+
+// -----
+
+func.func @expand_loses_the_stride(%m: memref<16xf32, strided<[2]>>) {
+  // expected-error @+1 {{expected}}
+  %0 = memref.expand_shape %m [[0, 1]] output_shape [4, 4] : memref<16xf32, strided<[2]>> into memref<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @no_such_global() {
+  // expected-error @+1 {{'table' does not reference a valid global memref}}
+  %0 = memref.get_global @table : memref<4xf32>
+  return
+}
+
+// -----
+
+memref.global @table : memref<2xf32>
+func.func @global_of_another_size() {
+  // expected-error @+1 {{does not match type}}
+  %0 = memref.get_global @table : memref<4xf32>
+  return
+}
+
+// -----
+
+func.func @metadata_of_another_rank(%m: memref<4x4xf32>) {
+  // expected-error @+1 {{'memref<f32>', }}
+  %0:4 = memref.extract_strided_metadata %m : memref<4x4xf32> -> memref<f32>, index, index, index
+  return
+}

@@ -79,3 +79,12 @@ func.func @views(%m: memref<4x8xf32>, %d: memref<?x?xf32>, %bytes: memref<256xi8
   %11 = memref.view %bytes[%i][%i] : memref<256xi8, 3> to memref<?x4xf16, 3>
   return
 }
+
+// CHECK-LABEL: func @strided_reshapes
+func.func @strided_reshapes(%m: memref<4x1x?xf32, strided<[?, 7, 2], offset: 3>>, %n: index) {
+  %0 = memref.collapse_shape %m [[0, 1], [2]]
+      : memref<4x1x?xf32, strided<[?, 7, 2], offset: 3>> into memref<4x?xf32, strided<[?, 2], offset: 3>>
+  %1 = memref.expand_shape %0 [[0], [1, 2]] output_shape [4, %n, 8]
+      : memref<4x?xf32, strided<[?, 2], offset: 3>> into memref<4x?x8xf32, strided<[?, 16, 2], offset: 3>>
+  return
+}

@@ -62,3 +62,36 @@ func.func @region_with_argument() {
   }) : () -> ()
   return
 }
+
+// -----
+
+func.func @arithmetic_in_parallel(%x: f32) {
+  scf.forall (%i) in (4) {
+    // expected-error @+1 {{expected only}}
+    scf.forall.in_parallel {
+      %0 = arith.addf %x, %x : f32
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @write_to_unshared_tensor(%part: tensor<1xf32>, %t: tensor<4xf32>) {
+  %0 = scf.forall (%i) in (4) shared_outs(%out = %t) -> (tensor<4xf32>) {
+    scf.forall.in_parallel {
+      // expected-error @+1 {{may only insert into an output block argument}}
+      tensor.parallel_insert_slice %part into %t[%i] [1] [1] : tensor<1xf32> into tensor<4xf32>
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @three_weights(%c: i1) {
+  // expected-error @+1 {{expects number of branch weights to match number of successors: 3 vs 2}}
+  cf.cond_br %c weights([1, 2, 3]), ^end, ^end
+^end:
+  return
+}

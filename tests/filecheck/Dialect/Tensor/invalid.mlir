@@ -53,3 +53,35 @@ func.func @collapse_loses_elements(%t: tensor<8x8xf32>) {
   %0 = tensor.collapse_shape %t [[0, 1]] : tensor<8x8xf32> into tensor<32xf32>
   return
 }
+
+// -----
+
+func.func @slice_past_the_end(%t: tensor<8xf32>) {
+  // expected-error @+1 {{slice along dimension 0 runs out-of-bounds: 9 >= 8}}
+  %0 = tensor.extract_slice %t[6] [4] [1] : tensor<8xf32> to tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @slice_before_the_start(%part: tensor<4xf32>, %t: tensor<8xf32>) {
+  // expected-error @+1 {{expected offsets to be non-negative, but got -1}}
+  %0 = tensor.insert_slice %part into %t[-1] [4] [1] : tensor<4xf32> into tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @collapse_to_another_type(%t: tensor<4x4xf32>) {
+  // expected-error @+1 {{type}}
+  %0 = tensor.collapse_shape %t [[0, 1]] : tensor<4x4xf32> into tensor<16xf16>
+  return
+}
+
+// -----
+
+func.func @cast_to_another_type(%t: tensor<4xf32>) {
+  // expected-error @+1 {{type}}
+  %0 = tensor.cast %t : tensor<4xf32> to tensor<4xf16>
+  return
+}

@@ -12,3 +12,12 @@ func.func @rows_in_parallel(%row: tensor<8xf32>, %empty: tensor<4x8xf32>) -> ten
   }
   return %full : tensor<4x8xf32>
 }
+
+// CHECK-LABEL: func @rank_0
+// CHECK: tensor.expand_shape %arg0 [] output_shape [1, 1] : tensor<f32> into tensor<1x1xf32>
+// CHECK: tensor.collapse_shape %expanded [] : tensor<1x1xf32> into tensor<f32>
+func.func @rank_0(%t: tensor<f32>) -> tensor<f32> {
+  %0 = tensor.expand_shape %t [] output_shape [1, 1] : tensor<f32> into tensor<1x1xf32>
+  %1 = tensor.collapse_shape %0 [] : tensor<1x1xf32> into tensor<f32>
+  return %1 : tensor<f32>
+}

@@ -338,3 +338,27 @@ func.func @insert_row_past_the_end(%r: vector<4xf32>, %v: vector<2x4xf32>) {
   %0 = vector.insert %r, %v[2] : vector<4xf32> into vector<2x4xf32>
   return
 }
+
+// -----
+
+func.func @load_of_higher_rank(%m: memref<4xf32>, %i: index) {
+  // expected-error @+1 {{has lower rank than the result vector}}
+  %0 = vector.load %m[%i] : memref<4xf32>, vector<2x2xf32>
+  return
+}
+
+// -----
+
+func.func @type_cast_of_dynamic_size(%m: memref<?xf32>) {
+  // expected-error @+1 {{statically shaped memref}}
+  %0 = vector.type_cast %m : memref<?xf32> to memref<?xf32>
+  return
+}
+
+// -----
+
+func.func @reduction_of_rank_0(%v: vector<f32>, %x: f32) {
+  // expected-error @+1 {{but got 'vector<f32>'}}
+  %0 = vector.multi_reduction <add>, %v, %x [] : vector<f32> to f32
+  return
+}

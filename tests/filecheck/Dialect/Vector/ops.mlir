@@ -130,3 +130,12 @@ func.func @printing(%v: vector<4xf32>) {
   vector.print str "done"
   return
 }
+
+// CHECK-LABEL: func @single_elements
+// CHECK: vector.create_mask %arg0 : vector<i1>
+// CHECK: vector.extract %arg1[1] : vector<1xf32> from vector<4xf32>
+func.func @single_elements(%n: index, %v: vector<4xf32>) {
+  %0 = vector.create_mask %n : vector<i1>
+  %1 = vector.extract %v[1] : vector<1xf32> from vector<4xf32>
+  return
+}

@@ -9,7 +9,6 @@ from xdsl.dialects import llvm, memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     I64,
-    ArrayAttr,
     DenseArrayBase,
     IntegerAttr,
     MemRefType,
@@ -38,8 +37,9 @@ from xgpu.conversions.to_llvm.types import (
     element_bits,
     pointer_type,
 )
+from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.llvm import AtomicRMWOp
-from xgpu.dialects.memref import ATOMIC_RMW_KINDS, TransposeOp
+from xgpu.dialects.memref import TransposeOp, reassociation_groups
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
@@ -187,7 +187,7 @@ _ATOMIC_OPERATIONS = {
 
 @PATTERNS.lowers(memref.AtomicRMWOp)
 def _atomic_rmw(b: Lowering, op: memref.AtomicRMWOp) -> SSAValue:
-    if (operation := _ATOMIC_OPERATIONS.get(ATOMIC_RMW_KINDS[op.kind.value.data])) is None:
+    if (operation := _ATOMIC_OPERATIONS.get(AtomicRMWKind(op.kind.value.data).name)) is None:
         raise Unsupported("LLVM has no atomic instruction of this kind")
     if element_bits(b.type_of(op.value)) not in (8, 16, 32, 64):
         raise Unsupported("an atomic instruction takes 8, 16, 32 or 64 bits")
@@ -292,14 +292,9 @@ def _view(b: Lowering, op: memref.ViewOp) -> SSAValue:
 
 @PATTERNS.lowers(TransposeOp)
 def _transpose(b: Lowering, op: TransposeOp) -> SSAValue:
-    source, order = Buffer(b, op.operands[0]), op.permutation.data
-    dims = order.eval(range(source.rank), [])
+    source, dims = Buffer(b, op.source), op.order
     sizes, strides = [*map(source.size, dims)], [*map(source.stride, dims)]
-    return source.view(op.results[0].type, source.offset(), sizes, strides)
-
-
-def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]]) -> list[list[int]]:
-    return [[dim.value.data for dim in group] for group in reassociation]
+    return source.view(op.result.type, source.offset(), sizes, strides)
 
 
 @PATTERNS.lowers(memref.ExpandShapeOp)
@@ -307,7 +302,7 @@ def _expand_shape(b: Lowering, op: memref.ExpandShapeOp) -> SSAValue:
     source, sizes = Buffer(b, op.src), _mixed(b, op.static_output_shape, op.output_shape)
     strides = [
         times(b, source.stride(dim), stride)
-        for dim, group in enumerate(_groups(op.reassociation))
+        for dim, group in enumerate(reassociation_groups(op))
         for stride in row_major_strides(b, [sizes[member] for member in group])
     ]
     return source.view(op.result.type, source.offset(), sizes, strides or [1] * len(sizes))
@@ -315,7 +310,7 @@ def _expand_shape(b: Lowering, op: memref.ExpandShapeOp) -> SSAValue:
 
 @PATTERNS.lowers(memref.CollapseShapeOp)
 def _collapse_shape(b: Lowering, op: memref.CollapseShapeOp) -> SSAValue:
-    source, groups = Buffer(b, op.src), _groups(op.reassociation)
+    source, groups = Buffer(b, op.src), reassociation_groups(op)
 
     def stride(group: Sequence[int]) -> Index:
         """That of the innermost dimension that has more than one element."""

@@ -30,10 +30,12 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
+from xgpu.dialects.alignment import is_power_of_two
 from xgpu.dialects.iree.flow import DispatchTensorType, verify_dynamic_dims
 from xgpu.dialects.iree.hal.attributes import DESCRIPTOR_FLAGS, DESCRIPTOR_TYPES
 from xgpu.dialects.iree.later_spelling import refuse
 from xgpu.dialects.iree.syntax import parse_clause, parse_int, parse_optional_clause
+from xgpu.xdsl_extras.definition.op_syntax import print_values
 
 
 def _index(value: int | None) -> IntegerAttr[IndexType] | None:
@@ -41,9 +43,7 @@ def _index(value: int | None) -> IntegerAttr[IndexType] | None:
 
 
 def _verify_alignment(alignment: IntegerAttr[IndexType] | None) -> None:
-    if alignment is not None and (
-        alignment.value.data <= 0 or alignment.value.data.bit_count() > 1
-    ):
+    if alignment is not None and not is_power_of_two(alignment):
         raise VerifyException("expected the alignment to be a power of two")
 
 
@@ -159,7 +159,7 @@ class InterfaceBindingSubspanOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         def parse_index() -> SSAValue:
-            return parser.resolve_operand(parser.parse_unresolved_operand(), IndexType())
+            return parser.parse_operand(IndexType())
 
         if parser.parse_optional_keyword("layout"):
             refuse(parser, "'layout(...)'", "'set(...) binding(...) type(...)'")
@@ -202,7 +202,7 @@ class InterfaceBindingSubspanOp(IRDLOperation):
         printer.print_attribute(self.result.type)
         if self.dynamic_dims:
             with printer.in_braces():
-                printer.print_list(self.dynamic_dims, printer.print_ssa_value)
+                print_values(printer, self.dynamic_dims)
 
 
 class _WorkgroupOperation(IRDLOperation, ABC):
