@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from xdsl.context import Context
     from xdsl.dialects.builtin import ModuleOp
+    from xdsl.ir import Operation
 
     from xgpu.runtime import Kernel
     from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, collect_diagnostics, report
     from xgpu.xdsl_extras.plugin_context import context
     from xgpu.xdsl_extras.printer import to_mlir
     from xgpu.xdsl_extras.splats import splat_value
-    from xgpu.xdsl_extras.verification.verifier import verify
 
 __all__ = [
     "Diagnostic",
@@ -38,7 +38,6 @@ _FROM_XDSL_EXTRAS = {
     "report": "diagnostics",
     "splat_value": "splats",
     "to_mlir": "printer",
-    "verify": "verification.verifier",
 }
 
 
@@ -48,15 +47,25 @@ def __getattr__(name: str) -> Any:
     return resolve_name(f"xgpu.xdsl_extras.{_FROM_XDSL_EXTRAS[name]}:{name}")
 
 
+def __dir__() -> list[str]:
+    return [*globals(), *_FROM_XDSL_EXTRAS]
+
+
 def parse(source: str | bytes, name: str = "<input>", *, ctx: Context | None = None) -> ModuleOp:
     """The verified module in MLIR text. Raises `LocatedError`, which calls the text `name`."""
     from xgpu.xdsl_extras.parser.frontend import parse_module
     from xgpu.xdsl_extras.plugin_context import context
-    from xgpu.xdsl_extras.verification.verifier import verify
 
     module = parse_module(ctx or context(), source, name)
     verify(module)
     return module
+
+
+def verify(op: Operation) -> None:
+    """Checks the op, and all that is in it, by MLIR's rules. Raises `LocatedError`."""
+    from xgpu.xdsl_extras.verification import verifier
+
+    verifier.verify(op)
 
 
 def compile(
@@ -76,7 +85,6 @@ def compile(
 
     from xgpu.conversions.compilation import compile_kernel
     from xgpu.runtime import Kernel
-    from xgpu.xdsl_extras.verification.verifier import verify
 
     if isinstance(module, str | bytes):
         module = parse(module)

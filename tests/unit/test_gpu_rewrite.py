@@ -72,7 +72,9 @@ def rewrite_and_compare(text, data, block, lanes):
     ctx = xgpu.context()
     module = parse_module(ctx, text, "k.mlir")
     (expected,) = run(module, [data], block=block, subgroup_size=lanes).arguments
-    GPURewritePass(lanes, expand_subgroup_reduce=True, pack_shuffles=True).apply(ctx, module)
+    GPURewritePass(subgroup_size=lanes, expand_subgroup_reduce=True, pack_shuffles=True).apply(
+        ctx, module
+    )
     verify(module)
     assert not [op for op in module.walk() if op.name.endswith("_reduce")]
     payloads = {str(op.value.type) for op in module.walk() if isinstance(op, ShuffleOp)}

@@ -36,7 +36,7 @@ _ALIGNMENT = 128
 Buffers = Mapping[SSAValue, MemRefType]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PadWorkgroupMemoryPass(ModulePass):
     """Lengthens the rows of workgroup buffers, so that a column's elements lie in different banks.
 
@@ -68,7 +68,7 @@ class PadWorkgroupMemoryPass(ModulePass):
                         _limit_alignment(user, padded)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PackWorkgroupMemoryPass(ModulePass):
     """Makes each `memref.alloc` of workgroup memory in a kernel's body a view of one buffer.
 

@@ -155,6 +155,6 @@ def test_a_block_that_cuda_cannot_launch_is_refused():
     module = xgpu.parse("""gpu.module @m {
       gpu.func @deep() kernel attributes {known_block_size = array<i32: 1, 1, 128>} { gpu.return }
     }""")
-    GPULowerToNVVMPipeline("sm_80").apply(xgpu.context(), module)
+    GPULowerToNVVMPipeline(cubin_chip="sm_80").apply(xgpu.context(), module)
     with pytest.raises(xgpu.LocatedError, match="128 threads along z, and sm_80 allows 64"):
         to_ptx(module)

@@ -42,7 +42,8 @@ def compile_kernel(
     A `configuration` takes the place of the function's own. Raises `LocatedError` for a function
     that cannot be compiled, and `ValueError` for an unknown chip.
     """
-    pipeline, record = CompilePipeline(chip, allow_tf32, index_bitwidth), chip_named(chip)
+    pipeline = CompilePipeline(chip=chip, allow_tf32=allow_tf32, index_bitwidth=index_bitwidth)
+    record = chip_named(chip)
     function = located_clone(_find(module, entry))
     module, fused = ModuleOp([function]), fuse(function)
     if configuration is not None:

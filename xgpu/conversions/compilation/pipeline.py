@@ -23,7 +23,7 @@ from xgpu.transforms.workgroup_memory import PackWorkgroupMemoryPass, PadWorkgro
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CompilePipeline(ModulePass):
     """Takes each function with a contraction to a kernel that `-t ptx` or `-t amdgcn` can print.
 
@@ -50,18 +50,21 @@ class CompilePipeline(ModulePass):
     def steps(self, module: ModuleOp) -> Iterator[ModulePass]:
         """Apply each pass to the module before taking the next, which may depend on the result."""
         chip = chip_option(module, self.chip)
-        yield ConfigurePass(self.chip, self.allow_tf32)
+        yield ConfigurePass(chip=self.chip, allow_tf32=self.allow_tf32)
         bitwidth = max(self.bitwidth_for(fuse(function)) for function in kernel_functions(module))
-        yield LinalgToGPUPass(self.chip, self.allow_tf32)
+        yield LinalgToGPUPass(chip=self.chip, allow_tf32=self.allow_tf32)
         if chip.has_async_copy:
             yield AsyncCopiesPass()
         yield PrefetchPass()
-        yield PadWorkgroupMemoryPass(self.chip)
-        yield PackWorkgroupMemoryPass(self.chip)
+        yield PadWorkgroupMemoryPass(chip=self.chip)
+        yield PackWorkgroupMemoryPass(chip=self.chip)
         if _on_matrix_units(module):
-            is_nvidia = chip.vendor is Vendor.NVIDIA
             yield _ConvertMatrixKernels(
-                is_nvidia, self.chip, self.allow_tf32, remarks=False, strict=True
+                use_nvgpu=chip.vendor is Vendor.NVIDIA,
+                chip=self.chip,
+                allow_tf32=self.allow_tf32,
+                remarks=False,
+                strict=True,
             )
         # The lowering would do this on a copy of the kernel.
         yield LowerAffinePass(sequential=True)
@@ -99,9 +102,12 @@ def _on_matrix_units(module: ModuleOp) -> list[Operation]:
 
 
 def _lowering(chip: Chip, bitwidth: int) -> ModulePass:
+    options = {"index_bitwidth": bitwidth, "kernel_bare_ptr_calling_convention": True}
     # Each vendor's dialects take a while to import.
     if chip.vendor is Vendor.NVIDIA:
-        from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline as Lowering
-    else:
-        from xgpu.conversions.gpu_to_rocdl import GPULowerToROCDLPipeline as Lowering
-    return Lowering(chip.name, index_bitwidth=bitwidth, kernel_bare_ptr_calling_convention=True)
+        from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline
+
+        return GPULowerToNVVMPipeline(cubin_chip=chip.name, **options)
+    from xgpu.conversions.gpu_to_rocdl import GPULowerToROCDLPipeline
+
+    return GPULowerToROCDLPipeline(chip=chip.name, **options)

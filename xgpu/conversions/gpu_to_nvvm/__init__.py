@@ -16,7 +16,7 @@ from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 __all__ = ["ConvertGPUToNVVMPass", "GPULowerToNVVMPipeline"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ConvertGPUToNVVMPass(ModulePass):
     """Lowers everything inside each `gpu.module` to the llvm and nvvm dialects.
 
@@ -41,7 +41,7 @@ class ConvertGPUToNVVMPass(ModulePass):
         lower_gpu_modules(op, NVVMBackend(chip), options)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GPULowerToNVVMPipeline(ModulePass):
     """Takes the kernels of a module to where `-t ptx` and `-t llvm-ir` can print them.
 

@@ -29,7 +29,7 @@ def _recorded_chip(root: ModuleOp) -> str | None:
     return found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ConvertGPUToROCDLPass(ModulePass):
     """Lowers everything inside each `gpu.module` to the llvm and rocdl dialects.
 
@@ -61,7 +61,7 @@ class ConvertGPUToROCDLPass(ModulePass):
         lower_gpu_modules(op, ROCDLBackend(chip), options)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GPULowerToROCDLPipeline(ModulePass):
     """Takes the kernels of a module to where `-t amdgcn` and `-t llvm-ir` can print them.
 

@@ -11,7 +11,7 @@ from xgpu.conversions.lower_affine.patterns import lower_affine
 __all__ = ["LowerAffinePass", "lower_affine"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LowerAffinePass(ModulePass):
     """Replaces affine ops with `arith`, `scf`, `memref` and `vector` ops.
 

@@ -27,7 +27,7 @@ __all__ = ["ConvertVectorToGPUPass"]
 _SMALLEST_SUBGROUP = 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ConvertVectorToGPUPass(ModulePass):
     """Turns `vector.contract`, and the ops that feed and follow it, into matrix ops.
 

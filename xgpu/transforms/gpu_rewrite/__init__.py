@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GPURewritePass(ModulePass):
     """Splits 64-bit shuffles in two, and expands `gpu.global_id` and `gpu.all_reduce`.
 

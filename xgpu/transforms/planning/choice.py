@@ -32,7 +32,7 @@ from xgpu.transforms.planning.problem import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ConfigurePass(ModulePass):
     """Chooses a schedule for each function with a contraction that has none.
 
