@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from measuring import Cost, measure, print_heading, print_row, script
-from workloads import KINDS
+from workloads import KINDS, chain, memref
 
 XDSL_OPT = [script("xdsl-opt"), "-p", "convert-vector-to-gpu"]
 MLIR_OPT = ["mlir-opt-22", "--convert-vector-to-gpu"]
@@ -33,6 +33,16 @@ def write_workload(folder: str, kind: str, size: int) -> Path:
     return file
 
 
+def write_unlike_functions(folder: str, count: int) -> Path:
+    """`functions`, with buffers of its own size for each: the parser meets few lines twice."""
+    file = Path(folder, "unlike.mlir")
+    texts = ("\n".join(chain(1, f"matmul{i}")) for i in range(count))
+    file.write_text(
+        "\n".join(text.replace(memref(1, 1), memref(i + 1, 1)) for i, text in enumerate(texts))
+    )
+    return file
+
+
 def print_comparison(name: str, cost: Cost, base: Cost) -> None:
     costs = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in (cost, base))
     print_row(name, *costs, *(f"{a / b:.2f}" for a, b in zip(cost, base, strict=True)))
@@ -52,9 +62,12 @@ def main() -> None:
         files = {kind: [write_workload(folder, kind, n) for n in sizes[kind]] for kind in sizes}
         if not args.variants:
             print_heading("Beside mlir-opt:", "Workload", "xgpu", "mlir-opt-22", "Time", "Memory")
-            for kind, (file, _) in files.items():
-                costs = measure([[*XDSL_OPT, file], [*MLIR_OPT, file]], repeats)
-                print_comparison(f"`{kind} {sizes[kind][0]}`", *costs)
+            inputs = {f"`{kind} {sizes[kind][0]}`": file for kind, (file, _) in files.items()}
+            count = sizes["functions"][0]
+            unlike = write_unlike_functions(folder, count)
+            inputs[f"`functions {count}`, each of another size"] = unlike
+            for name, file in inputs.items():
+                print_comparison(name, *measure([[*XDSL_OPT, file], [*MLIR_OPT, file]], repeats))
         for name, command in (VARIANTS if args.variants else {"`xdsl-opt`": XDSL_OPT}).items():
             title = f"Ten times the input, {name}:"
             print_heading(title, "Workload", "Large", "Small", "Time", "Memory")
