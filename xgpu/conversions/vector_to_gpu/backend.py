@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from xdsl.dialects import arith, vector
@@ -78,8 +77,3 @@ class Backend(ABC):
     def view(self, op: Operation) -> Build:
         """Its input already holds the elements that the op picks."""
         return lambda _, inputs: inputs[0]
-
-
-@cache
-def name_of(element: Attribute) -> str:
-    return str(element)

@@ -12,8 +12,7 @@ from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window, shape_of
 from xgpu.conversions.vector_to_gpu.lane_access import layout_of, run_axis
-from xgpu.conversions.vector_to_gpu.matmul import bits_of
-from xgpu.conversions.vector_to_gpu.pieces import Fragment
+from xgpu.conversions.vector_to_gpu.pieces import Fragment, bits_of
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.hardware.layouts import Digit
 from xgpu.xdsl_extras.strides import has_unit_minor_stride, strides_and_offset

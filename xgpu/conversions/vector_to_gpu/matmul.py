@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FixedBitwidthType, IntegerType, Signedness, StringAttr
+from xdsl.dialects.builtin import IntegerType, Signedness, StringAttr
 from xdsl.dialects.vector import CombiningKindFlag
 from xdsl.ir import Attribute, OpResult, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
@@ -132,11 +132,6 @@ def _before_extension(value: SSAValue) -> Attribute:
         is_signed = isinstance(op, arith.ExtSIOp)
         return IntegerType(narrow.bitwidth, Signedness.SIGNED if is_signed else Signedness.UNSIGNED)
     return narrow
-
-
-def bits_of(element: Attribute) -> int:
-    """The width of an element type; that of `index` counts as 64."""
-    return element.bitwidth if isinstance(element, FixedBitwidthType) else 64
 
 
 def _loops(map: AffineMap) -> list[int]:

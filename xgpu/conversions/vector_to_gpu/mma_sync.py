@@ -15,8 +15,7 @@ from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
 from xgpu.conversions.vector_to_gpu.lane_access import has_contiguous_runs, register_type
 from xgpu.conversions.vector_to_gpu.lane_backend import LaneBackend
 from xgpu.conversions.vector_to_gpu.ldmatrix import LdMatrix, is_aligned, plan_ldmatrix
-from xgpu.conversions.vector_to_gpu.matmul import bits_of
-from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step
+from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step, bits_of
 from xgpu.conversions.vector_to_gpu.selection import select
 from xgpu.dialects.nvgpu import LdMatrixOp, MmaSyncOp
 from xgpu.dialects.nvvm import SyncWarpOp

@@ -1,9 +1,11 @@
 """The words that a plan is written in."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from xdsl.builder import Builder
+from xdsl.dialects.builtin import FixedBitwidthType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.windows import Window
@@ -61,3 +63,14 @@ class Refusal(Exception):
 
 def element_of(value: SSAValue) -> Attribute:
     return element_type_of(value.type)
+
+
+def bits_of(element: Attribute) -> int:
+    """The width of an element type; that of `index` counts as 64."""
+    return element.bitwidth if isinstance(element, FixedBitwidthType) else 64
+
+
+@cache
+def name_of(element: Attribute) -> str:
+    """As `hardware` spells an element type."""
+    return str(element)

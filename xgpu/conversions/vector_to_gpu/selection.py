@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Attribute, Operation
 
-from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem, name_of
-from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal
+from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
+from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal, name_of
 from xgpu.hardware.instructions import MatrixInstruction, Role
 
 

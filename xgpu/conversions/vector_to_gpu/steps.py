@@ -15,7 +15,7 @@ from xgpu.analysis.transfers import READS, WRITES, Buffers, Transfer, transfer_o
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.windows import Axes, Window, shape_of, view_of
 from xgpu.conversions.vector_to_gpu.backend import Backend, Multiply, Problem, Splat
-from xgpu.conversions.vector_to_gpu.matmul import Matmul, bits_of
+from xgpu.conversions.vector_to_gpu.matmul import Matmul
 from xgpu.conversions.vector_to_gpu.pieces import (
     Build,
     Carry,
@@ -23,6 +23,7 @@ from xgpu.conversions.vector_to_gpu.pieces import (
     Piece,
     Refusal,
     Step,
+    bits_of,
     element_of,
 )
 from xgpu.dialects.vector import MaskOp

@@ -11,8 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.congruence import ALIGNED, Congruence, Congruences
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
-from xgpu.conversions.vector_to_gpu.matmul import bits_of
-from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal
+from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal, bits_of
 from xgpu.dialects.memref import TransposeOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.xdsl_extras.constants import integer_constant

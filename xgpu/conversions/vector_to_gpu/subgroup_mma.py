@@ -10,14 +10,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
-from xgpu.conversions.vector_to_gpu.backend import (
-    Backend,
-    Multiply,
-    Problem,
-    Splat,
-    name_of,
-)
-from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step
+from xgpu.conversions.vector_to_gpu.backend import Backend, Multiply, Problem, Splat
+from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step, name_of
 from xgpu.conversions.vector_to_gpu.selection import select
 from xgpu.conversions.vector_to_gpu.strided_access import StridedAccesses
 from xgpu.dialects.gpu import (
@@ -102,10 +96,9 @@ class SubgroupMmaBackend(Backend):
 
         # wmma.mma must be told how its inputs were loaded.
         is_wmma = self._chip is not None and self._chip.vendor is Vendor.NVIDIA
-        order = "columns" if access.transposed else "rows"
-        return Step(
-            read.op, (), build, None, order if is_wmma and fragment.role != Role.C else None
-        )
+        if is_wmma and fragment.role is not Role.C:
+            return Step(read.op, (), build, load_order="columns" if access.transposed else "rows")
+        return Step(read.op, (), build)
 
     def store(self, write: Transfer, window: Window, fragment: Fragment) -> Build:
         self.type_of(write.op, fragment)

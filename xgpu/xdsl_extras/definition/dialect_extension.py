@@ -8,7 +8,7 @@ from xdsl.ir import Dialect
 
 def extended(stock: Callable[[], Dialect], additions: Callable[[], Dialect]) -> Dialect:
     """The stock dialect with the additions, which win where a name is in both."""
-    # This module loads on every start of xdsl-opt, and those need the parser.
+    # Every start of xdsl-opt loads this module, and these would load IRDL and the parser.
     from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
     from xgpu.xdsl_extras.definition.op_extension import parsed_as
 

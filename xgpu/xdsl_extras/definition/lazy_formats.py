@@ -37,6 +37,7 @@ def op_members(definition: OpDef, verifier: Callable[[Any], None] | None) -> dic
 
         return FormatProgram.from_str(text, definition)
 
+    # The members keep this very definition, so a copy without the format would not do.
     definition.assembly_format = None
     members = _eager_members(definition, verifier)
     definition.assembly_format = text

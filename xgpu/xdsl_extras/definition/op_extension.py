@@ -27,7 +27,7 @@ from xdsl.parser import Parser
 
 from xgpu.xdsl_extras.definition.lazy_formats import op_members
 
-__all__ = ["as_extension", "op_extension", "parsed_as", "stock_class", "widen"]
+__all__ = ["as_extension", "op_extension", "parsed_as", "widen"]
 
 _OpT = TypeVar("_OpT", bound=IRDLOperation)
 _DefT = TypeVar("_DefT")
@@ -55,11 +55,6 @@ def op_extension(cls: type[_OpT]) -> type[_OpT]:
         setattr(cls, name, member)
     _STOCK_OF[cls], _EXTENSION_OF[stock] = stock, cls
     return cls
-
-
-def stock_class(op_type: type[Operation]) -> type[Operation]:
-    """The stock class that `op_type` extends, or `op_type` itself."""
-    return _STOCK_OF.get(op_type, op_type)
 
 
 def widen(op: Operation) -> None:
