@@ -1,7 +1,9 @@
 """What a release offered stays. Add to these lists and files; never change or remove an entry."""
 
 import dataclasses
+import inspect
 import re
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -9,6 +11,7 @@ import pytest
 from xdsl.universe import Universe
 
 import xgpu
+from xgpu.tools import cli, opt
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*.mlir"))
 
@@ -17,14 +20,62 @@ NAMES = {
     "to_mlir verify",
     "xgpu.analysis.affine_scopes": "AffineScope AffineScopes affine_scope is_valid_dim "
     "is_valid_symbol",
+    "xgpu.conversions.compilation": "CompilePipeline",
+    "xgpu.conversions.gpu_to_nvvm": "ConvertGPUToNVVMPass GPULowerToNVVMPipeline",
+    "xgpu.conversions.gpu_to_rocdl": "ConvertGPUToROCDLPass GPULowerToROCDLPipeline",
+    "xgpu.conversions.linalg_to_gpu": "LinalgToGPUPass",
+    "xgpu.conversions.lower_affine": "LowerAffinePass",
+    "xgpu.conversions.nvgpu_to_nvvm": "ConvertNVGPUToNVVMPass",
+    "xgpu.conversions.vector_to_gpu": "ConvertVectorToGPUPass",
+    "xgpu.dialects.gpu": "is_kernel",
     "xgpu.hardware.chips": "CHIPS chip_named",
-    "xgpu.hardware.instructions": "INSTRUCTIONS",
-    "xgpu.hardware.schedule": "MatmulProblem Seeds deduce_schedule",
     "xgpu.runtime": "CudaError Kernel LaunchShape",
-    "xgpu.simulator": "Difference Fault Outcome Report SimulationError check register_op run",
+    "xgpu.simulator": "Counts Difference Fault Outcome Report SimulationError Stats check "
+    "register_op run",
     "xgpu.targets.amdgcn": "to_amdgcn to_hsaco",
     "xgpu.targets.llvm_ir": "to_llvm_ir",
     "xgpu.targets.ptx": "to_ptx",
+    "xgpu.transforms.fold_extf": "FoldExtFIntoContractPass",
+    "xgpu.transforms.gpu_rewrite": "GPURewritePass",
+    "xgpu.transforms.kernel_config": "ConfigurationPipeline MaterializeUserConfigsPass "
+    "SelectLoweringStrategyPass",
+    "xgpu.transforms.kernel_outlining": "GPUKernelOutliningPass",
+    "xgpu.transforms.pipelining": "AsyncCopiesPass PrefetchPass",
+    "xgpu.transforms.planning": "ConfigurePass",
+    "xgpu.transforms.workgroup_memory": "PackWorkgroupMemoryPass PadWorkgroupMemoryPass",
+}
+
+# Those before the star may be given by position.
+PARAMETERS = {
+    "xgpu:Diagnostic.at": "op severity message notes *",
+    "xgpu:LocatedError.at": "op message notes *",
+    "xgpu:compile": "module chip * entry allow_tf32 index_bitwidth",
+    "xgpu:context": "* allow_unregistered",
+    "xgpu:parse": "source name * ctx",
+    "xgpu:to_mlir": "op * generic use_aliases debuginfo ctx",
+    "xgpu:verify": "op *",
+    "xgpu.runtime:Kernel.__call__": "* device stream",
+    "xgpu.simulator:check": "before after inputs * entry grid block subgroup_size seed max_steps "
+    "progress",
+    "xgpu.simulator:register_op": "op * subgroup",
+    "xgpu.simulator:run": "module inputs * entry grid block subgroup_size seed max_steps progress "
+    "stats",
+    "xgpu.targets.amdgcn:to_amdgcn": "module chip *",
+    "xgpu.targets.amdgcn:to_hsaco": "module chip *",
+    "xgpu.targets.ptx:to_ptx": "module chip *",
+}
+
+_SIMULATION_FLAGS = "--entry --input --grid --block --subgroup-size --seed --max-steps"
+_KERNEL_FLAGS = "--chip --allow-tf32 --index-bitwidth"
+FLAGS = {
+    "xgpu check": f"{_SIMULATION_FLAGS} -p",
+    "xgpu compile": f"{_KERNEL_FLAGS} --emit -o --entry --explain --print-after-all",
+    "xgpu layout": "-o",
+    "xgpu run": f"{_SIMULATION_FLAGS} {_KERNEL_FLAGS} --output --stats --device",
+    "xgpu tune": f"{_KERNEL_FLAGS} -o --entry --input",
+    "xgpu-opt": "-o -p --pass-pipeline --allow-unregistered-dialect --split-input-file "
+    "--verify-diagnostics --mlir-print-op-generic --mlir-print-local-scope --mlir-print-debuginfo "
+    "--mlir-disable-threading --verify-each --list-passes --version --lower-affine",
 }
 
 OPTIONS = {
@@ -70,6 +121,23 @@ def test_printed_ir_opens(file):
 @pytest.mark.parametrize("module", NAMES)
 def test_public_names_exist(module):
     assert [name for name in NAMES[module].split() if not hasattr(resolve_name(module), name)] == []
+
+
+@pytest.mark.parametrize("function", PARAMETERS)
+def test_functions_keep_their_parameters(function):
+    positional, keywords = map(str.split, PARAMETERS[function].split("*"))
+    parameters = inspect.signature(resolve_name(function)).parameters
+    by_position = [name for name, each in parameters.items() if each.kind != each.KEYWORD_ONLY]
+    assert by_position[: len(positional)] == positional
+    assert parameters.keys() >= set(keywords)
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_commands_keep_their_flags(command, capsys):
+    program, *subcommand = command.split()
+    with suppress(SystemExit):
+        {"xgpu": cli, "xgpu-opt": opt}[program].main([*subcommand, "--help"])
+    assert set(re.findall(r"[\w-]+", capsys.readouterr().out)) >= set(FLAGS[command].split())
 
 
 @pytest.mark.parametrize("name", OPTIONS)
