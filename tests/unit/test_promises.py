@@ -27,7 +27,7 @@ NAMES = {
     "xgpu.conversions.lower_affine": "LowerAffinePass",
     "xgpu.conversions.nvgpu_to_nvvm": "ConvertNVGPUToNVVMPass",
     "xgpu.conversions.vector_to_gpu": "ConvertVectorToGPUPass",
-    "xgpu.dialects.gpu": "is_kernel",
+    "xgpu.dialects.gpu": "is_kernel known_block_size workgroup_attributions",
     "xgpu.hardware.chips": "CHIPS chip_named",
     "xgpu.runtime": "CudaError Kernel LaunchShape",
     "xgpu.simulator": "Counts Difference Fault Outcome Report SimulationError Stats check "
