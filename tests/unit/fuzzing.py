@@ -1,7 +1,8 @@
 """Feeds mutations of the project's own MLIR files to everything that reads IR.
 
-A fault is an exception that is not a diagnostic, a hang, invalid output of a pass, or printed
-text that does not read back. `test_fuzzing.py` runs a sample. To run for a while:
+A fault is an exception that is not a diagnostic, a hang, output of a pass that is invalid or
+computes something else, or printed text that does not read back. `test_fuzzing.py` runs a sample.
+To run for a while:
 
     python tests/unit/fuzzing.py --seconds 600 --seed 1 --output build/faults
 """
@@ -22,7 +23,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException
 
 import xgpu
-from xgpu.simulator import run
+from xgpu.simulator import check, run
 from xgpu.targets.llvm_ir import to_llvm_ir
 from xgpu.tools.pipeline import parse_pipeline
 from xgpu.universe import XGPU_UNIVERSE
@@ -35,6 +36,7 @@ ROOT = Path(__file__).parents[2]
 CONTEXT = xgpu.context()
 CPU_SECONDS_OF_A_HANG = 20
 MOST_OPS_WORTH_THE_TIME = 3000
+MOST_STEPS_WORTH_THE_TIME = 3000
 
 PIPELINES = {
     r"vector\.contract": [
@@ -63,11 +65,19 @@ PIPELINES = {
         "gpu-rewrite",
         "gpu-rewrite{expand-subgroup-reduce=true pack-shuffles=true}",
     ],
+    r"<workgroup>|, 3>": [
+        "xgpu-async-copies",
+        "xgpu-prefetch",
+        "xgpu-pad-workgroup-memory",
+        "xgpu-pack-workgroup-memory",
+    ],
     r"affine\.": ["xgpu-lower-affine", "xgpu-lower-affine{sequential=true}"],
     r"linalg\.": [
         "iree-codegen-llvmgpu-configuration-pipeline",
         "iree-codegen-llvmgpu-configuration-pipeline{chip=gfx942}",
+        "xgpu-configure,xgpu-linalg-to-gpu",  # Whose output is then mutated for the later steps.
         "xgpu-compile",
+        "xgpu-compile{chip=gfx1100}",
         "xgpu-compile{chip=gfx942}",
         "iree-llvmgpu-select-lowering-strategy{chip=sm_80 use-mma-sync=true}",
     ],
@@ -88,6 +98,7 @@ EXTREMES = {
     " memref<f32> memref<*xf32> memref<0xf32> memref<4xvector<4xf32>> tensor<*xf32> tensor<?xf32>",
     "symbol": r'@"" @"a\22b" @"\C3\A9\0A"',
 }
+CHARACTERS = '"\\<>(){}[]#!%^@:,.-?*x0 \né\0'
 
 
 class Fault(NamedTuple):
@@ -97,6 +108,10 @@ class Fault(NamedTuple):
 
 
 class _Hang(BaseException):
+    pass
+
+
+class _WrongResult(Exception):
     pass
 
 
@@ -170,7 +185,7 @@ class Fuzzer:
         nearby = [other[0] for other in tokens if other.lastgroup == kind]
         other = choice(choice([nearby, self._tokens[kind], EXTREMES.get(kind, "").split()]) or [""])
         at = self.random.randrange(len(lines))
-        match self.random.randrange(10):
+        match self.random.randrange(12):
             case 0 | 1 | 2:
                 return before + other + after
             case 3 | 4 | 5:  # A change at every use often leaves the program valid.
@@ -183,6 +198,13 @@ class Fuzzer:
                 )
             case 8:
                 del lines[at]
+            case 9:  # Damage within a token, or a file that was cut short.
+                cut = self.random.randrange(len(text))
+                return text[:cut] + choice(["", choice(CHARACTERS) + text[cut + choice([0, 1]) :]])
+            case 10:  # A line of another program, on this one's values.
+                values = [each[0] for each in tokens if each.lastgroup == "value"] or ["%0"]
+                line = choice(choice(self.programs).splitlines())
+                lines.insert(at, re.sub(r"%[\w.]+(?![\w.]| =)", lambda _: choice(values), line))
             case _:
                 lines.insert(
                     self.random.randrange(len(lines)), choice([lines.pop, lines.__getitem__])(at)
@@ -190,7 +212,9 @@ class Fuzzer:
         return "\n".join(lines)
 
     def _of_some_kind(self, tokens):
-        kind = self.random.choice(["number", "number", "scalar", "shaped", "value", "op", "string"])
+        kind = self.random.choice(
+            ["number", *(kind for kind in TOKEN.groupindex if kind != "mark")]
+        )
         return [token for token in tokens if token.lastgroup == kind] or tokens
 
     def _begin(self, stage):
@@ -226,10 +250,11 @@ class Fuzzer:
             *self.random.sample(fitting, min(3, len(fitting))),
             self.random.choice(others),
         ):
-            self._transform(module.clone(), pipeline)
+            self._transform(module, pipeline)
 
-    def _transform(self, module, pipeline):
+    def _transform(self, original, pipeline):
         self._begin(pipeline)
+        module = original.clone()
         try:
             for step in parse_pipeline(pipeline).steps:
                 step.apply(CONTEXT, module)
@@ -245,6 +270,16 @@ class Fuzzer:
         with suppress(LocatedError):
             to_llvm_ir(module)
             self.counts["translated"] += 1
+        if not module.is_structurally_equivalent(original):
+            self._compare(original, module, pipeline)
+
+    def _compare(self, before, after, pipeline):
+        self._begin(f"the results of {pipeline}")
+        with suppress(LocatedError):  # The mutant itself does not run.
+            report = check(before, after, max_steps=MOST_STEPS_WORTH_THE_TIME)
+            self.counts["compared"] += 1
+            if not report.equal and "stopped at the limit" not in str(report):
+                raise _WrongResult(report)
 
     def _read_back(self, module, when):
         name = self.random.choice(list(PRINTERS))
@@ -274,6 +309,8 @@ def _stopping_hangs():
 def _fault(stage, error):
     if isinstance(error, LocatedError):
         kind = re.sub(r"\d+|<.*>", "_", error.diagnostics[0].message)[:80]
+    elif isinstance(error, _WrongResult):
+        kind = f"{stage}: {re.sub(r'[0-9]+|<.*>|@[^ ]+', '_', str(error))[:60]}"
     else:
         frames = traceback.extract_tb(error.__traceback__)
         ours = [frame for frame in frames if frame.filename.startswith(str(ROOT / "xgpu"))]

@@ -1,5 +1,7 @@
 """A seeded sample of what `fuzzing.py` tries, and faults that longer runs have shown."""
 
+from types import SimpleNamespace
+
 import fuzzing
 import pytest
 from fuzzing import Fuzzer, load
@@ -35,6 +37,20 @@ def test_a_fault_is_noticed(monkeypatch):
     fuzzer = Fuzzer([fuzzing.ROOT / "examples" / "matmul.mlir"], seed=0)
     kinds = {fault.kind for _, fault in (fuzzer.step() for _ in range(60)) if fault}
     assert kinds == {"expected an operation or an alias definition"}
+
+
+def test_a_wrong_result_is_noticed(monkeypatch, tmp_path):
+    def double(ctx, module):
+        function = module.ops.first
+        function.body.block.last_op.operands = [function.body.block.first_op.result]
+
+    source = "func.func @f(%x: i8) -> i8 {\n%0 = arith.addi %x, %x : i8\nreturn %x : i8\n}"
+    (file := tmp_path / "f.mlir").write_text(source)
+    pipeline = SimpleNamespace(steps=[SimpleNamespace(apply=double)])
+    monkeypatch.setattr(fuzzing, "parse_pipeline", lambda text: pipeline)
+    monkeypatch.setattr(Fuzzer, "_mutated", lambda self, text: text)
+    faults = [Fuzzer([file], seed).step()[1] for seed in range(4)]
+    assert any(fault.kind.startswith("the results of") for fault in faults)
 
 
 def test_a_printed_memref_is_a_located_error():
@@ -130,3 +146,10 @@ def test_an_unsigned_value_of_an_llvm_op_is_not_lowered():
     } }""")
     with pytest.raises(LocatedError, match="'ui32' cannot stand for 'i32'"):
         parse_pipeline("convert-gpu-to-nvvm").apply(fuzzing.CONTEXT, module)
+
+
+def test_a_switch_has_operands_for_each_case():
+    switch = """"cf.switch"(%c)[^next, ^next] <{case_operand_segments = array<i32>,
+      case_values = dense<1> : vector<1xi8>, operandSegmentSizes = array<i32: 1, 0, 0>}>"""
+    with pytest.raises(LocatedError, match="has operands for 1 of 2 successors"):
+        load(f"func.func @f(%c: i8) {{ {switch} : (i8) -> ()\n^next: return }}")

@@ -193,6 +193,8 @@ def test_a_long_line_is_cut():
         (SCRIPT % "transform.apply_patterns to %a", "\nk.mlir:1:1: note: xDSL has only a few"),
         ("#a = 1.0e400 : f128", "1:6: error: xDSL holds an f128 as an f64"),
         ("#a = dense<1> : vector<2xi128>", "1:6: error: xDSL cannot hold the bits of a type"),
+        ("#a = [1, 2]\nfunc.func private @f(1)", "2:22: error: "),
+        ("#a = array<i8: 1>\nfunc.func private @f(array<i8: 1>)", "2:22: error: "),
         ("%a:2 = arith.constant 1 : i32", "1:1: error: Operation has 1 results"),
     ],
 )
@@ -265,6 +267,11 @@ def test_text_that_starts_alike_is_not_confused():
     assert a.attributes["t"] != b.attributes["t"]
     assert c.attributes["u"] != d.attributes["u"]
     assert [str(type) for type in d.result_types] == ["vector<8xf32>", "!llvm.ptr<3>"]
+
+
+def test_an_alias_is_not_taken_for_one_that_its_name_starts_with():
+    text = to_mlir(load("!a = i32\n!a-b = f32\nfunc.func private @f(!a, !a-b)"))
+    assert "@f(i32, f32)" in text
 
 
 def test_ops_do_not_share_a_repeated_dictionary():

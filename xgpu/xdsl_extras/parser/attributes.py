@@ -26,7 +26,9 @@ from xgpu.xdsl_extras.positions import Source
 _T = TypeVar("_T")
 
 # Guesses at how far a type or attribute reaches. A wrong guess costs only a cache miss.
-_TYPE_TEXT = re.compile(r"!?[\w$.]++(?:<(?:[^<>]{1,256}+|<[^<>]{0,256}+>){0,8}+>|(?!\s*[</]))")
+_TYPE_TEXT = re.compile(
+    r"(?:![\w$.-]++|[\w$.]++)(?:<(?:[^<>]{1,256}+|<[^<>]{0,256}+>){0,8}+>|(?!\s*[</]))"
+)
 _ATTRIBUTE_TEXT = re.compile(r"affine_map<[^<>]{0,256}>[^<>]{0,256}>|array<[^<>]{0,256}>")
 _ELEMENT_TEXT = re.compile(r"\d{1,5}(?=[,\]])")
 _DICTIONARY_TEXT = re.compile(r"\{[^{}]{0,1024}\}")
@@ -43,7 +45,7 @@ class AttributeParser(AffineSyntax):
         self._parser_state.current_token = Token(MLIRTokenKind.EOF, "", 0, source)
         self.unfinished: list[Token] = []
         """The first token of each op, attribute and type that is open, outermost first."""
-        self._parsed_by_text: dict[str, Any] = {}
+        self._parsed_by_text: dict[tuple[str, str], Any] = {}
         self._resource_keys: dict[tuple[str, str], str] = {}
 
     @property
@@ -86,13 +88,14 @@ class AttributeParser(AffineSyntax):
         state = self._parser_state
         if (match := reach.match(self._text, self.pos)) is None:
             return self._nested(parse)
-        if (parsed := self._parsed_by_text.get(match[0])) is not None:
+        key = reach.pattern, match[0]  # `1` is an attribute, and must not pass for a type.
+        if (parsed := self._parsed_by_text.get(key)) is not None:
             self._lexer.pos = match.end()
             state.current_token = self._lexer.lex()
             return parsed
         parsed = self._nested(parse)
         if self.pos == self._lexer.skip_blank(match.end()):
-            self._parsed_by_text[match[0]] = parsed
+            self._parsed_by_text[key] = parsed
         return parsed
 
     def parse_optional_type(self) -> TypeAttribute | None:

@@ -16,7 +16,7 @@ _USE = re.compile(rf"%({_VALUE_NAME})(?:#(\d{{1,9}})(?![\w$.-]))?", re.ASCII)
 _LINE = re.compile(
     rf"""(?:%(?P<result>{_VALUE_NAME})\ =\ )?
     (?P<op>(?P<name>\w+\.[\w.]+|"\w+\.[\w.]+")[^\n]{{0,1024}}+)\n
-    (?=\s*+(?:%[\w$.-]+(?::\d+)?\ =|"?\w+\.\w|return\b|\}}))""",
+    (?=(?:\s++|//[^\n]*+)*+(?:%[\w$.-]+(?::\d+)?\ =|"?\w+\.\w|return\b|\}}))""",
     re.ASCII | re.VERBOSE,
 )
 

@@ -103,7 +103,9 @@ def _check_successors(op: Operation) -> None:
         raise VerifyException("branches to a block defined in another region")
     if (groups_of := _SUCCESSOR_OPERANDS.get(op.name)) is None:
         return
-    for successor, group in zip(op.successors, groups_of(op), strict=True):
+    if len(groups := groups_of(op)) != len(op.successors):
+        raise VerifyException(f"has operands for {len(groups)} of {len(op.successors)} successors")
+    for successor, group in zip(op.successors, groups, strict=True):
         if (passed := tuple(value.type for value in group)) != tuple(successor.arg_types):
             raise VerifyException(
                 f"passes ({', '.join(map(str, passed))}) to a successor "
