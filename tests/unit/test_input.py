@@ -34,6 +34,9 @@ func.func @f(%m: memref<8xf32>, %n: index, %c: i1, %x: i32) -> f32 {{
     %next = arith.addf %acc, %v : f32
     scf.yield %next : f32
   }}
+  linalg.map ins(%m : memref<8xf32>) outs(%m : memref<8xf32>) (%in: f32, %init: f32) {{
+    linalg.yield %sum : f32
+  }}
   cf.cond_br %c, ^done(%sum : f32), ^done(%zero : f32)
 ^done(%r: f32):
   return %r : f32

@@ -117,11 +117,19 @@ class TransposeOp(stock.TransposeOp):
         _print_head(printer, self)
 
 
+def _parse_located_argument(parser: Parser) -> Parser.Argument:
+    argument = parser.parse_argument()
+    argument.location = parser.parse_optional_location()
+    return argument
+
+
 def _parse_with_body(cls: type[_OpT], parser: Parser, key: str | None) -> _OpT:
     """`{ PAYLOAD } HEAD`, where the body is that one op, or `HEAD (ARGUMENTS) { BODY }`."""
     if parser.parse_optional_punctuation("{") is None:
         op = _parse_head(cls, parser, key)
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        arguments = parser.parse_comma_separated_list(
+            parser.Delimiter.PAREN, lambda: _parse_located_argument(parser)
+        )
         op.add_region(parser.parse_region(arguments))
         return op
     name = parser.parse_identifier()
