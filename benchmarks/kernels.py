@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from kernels_assembly import KINDS, Profile, profile
@@ -21,6 +22,7 @@ from xgpu.runtime.cuda.launcher import installed_chip
 
 CHIPS = ("sm_80", "gfx942")
 SIZE = 4096
+ODD_SIZE = 4097
 
 
 def print_profile(chip: str, name: str, code: Profile, dynamic_shared_bytes: int) -> None:
@@ -41,16 +43,23 @@ def compare_code(quick: bool) -> None:
         "xgpu": matmul_source(SIZE, SIZE, SIZE),
         "xgpu, bf16": matmul_source(SIZE, SIZE, SIZE, "bf16"),
         "xgpu, 4000 cubed": matmul_source(4000, 4000, 4000),
+        f"xgpu, {ODD_SIZE} cubed": matmul_source(ODD_SIZE, ODD_SIZE, ODD_SIZE),
         "xgpu, dynamic sizes": matmul_source("?", "?", "?"),
     }
     for chip in CHIPS:
         for name, source in list(variants.items())[: 1 if quick else None]:
             kernel = xgpu.compile(source, chip)
-            print_profile(chip, name, profile(kernel.assembly, chip), kernel.dynamic_shared_bytes)
-        for tiling in tilings(chip)[: 1 if quick else None]:
-            peer = compile_matmul(chip, (SIZE, SIZE, SIZE), tiling)
+            code, shared_bytes = profile(kernel.assembly, chip), kernel.dynamic_shared_bytes
+            print_profile(chip, name, code, shared_bytes)
+            if "a slower loop" in kernel.explanation:
+                slower = code._replace(loop=code.slower_loop)
+                print_profile(chip, f"{name} that are odd", slower, shared_bytes)
+        peers = list(product((SIZE, ODD_SIZE), tilings(chip)))
+        for size, tiling in peers[: 1 if quick else None]:
+            peer = compile_matmul(chip, (size, size, size), tiling)
             code = profile(peer.asm.get("ptx") or peer.asm["amdgcn"], chip)
-            print_profile(chip, f"Triton, {tiling}", code, peer.metadata.shared)
+            name = f"Triton, {tiling}" if size == SIZE else f"Triton, {size} cubed, {tiling}"
+            print_profile(chip, name, code, peer.metadata.shared)
 
 
 def compare_compile_times(folder: str, repeats: int) -> None:

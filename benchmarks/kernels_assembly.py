@@ -5,7 +5,7 @@ import subprocess
 import sysconfig
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +27,9 @@ class Profile(NamedTuple):
     registers: int
     spilled_bytes: int
     static_shared_bytes: int
-    loop: list[str]
+    loop: Sequence[str] = ()
+    slower_loop: Sequence[str] = ()
+    """The next one that multiplies, if there is one."""
 
     @property
     def mix(self) -> Counter[str]:
@@ -55,7 +57,7 @@ def _profile_ptx(ptx: str, chip: str) -> Profile:
         _number(r"Used (\d+) registers", report),
         _number(r"(\d+) bytes spill stores", report),
         sum(map(int, re.findall(r"(\d+) bytes smem", report))),
-        main_loop(label or instruction for label, instruction in found),
+        *matrix_loops(label or instruction for label, instruction in found)[:2],
     )
 
 
@@ -65,14 +67,14 @@ def _profile_amdgcn(assembly: str) -> Profile:
         _number(r"\.vgpr_count:\s+(\d+)", assembly),
         4 * sum(_number(rf"\.{kind}gpr_spill_count:\s+(\d+)", assembly) for kind in "sv"),
         _number(r"\.group_segment_fixed_size:\s+(\d+)", assembly),
-        main_loop(label or instruction.strip() for label, instruction in found),
+        *matrix_loops(label or instruction.strip() for label, instruction in found)[:2],
     )
 
 
-def main_loop(lines: Iterable[str]) -> list[str]:
-    """Every instruction on a cycle through the loop that has the most matrix instructions.
+def matrix_loops(lines: Iterable[str]) -> list[list[str]]:
+    """Every instruction on a cycle through each loop that multiplies, with the main loop first.
 
-    Of two such loops it is the shorter, since the other one guards the edges.
+    That has the most matrix instructions. Of two such loops it is the shorter.
     """
     code: list[str] = []
     labels: dict[str, int] = {}
@@ -88,11 +90,12 @@ def main_loop(lines: Iterable[str]) -> list[str]:
         for target in targets + ([] if _NEVER_FALLS_THROUGH.match(line) else [index + 1]):
             successors[index].append(target)
             predecessors[target].append(index)
-    cycles = (_reached(n, successors) & _reached(n, predecessors) for n in labels.values())
+    cycles = {
+        frozenset(_reached(n, successors) & _reached(n, predecessors)) for n in labels.values()
+    }
     loops = ([code[index] for index in sorted(cycle)] for cycle in cycles)
     counted = [(sum(_kind(line) == "matrix" for line in loop), loop) for loop in loops]
-    count, loop = max(counted, key=lambda each: (each[0], -len(each[1])), default=(0, []))
-    return loop if count else []
+    return [loop for count, loop in sorted(counted, key=lambda x: (-x[0], len(x[1]))) if count]
 
 
 def _reached(start: int, edges: Mapping[int, list[int]]) -> set[int]:

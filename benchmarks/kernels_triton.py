@@ -1,7 +1,7 @@
 """The peer: a Triton matmul, f16 into f32, compiled for a named chip with no GPU present.
 
-Like xgpu's kernel it knows its sizes and that its pointers are aligned. Its tiles divide the
-problem, so it has no masks. Run as `kernels_triton.py CHIP SIZE`, it compiles once, to be timed.
+Like xgpu's kernel it knows its sizes and that its pointers are aligned. It has masks only if its
+tiles do not divide the problem. Run as `kernels_triton.py CHIP SIZE`, it compiles once, for timing.
 """
 
 import os
@@ -36,21 +36,27 @@ def tilings(chip: str) -> list[Tiling]:
 @triton.jit
 def matmul(a, b, c, sizes: tl.constexpr, tile: tl.constexpr):
     # Eight rows of tiles take turns, which keeps their operands in L2.
-    row, column = (
-        tl.program_id(0) // (sizes[1] // tile[1]),
-        tl.program_id(0) % (sizes[1] // tile[1]),
-    )
-    row, column = tl.swizzle2d(row, column, sizes[0] // tile[0], sizes[1] // tile[1], 8)
+    down, across = tl.cdiv(sizes[0], tile[0]), tl.cdiv(sizes[1], tile[1])
+    row, column = tl.program_id(0) // across, tl.program_id(0) % across
+    row, column = tl.swizzle2d(row, column, down, across, 8)
     rows = row * tile[0] + tl.arange(0, tile[0])[:, None]
     columns = column * tile[1] + tl.arange(0, tile[1])[None, :]
-    a += rows * sizes[2] + tl.arange(0, tile[2])[None, :]
-    b += tl.arange(0, tile[2])[:, None] * sizes[1] + columns
+    ks = tl.arange(0, tile[2])
+    a += rows * sizes[2] + ks[None, :]
+    b += ks[:, None] * sizes[1] + columns
+    divides: tl.constexpr = sizes[0] % tile[0] + sizes[1] % tile[1] + sizes[2] % tile[2] == 0
     total = tl.zeros((tile[0], tile[1]), tl.float32)
-    for _ in range(sizes[2] // tile[2]):
-        total = tl.dot(tl.load(a), tl.load(b), total)
+    for k in range(0, sizes[2], tile[2]):
+        if divides:
+            total = tl.dot(tl.load(a), tl.load(b), total)
+        else:
+            x = tl.load(a, (rows < sizes[0]) & (ks[None, :] < sizes[2] - k), 0.0)
+            y = tl.load(b, (ks[:, None] < sizes[2] - k) & (columns < sizes[1]), 0.0)
+            total = tl.dot(x, y, total)
         a += tile[2]
         b += tile[2] * sizes[1]
-    tl.store(c + rows * sizes[1] + columns, total)
+    inside = None if divides else (rows < sizes[0]) & (columns < sizes[1])
+    tl.store(c + rows * sizes[1] + columns, total, inside)
 
 
 def compile_matmul(chip: str, sizes: tuple[int, int, int], tiling: Tiling) -> CompiledKernel:

@@ -94,4 +94,4 @@ def whole_numbers(*arrays):
 
 def launch(kernel, inputs, **options):
     """Runs the lowest level, which faults on a race or a stray access."""
-    return simulator.run(kernel.module, inputs, entry=kernel.host_name, **options)
+    return simulator.run(kernel.module, inputs, entry=kernel.name, **options)

@@ -17,7 +17,7 @@ spec.loader.exec_module(assembly)
 
 
 def loop_of(text):
-    return assembly.main_loop(text.split("; "))
+    return next(iter(assembly.matrix_loops(text.split("; "))), [])
 
 
 def test_a_block_that_lies_outside_the_loop_but_returns_to_it_counts():
@@ -45,10 +45,16 @@ def test_two_small_mfmas_count_as_one():
 
 @pytest.mark.requires("ptxas", "nvdisasm")
 @pytest.mark.parametrize(
-    ("chip", "emit", "limit"), [("sm_80", to_ptx, 2.7), ("gfx942", to_amdgcn, 3.9)]
+    ("chip", "emit", "size", "limit"),
+    [
+        ("sm_80", to_ptx, 4096, 2.7),
+        ("sm_80", to_ptx, 4097, 3.0),
+        ("gfx942", to_amdgcn, 4096, 3.9),
+        ("gfx942", to_amdgcn, 4097, 3.9),
+    ],
 )
-def test_the_main_loop_of_a_large_matmul_is_tight(chip, emit, limit):
-    kernel = compile_kernel(matmul(4096, 4096, 4096).module(), chip)
+def test_the_main_loop_of_a_large_matmul_is_tight(chip, emit, size, limit):
+    kernel = compile_kernel(matmul(size, size, size).module(), chip)
     profile = assembly.profile(emit(kernel.module), chip)
     assert profile.instructions_per_matrix_instruction <= limit
     assert profile.spilled_bytes == 0

@@ -22,6 +22,8 @@ class Chip:
     compute_units: int
     """Of a typical card. Schedules use it to fill the chip; results never depend on it."""
     has_async_copy: bool = False
+    has_unaligned_loads: bool = False
+    """Whether a wide load from global memory may start at any byte."""
     max_threads: int = 1024
 
     @property
@@ -41,9 +43,9 @@ CHIPS = {
         Chip("sm_87", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 16, has_async_copy=True),
         Chip("sm_89", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 128, has_async_copy=True),
         Chip("sm_90", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 132, has_async_copy=True),
-        Chip("gfx90a", Vendor.AMD, 64, CDNA2, 64 * _KIB, 104),
-        Chip("gfx942", Vendor.AMD, 64, CDNA3, 64 * _KIB, 304),
-        Chip("gfx1100", Vendor.AMD, 32, RDNA3, 64 * _KIB, 96),
+        Chip("gfx90a", Vendor.AMD, 64, CDNA2, 64 * _KIB, 104, has_unaligned_loads=True),
+        Chip("gfx942", Vendor.AMD, 64, CDNA3, 64 * _KIB, 304, has_unaligned_loads=True),
+        Chip("gfx1100", Vendor.AMD, 32, RDNA3, 64 * _KIB, 96, has_unaligned_loads=True),
     ]
 }
 

@@ -10,8 +10,28 @@ from xgpu.hardware.layouts import Digit
 ASYNC_COPY_BYTES = (4, 8, 16)
 """What one cp.async can move. Both of its addresses are aligned to that."""
 
+WIDEST_ACCESS = 16
+"""In bytes. It is also the alignment that a kernel assumes of its buffers."""
+
+WORD_BYTES = 4
+
 _BANK_SPAN = 128
 """The bytes after which the banks repeat, and so the most that one cycle moves."""
+
+
+def gains_from_crossing_rows(chip: Chip, aligned_bytes: int, piece_bytes: int) -> bool:
+    """Whether to load pieces whole from rows whose alignment allows only narrower loads.
+
+    A chip without unaligned loads must shift each piece, which pays only for less than a word.
+    """
+    if chip.has_unaligned_loads:
+        return aligned_bytes < piece_bytes
+    return aligned_bytes < WORD_BYTES <= piece_bytes
+
+
+def shifting_unit(piece_bytes: int) -> int:
+    """The aligned loads around a piece. Wider ones take more registers and more selects."""
+    return max(piece_bytes // 2, WORD_BYTES)
 
 
 def padding_unit(chip: Chip) -> int:

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.instructions import Family, MatrixInstruction, Role
-from xgpu.hardware.staging import ASYNC_COPY_BYTES, padded_row, padding_unit
+from xgpu.hardware.staging import (
+    ASYNC_COPY_BYTES,
+    WIDEST_ACCESS,
+    WORD_BYTES,
+    gains_from_crossing_rows,
+    padded_row,
+    padding_unit,
+    shifting_unit,
+)
 
 ASSUMED_EXTENT = 2048
 """What the heuristics take a dynamic extent to be. Results never depend on it."""
@@ -33,7 +41,13 @@ class Operand(NamedTuple):
     along_k: bool
     """Whether its rows in memory run along K."""
     access_bytes: int
-    """The widest access that its alignment allows."""
+    """The widest access that its alignment allows. A dynamic row length counts as aligned."""
+    is_row_major: bool = True
+
+    def crosses_rows(self, chip: Chip) -> bool:
+        return self.is_row_major and gains_from_crossing_rows(
+            chip, self.access_bytes, WIDEST_ACCESS
+        )
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,8 @@ class Tiling:
     instruction: MatrixInstruction | None
     stages: int = 1
     """How many steps are under way at once."""
+    workers_k: int = 1
+    """The subgroups that share each step of a worker's tile. Their sums are added at the end."""
 
     @property
     def worker_tile(self) -> tuple[int, int]:
@@ -74,7 +90,7 @@ class Tiling:
     @property
     def block(self) -> tuple[int, int, int]:
         lanes = self.instruction.subgroup_size if self.instruction else 1
-        return self.workers_n * lanes, self.workers_m, 1
+        return self.workers_n * lanes, self.workers_m, self.workers_k
 
     def staged_along_k(self, problem: Problem) -> tuple[bool, bool]:
         """Whether the rows of each operand's tile run along K in workgroup memory."""
@@ -105,10 +121,14 @@ class Tiling:
 
     def strip_bytes(self, rows: int) -> int:
         """What it takes to pass that many rows of each worker's sums to the epilogue."""
-        return self.workers_m * rows * self.n * ACCUMULATOR_BYTES
+        return self.workers_k * self.workers_m * rows * self.n * ACCUMULATOR_BYTES
 
     def workgroups(self, problem: Problem) -> int:
         return problem.batch * -(-problem.m // self.m) * -(-problem.n // self.n)
+
+
+def workers_text(m: int, n: int, k: int) -> str:
+    return f"{m}x{n}" if k == 1 else f"{m}x{n}x{k}"
 
 
 def instructions_for(problem: Problem, chip: Chip, allow_tf32: bool) -> list[MatrixInstruction]:
@@ -140,9 +160,9 @@ def tilings(problem: Problem, chip: Chip, allow_tf32: bool) -> list[Tiling]:
     for m, n in product(_TILE_SIDES if instructions else _SIMT_TILE_SIDES, repeat=2):
         if m >= 2 * max(problem.m, 16) or n >= 2 * max(problem.n, 16):
             continue
-        outline = _on_subgroups(m, n, problem, instructions) if instructions else _on_threads(m, n)
+        outline = _on_subgroups(m, n, instructions) if instructions else _on_threads(m, n)
         if outline is not None:
-            found += _with_steps(outline, problem, chip)[:2]
+            found += _with_steps(_split_along_k(outline, problem, chip), problem, chip)[:2]
     return sorted(found, key=lambda tiling: _cost(tiling, problem, chip))
 
 
@@ -153,13 +173,11 @@ def _cost(tiling: Tiling, problem: Problem, chip: Chip) -> int:
     return waves * (tiling.m * tiling.n + load_cost * (tiling.m + tiling.n))
 
 
-def _on_subgroups(
-    m: int, n: int, problem: Problem, instructions: list[MatrixInstruction]
-) -> Tiling | None:
+def _on_subgroups(m: int, n: int, instructions: list[MatrixInstruction]) -> Tiling | None:
     """As few subgroups as hold the sums in their registers, each with a tile near a square."""
     first = instructions[0]
-    # RDNA holds each input twice, and narrow loads take a register for each element.
-    sums_per_lane = 64 if problem.has_narrow_loads or first.family is Family.AMD_WMMA else 128
+    # RDNA holds each input twice.
+    sums_per_lane = 64 if first.family is Family.AMD_WMMA else 128
     # A large tile has a compute unit to itself, so its subgroups must hide each other's waits.
     wanted = _MAX_SUBGROUPS if m * n > 128 * 128 else min(_SUBGROUPS, m * n // 256)
     subgroups = max(m * n // (first.subgroup_size * sums_per_lane), wanted)
@@ -182,9 +200,19 @@ def _on_threads(m: int, n: int) -> Tiling | None:
     return Tiling(m, n, 0, workers_m, workers_n, None) if m // workers_m <= 8 else None
 
 
+def _split_along_k(outline: Tiling, problem: Problem, chip: Chip) -> Tiling:
+    """Gives a part of a long K to each scheduler that a small output would leave idle."""
+    if outline.instruction is None:
+        return outline
+    resident = -(-outline.workgroups(problem) // chip.compute_units)
+    idle = _SUBGROUPS // max(resident * outline.workers_m * outline.workers_n, 1)
+    long_enough = problem.k * problem.lhs.element_bytes // (_ROW_BYTES[0] * _ASYNC_STAGES[0])
+    return replace(outline, workers_k=next((x for x in (4, 2) if x <= min(idle, long_enough)), 1))
+
+
 def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
     """For each step along K that fits the memory and the registers, its best depth; best first."""
-    steps = [size // problem.lhs.element_bytes for size in _ROW_BYTES]
+    steps = [outline.workers_k * size // problem.lhs.element_bytes for size in _ROW_BYTES]
     subgroups = prod(outline.block) // chip.subgroup_size
     should_share = subgroups < _MAX_SUBGROUPS and outline.workgroups(problem) > chip.compute_units
 
@@ -208,13 +236,25 @@ def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
 
 
 def _can_prefetch(tiling: Tiling, problem: Problem, chip: Chip) -> bool:
-    """A narrow load takes a whole register, and LLVM packs bytes loosely for AMD."""
-    packed = 2 if chip.vendor is Vendor.AMD and problem.lhs.element_bytes == 1 else 4
     registers = sum(
-        side * tiling.k * operand.element_bytes // min(operand.access_bytes, packed)
+        side
+        * tiling.k
+        * operand.element_bytes
+        // WIDEST_ACCESS
+        * _registers_per_piece(operand, chip)
         for side, operand in ((tiling.m, problem.lhs), (tiling.n, problem.rhs))
     )
     return registers <= _MAX_PREFETCH_REGISTERS * prod(tiling.block)
+
+
+def _registers_per_piece(operand: Operand, chip: Chip) -> int:
+    """A narrow load takes a whole register, and LLVM packs bytes loosely for AMD."""
+    packed = 2 if chip.vendor is Vendor.AMD and operand.element_bytes == 1 else WORD_BYTES
+    if not operand.crosses_rows(chip):
+        return WIDEST_ACCESS // min(operand.access_bytes, packed)
+    return (
+        WIDEST_ACCESS + (0 if chip.has_unaligned_loads else shifting_unit(WIDEST_ACCESS))
+    ) // packed
 
 
 class Reduction(NamedTuple):

@@ -58,9 +58,9 @@ def find_entry(
     if not functions:
         raise SimulationError.at(module, "there is no function to run")
     if entry is not None:
-        wanted = entry.replace("@", "")
-        found = [f for f in functions if f.path == wanted] or [
-            f for f in functions if f.name == wanted
+        spellings = entry, entry.replace("@", "")
+        found = [f for f in functions if f.path in spellings] or [
+            f for f in functions if f.name in spellings
         ]
     else:
         used = functions_in_use(module)

@@ -33,7 +33,7 @@ def run_compiled(
     if args.stats and args.device == "cuda":
         raise CommandError("only the simulator can count --stats")
     kernel = compile_kernel(module, args.chip or installed_chip().name, **compilation_options(args))
-    function = find_entry(module, kernel.host_name)
+    function = find_entry(module, kernel.name)
     inputs = inputs_for(function, options["inputs"], args.seed)
     call = call_with_inputs(function, kernel, inputs)
     if args.device == "cuda":

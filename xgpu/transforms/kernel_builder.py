@@ -188,8 +188,8 @@ class KernelBuilder:
     def equal(self, x: Number, y: Number) -> SSAValue:
         return self.pure(_equal, x, y)
 
-    def select(self, condition: SSAValue, x: Number, y: Number) -> Index:
-        return Index(self, self.pure(arith.SelectOp, condition, x, y))
+    def select(self, condition: SSAValue, x: Number, y: Number) -> Number:
+        return x if x == y else Index(self, self.pure(arith.SelectOp, condition, x, y))
 
     def all_of(self, conditions: Sequence[SSAValue]) -> SSAValue | None:
         """None where there is no condition."""

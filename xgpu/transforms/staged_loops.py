@@ -117,4 +117,5 @@ def _nested(ops: Sequence[Operation]) -> Iterator[Operation]:
 
 def _only_computes(op: Operation) -> bool:
     is_control = isinstance(op, scf.ForOp | scf.IfOp | scf.YieldOp)
-    return is_control or isinstance(op, vector.ExtractOp | vector.InsertOp) or is_pure(op)
+    lacks_trait = isinstance(op, vector.BitcastOp | vector.ExtractOp | vector.InsertOp)
+    return is_control or lacks_trait or is_pure(op)

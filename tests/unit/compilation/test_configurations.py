@@ -61,6 +61,11 @@ def test_a_named_intrinsic_and_a_tile_that_is_no_power_of_two():
 MMA = "MatmulTensorCoreMmaSync workgroup_size = "
 
 
+def test_subgroups_along_z_share_each_step():
+    kernel = configured([32, 32, 48], MMA + "[64, 2, 3]").check("sm_80")
+    assert "32x32x48 tiles on 2x2x3 subgroups" in kernel.explanation
+
+
 @pytest.mark.parametrize(
     ("tile", "translation", "cause"),
     [
@@ -69,6 +74,8 @@ MMA = "MatmulTensorCoreMmaSync workgroup_size = "
         ([32, 32, 32], "MatmulSimt workgroup_size = [5, 5]", "cannot be split 5x5 ways"),
         ([32, 32, 32], MMA + "[48]", "not whole subgroups of 32"),
         ([32, 32, 12], MMA + "[32]", "not a multiple of mma.sync"),
+        ([32, 32, 32], MMA + "[32, 1, 3]", "a step of 32 along K cannot be split 3 ways"),
+        ([32, 32, 32], MMA + "[32, 1, 8]", "tile on 1x1x8 subgroups is not a multiple"),
         ([32, 32, 32], MMA + '[32], {instruction = "v_wmma"}', "it names v_wmma"),
         ([256, 256, 32], MMA + "[32]", "each thread has 2048 sums"),
         ([64, 64, 256], MMA + "[128], {pipeline_depth = 3}", "needs 196608 bytes"),

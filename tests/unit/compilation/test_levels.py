@@ -16,9 +16,9 @@ from xgpu.targets.upstream import UpstreamTarget
 
 F16, BF16, _, I8, F32 = TYPES
 CASES = [
-    ("sm_80", matmul(20, 24, 264, dynamic="k")),
+    ("sm_80", matmul(20, 24, 263, dynamic="k")),
     ("sm_90", matmul(9, 12, 70, types=F32)),
-    ("gfx942", matmul(20, 24, 136, types=BF16)),
+    ("gfx942", matmul(20, 23, 136, types=BF16)),
     ("gfx1100", matmul(20, 16, 260, types=I8)),
     ("sm_80", matmul(1, 24, 300)),
 ]

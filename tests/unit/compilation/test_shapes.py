@@ -45,6 +45,8 @@ def test_any_candidate_for_any_shape(case, chip, allow_tf32, data):
         ("gfx1100", matmul(17, 24, 136, types=F16_ONLY), "v_wmma_f32_16x16x16_f16"),
         ("gfx1100", matmul(16, 32, 300, types=I8), "v_wmma_i32_16x16x16_iu8"),
         ("gfx1100", matmul(20, 36, 70, "mk,nk->mn", types=F32), "threads (SIMT)"),
+        ("sm_80", matmul(20, 16, 1100), "on 1x1x4 subgroups"),
+        ("gfx942", matmul(16, 19, 1100, types=I8), "on 1x1x2 subgroups"),
         ("sm_80", matmul(50, 1, 1000), "with shuffles"),
         ("gfx942", matmul(1, 48, 200, types=I8), "with shuffles"),
     ],

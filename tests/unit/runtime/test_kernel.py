@@ -40,6 +40,18 @@ def test_a_memref_is_written_in_place(chip, instruction):
     assert kernel.launch_shape(a, b, c) == (kernel.grid, kernel.block, ())
 
 
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_an_odd_name_stays_a_name_in_a_nested_module(chip):
+    function = matmul().replace("@matmul", r'@"a \"é@"')
+    kernel = xgpu.compile(f"module {{ module @inner {{ {function} }} }}", chip)
+    assert kernel.name == "_$a$20$22$C3$A9$40"
+    assert kernel.name in kernel.assembly
+    a, b, c = operands()
+    expected = c + product(a, b)
+    kernel(a, b, c)
+    np.testing.assert_array_equal(c, expected)
+
+
 def test_a_tensor_is_returned_or_written_to_a_given_array(scaled):
     a, b, out = operands(5, 16, 7)
     np.testing.assert_array_equal(scaled(a, 0.5, b), product(a, b) / 2)

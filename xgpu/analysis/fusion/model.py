@@ -9,10 +9,8 @@ from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.xdsl_extras.strides import strides_and_offset
-
-WIDEST_ACCESS = 16
-"""In bytes. It is also the alignment that a kernel assumes of its buffers."""
 
 Loops = tuple[int | None, ...]
 """For each dimension, the contraction's loop that indexes it. None is the index 0."""
@@ -87,6 +85,10 @@ class Access:
     def element(self) -> Attribute:
         return self.type.element_type
 
+    @property
+    def is_row_major(self) -> bool:
+        return isinstance(self.type.layout, NoneAttr)
+
     def innermost(self, loops: Sequence[int]) -> int:
         """Of these loops, the one whose steps are the shortest in memory."""
         strides, _ = self.buffer.layout
@@ -102,7 +104,7 @@ class Access:
             return 1
         size = bytes_of(self.element)
         width = self.buffer.alignment // size if self.buffer.alignment % size == 0 else 1
-        if isinstance(self.type.layout, NoneAttr):
+        if self.is_row_major:
             return width
         return gcd(width, *(number or 0 for number in (offset, *strides[:-1])))
 

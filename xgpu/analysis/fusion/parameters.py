@@ -13,10 +13,11 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation
 
-from xgpu.analysis.fusion.model import WIDEST_ACCESS, Parameter, Source
+from xgpu.analysis.fusion.model import Parameter, Source
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.iree.flow import DispatchTensorType
 from xgpu.dialects.iree.hal import InterfaceBindingSubspanOp
+from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.strides import strides_and_offset

@@ -11,16 +11,14 @@ from xgpu.analysis.fusion import fuse
 from xgpu.conversions.compilation.explanation import Findings, explain
 from xgpu.conversions.compilation.kernel import CompiledKernel
 from xgpu.conversions.compilation.pipeline import CompilePipeline
-from xgpu.conversions.linalg_to_gpu.functions import kernel_name
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.hardware.chips import chip_named
-from xgpu.transforms.configuration.dispatch import dispatch_functions
 from xgpu.transforms.planning import (
     candidates,
     configure,
     is_configured,
-    kernel_functions,
     read_plan,
+    with_contractions,
 )
 from xgpu.transforms.workgroup_memory import PackWorkgroupMemoryPass
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -66,7 +64,6 @@ def compile_kernel(
     return CompiledKernel(
         module,
         record,
-        kernel_name(function),
         function.sym_name.data,
         plan.block,
         findings.dynamic_bytes,
@@ -94,10 +91,10 @@ def set_configuration(
 
 
 def _find(module: ModuleOp, entry: str | None) -> FuncOp:
+    choices = [op for op in module.walk() if isinstance(op, FuncOp)]
     if entry is None:
-        choices = found = kernel_functions(module)
+        choices = found = with_contractions(choices, module)
     else:
-        choices = list(dispatch_functions(module))
         found = [each for each in choices if each.sym_name.data == entry.removeprefix("@")][:1]
     if len(found) == 1:
         return found[0]

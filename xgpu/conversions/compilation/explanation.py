@@ -8,10 +8,18 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import SSAValue
 
 from xgpu.analysis.fusion import FusedContraction
-from xgpu.analysis.fusion.model import WIDEST_ACCESS, Computed
+from xgpu.analysis.fusion.model import Computed
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
 from xgpu.hardware.chips import Chip
-from xgpu.hardware.tiling import ASSUMED_EXTENT, Reduction, Tiling, instructions_for
+from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.hardware.tiling import (
+    ASSUMED_EXTENT,
+    Problem,
+    Reduction,
+    Tiling,
+    instructions_for,
+    workers_text,
+)
 from xgpu.transforms.planning import Plan, problem_of
 from xgpu.transforms.staged_loops import is_global_load
 from xgpu.xdsl_extras.constants import integer_constant
@@ -106,7 +114,7 @@ def _grid(fused: FusedContraction, plan: Plan) -> str:
 
 
 def _of_tiling(tiling: Tiling, findings: Findings) -> list[str]:
-    workers = f"{tiling.workers_m}x{tiling.workers_n}"
+    workers = workers_text(tiling.workers_m, tiling.workers_n, tiling.workers_k)
     unit = f"subgroups with {tiling.instruction.name}" if tiling.instruction else "threads (SIMT)"
     copies = "copies are not overlapped with the computation"
     if findings.copies_async:
@@ -133,13 +141,21 @@ def _why_tiled(fused: FusedContraction, chip: Chip, tiling: Tiling) -> list[str]
             why.append("the matrix units round f32 to tf32, which needs --allow-tf32")
         else:
             why.append(f"{chip.name} has no matrix instruction for these types")
+    return why + _costs_of_alignment(fused, chip, problem)
+
+
+def _costs_of_alignment(fused: FusedContraction, chip: Chip, problem: Problem) -> list[str]:
+    costs, rows = list[str](), list[int | None]()
     for factor, operand in ((fused.lhs, problem.lhs), (fused.rhs, problem.rhs)):
+        if operand.is_row_major and chip.has_unaligned_loads:
+            continue
+        rows.append(factor.access.loops[-1])
         if operand.access_bytes < WIDEST_ACCESS:
-            loads = f"loads of {operand.access_bytes} bytes"
-            why.append(f"the alignment of the rows of {factor.access.buffer} allows only {loads}")
-    rows = fused.lhs.access.loops[-1], fused.rhs.access.loops[-1]
+            cause = f"the rows of {factor.access.buffer} are {operand.access_bytes}-byte aligned"
+            effect = "shifted in registers" if operand.crosses_rows(chip) else "that narrow"
+            costs.append(f"{cause}, so its loads are {effect}")
     loops = enumerate(zip(_loop_names(fused), fused.extents, strict=True))
     if dynamic := [name for loop, (name, size) in loops if loop in rows and size is None]:
         count = WIDEST_ACCESS // problem.lhs.element_bytes
-        why.append(f"a slower loop runs unless {count} divides {' and '.join(dynamic)}")
-    return why
+        costs.append(f"a slower loop runs unless {count} divides {' and '.join(dynamic)}")
+    return costs

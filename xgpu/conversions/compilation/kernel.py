@@ -30,10 +30,9 @@ class CompiledKernel:
     """The kernel takes `parameters`, a pointer for each buffer, and then `Launch.extents`."""
 
     module: ModuleOp
-    """The kernel in the llvm dialect, and the function `host_name` that launches it."""
+    """The kernel in the llvm dialect, and a function of the same name that launches it."""
     chip: Chip
     name: str
-    host_name: str
     block: tuple[int, int, int]
     dynamic_shared_bytes: int
     index_bitwidth: int

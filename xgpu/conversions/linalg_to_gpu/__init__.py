@@ -1,7 +1,7 @@
 """The pass `xgpu-linalg-to-gpu`.
 
 `functions` makes the kernel and its launch. The kernel's body is `tiled` or `reduction`; both take
-their tile from `grid`, walk K as `workgroup` says, and end in `epilogue`.
+their tile from `grid`, walk K as `phases` says, and end in `epilogue`.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from xgpu.transforms.planning import kernel_functions, read_plan
 __all__ = ["LinalgToGPUPass"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LinalgToGPUPass(ModulePass):
     """Turns each configured function with a contraction into a `gpu.func` and its launch.
 

@@ -37,6 +37,8 @@ class Buffers:
     Such a load takes the last element instead. Along K it then gives zero; along other loops it
     only feeds sums that are not stored.
     """
+    shared_until: Point
+    """Where the tile overlaps the one before it, the first index that is its own to store."""
 
     @classmethod
     def of(
@@ -50,14 +52,13 @@ class Buffers:
 
         def measured(loop: int) -> Index:
             access = next(each for each in fused.accesses() if loop in each.loops)
-            dim = b.value(access.loops.index(loop))
-            return Index(b, b.add(memref.DimOp(values[access.buffer], dim)).result)
+            return _size(b, values[access.buffer], access.loops.index(loop))
 
         known = dict(enumerate(fused.extents))
         extents = [measured(loop) if size is None else size for loop, size in known.items()]
         divisors = {loop: 1 if size is None else size for loop, size in known.items()}
         ragged = frozenset(loop for loop in fused.parallel if divisors[loop] % tile[loop])
-        return cls(b, fused, values, extents, divisors, ragged)
+        return cls(b, fused, values, extents, divisors, ragged, {})
 
     def hoping(self, wishes: Iterable[tuple[int, int]]) -> tuple[SSAValue | None, Self]:
         """The condition that each number divides its dynamic loop, and the buffers under it."""
@@ -72,9 +73,17 @@ class Buffers:
         """Of the accesses that move `count` elements, starting at a multiple of `count`."""
         return gcd(access.widest(loop), self.divisors.get(loop, 1), count)
 
+    def size(self, access: Access, dim: int) -> Number:
+        if (loop := access.loops[dim]) is not None:
+            return self.extents[loop]
+        return _size(self.b, self.values[access.buffer], dim)
+
     def contains(self, point: Point) -> SSAValue | None:
-        loops = sorted(self.ragged & point.keys())
-        return self.b.all_of([self.b.less(point[loop], self.extents[loop]) for loop in loops])
+        """The condition that the point is in bounds, and no other workgroup's."""
+        b, loops = self.b, sorted(self.ragged & point.keys())
+        below_end = [b.less(point[loop], self.extents[loop]) for loop in loops]
+        own = [b.less(first - 1, point[loop]) for loop, first in self.shared_until.items()]
+        return b.all_of(below_end + own)
 
     def load(self, access: Access, point: Point, loop: int, count: int) -> SSAValue:
         """A vector of `count` elements along the loop."""
@@ -120,19 +129,26 @@ class Buffers:
             b.store(piece, buffer, indices, _alignment(access, width))
 
     def _piece(self, access: Access, point: Point, loop: int, width: int) -> SSAValue:
-        b, k = self.b, self.fused.k
-
-        def index(each: int | None) -> Number:
-            if each is None or each not in self.ragged:
-                return 0 if each is None else point[each]
-            return b.minimum(point[each], self.extents[each] - (width if each == loop else 1))
-
-        indices, type = [index(each) for each in access.loops], vector_type(access.element, width)
+        b, k, type = self.b, self.fused.k, vector_type(access.element, width)
+        indices = self._indices(access, point, loop, width)
         piece = b.load(self.values[access.buffer], indices, type, _alignment(access, width))
         if k not in self.ragged:
             return piece
         inside = b.less(point[k], self.extents[k])
         return b.add(arith.SelectOp(inside, piece, b.zeros(access.element, width))).result
+
+    def _indices(self, access: Access, point: Point, loop: int, width: int) -> list[Number]:
+        def index(each: int | None) -> Number:
+            if each is None or each not in self.ragged:
+                return 0 if each is None else point[each]
+            last = self.extents[each] - 1
+            return self.b.minimum(point[each], last // width * width if each == loop else last)
+
+        return [index(each) for each in access.loops]
+
+
+def _size(b: KernelBuilder, buffer: SSAValue, dim: int) -> Index:
+    return Index(b, b.pure(memref.DimOp, buffer, dim))
 
 
 def _alignment(access: Access, width: int) -> int:

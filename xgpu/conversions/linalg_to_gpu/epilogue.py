@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from xdsl.dialects import memref, vector
-from xdsl.dialects.arith import AddfOp, AddiOp, ConstantOp
-from xdsl.dialects.builtin import IntegerType
+from xdsl.dialects.arith import AddiOp, ConstantOp
 from xdsl.ir import SSAValue
 
 from xgpu.analysis.fusion import Access, Parameter
 from xgpu.analysis.fusion.model import Computed, Position, Size, Sum, Term
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point
+from xgpu.conversions.linalg_to_gpu.products import added
 from xgpu.dialects.arith import ExtFOp, TruncFOp
 from xgpu.dialects.vector import StepOp
 from xgpu.transforms.kernel_builder import vector_type
@@ -73,8 +73,7 @@ class _Run:
             initial = self.values[term.initial]
             if is_narrower:
                 initial = b.add(ExtFOp(initial, total.type)).result
-            add = AddiOp if isinstance(term.type, IntegerType) else AddfOp
-            total = b.add(add(initial, total)).result
+            total = added(b, initial, total)
         if is_narrower:
             total = b.add(TruncFOp(total, vector_type(term.type, self._count))).result
         return total

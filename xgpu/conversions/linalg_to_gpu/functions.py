@@ -1,6 +1,5 @@
 """Puts a kernel, and a host function that launches it, in the place of a function."""
 
-import re
 from collections.abc import Sequence
 from math import prod
 
@@ -12,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion import FusedContraction
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers
-from xgpu.conversions.linalg_to_gpu.grid import tile_counts, tile_origin
+from xgpu.conversions.linalg_to_gpu.grid import slid_inside, tile_counts, tile_origin
 from xgpu.conversions.linalg_to_gpu.reduction import ReductionBody
 from xgpu.conversions.linalg_to_gpu.tiled import TiledBody
 from xgpu.conversions.linalg_to_gpu.workgroup import Workgroup
@@ -25,12 +24,6 @@ from xgpu.transforms.planning import Plan
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.symbols import SymbolNames
-
-
-def kernel_name(function: func.FuncOp) -> str:
-    """The function's name, as far as PTX and AMDGCN can both spell it."""
-    name = re.sub(r"\W", "_", function.sym_name.data, flags=re.ASCII)
-    return name if name[:1].isalpha() else f"kernel{name}"
 
 
 def replace_functions(
@@ -49,12 +42,10 @@ def replace_functions(
     for fused, plan in planned:
         holder = holders[fused.function]
         name = fused.function.sym_name.data
-        name = name if holder is fused.function else names.claim(module, name)
+        host_name = name if holder is fused.function else names.claim(module, name)
         kernel = _kernel(fused, plan, chip)
-        container_name = names.claim(module, f"{kernel_name(fused.function)}_module")
-        container = gpu.ModuleOp(container_name, [kernel], _targets(chip))
-        symbol = SymbolRefAttr(container.sym_name.data, [kernel_name(fused.function)])
-        host = _host(name, fused, plan, symbol)
+        container = gpu.ModuleOp(names.claim(module, f"{name}_module"), [kernel], _targets(chip))
+        host = _host(host_name, fused, plan, SymbolRefAttr(container.sym_name.data, [name]))
         for op in (container, host):
             inherit_span(op, fused.op)
             Rewriter.insert_op(op, InsertPoint.before(holder))
@@ -105,13 +96,15 @@ def _kernel(fused: FusedContraction, plan: Plan, chip: Chip) -> gpu.FuncOp:
     if 0 not in counts.values():
         position = Index(b, b.add(gpu.BlockIdOp(DimensionEnum.X)).result)
         origin = tile_origin(b, fused, position, counts, plan.tile)
+        if isinstance(plan.schedule, Tiling):
+            buffers, origin = slid_inside(buffers, origin, plan.tile)
         workgroup = Workgroup(b, fused, chip, buffers, origin, _thread(b, plan), prod(plan.block))
         if isinstance(plan.schedule, Tiling):
             TiledBody(workgroup, plan.schedule).build()
         else:
             ReductionBody(workgroup, plan.schedule, plan.tile).build()
     b.add(gpu.ReturnOp())
-    name, type = kernel_name(fused.function), (entry.arg_types, [])
+    name, type = fused.function.sym_name.data, (entry.arg_types, [])
     return gpu.FuncOp(name, type, Region(entry), kernel=True, known_block_size=plan.block)
 
 

@@ -1,6 +1,7 @@
 """Which tile each workgroup takes. The grid has one dimension, as the others stop at 65535."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from xgpu.analysis.fusion import FusedContraction
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point
@@ -39,6 +40,20 @@ def tile_origin(
         places = digits(position, batches | {m: counts[m] * counts[n]})
         places[m], places[n] = _in_bands(b, places[m], counts[m], counts[n])
     return {loop: place * tile[loop] for loop, place in places.items()}
+
+
+def slid_inside(buffers: Buffers, origin: Point, tile: Sequence[int]) -> tuple[Buffers, Point]:
+    """Moves a tile back from an edge that it would cross, so that its loads need no clamping.
+
+    That takes an extent that is known to hold a whole tile.
+    """
+    slid = {
+        loop: buffers.b.minimum(origin[loop], extent - tile[loop])
+        for loop, extent in enumerate(buffers.fused.extents)
+        if loop in buffers.ragged and extent is not None and extent > tile[loop]
+    }
+    own = {loop: origin[loop] for loop in slid}
+    return replace(buffers, ragged=buffers.ragged - slid.keys(), shared_until=own), origin | slid
 
 
 def _in_bands(

@@ -1,7 +1,8 @@
-"""Builds the `vector.contract` that adds a block of products to the sums."""
+"""Adds to the sums: a block of products, as a `vector.contract`, or other sums."""
 
 from collections.abc import Sequence
 
+from xdsl.dialects.arith import AddfOp, AddiOp
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
@@ -10,7 +11,12 @@ from xgpu.analysis.fusion import FusedContraction
 from xgpu.dialects.arith import ExtSIOp, ExtUIOp
 from xgpu.dialects.vector import ContractionOp
 from xgpu.transforms.kernel_builder import KernelBuilder
-from xgpu.xdsl_extras.shapes import with_element_type
+from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
+
+
+def added(b: KernelBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
+    add = AddiOp if isinstance(element_type_of(x.type), IntegerType) else AddfOp
+    return b.add(add(x, y)).result
 
 
 def contract(

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from math import prod
 
-from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, i32
+from xdsl.dialects import vector
+from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import SSAValue
 
 from xgpu.analysis.fusion import Access
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point, moved
 from xgpu.conversions.linalg_to_gpu.epilogue import finish
 from xgpu.conversions.linalg_to_gpu.grid import digits
-from xgpu.conversions.linalg_to_gpu.products import contract
+from xgpu.conversions.linalg_to_gpu.phases import direct_phases
+from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Workgroup
 from xgpu.dialects.gpu import ShuffleMode, ShuffleOp
 from xgpu.dialects.vector import FromElementsOp
@@ -45,8 +46,8 @@ class ReductionBody:
         reduction = self._reduction
         sums = self._b.zeros(self._fused.accumulator, reduction.outputs)
         inner = [self._loops(access)[-1] for access in self._factors]
-        runs = [(loop, self._sizes[loop]) for loop in inner]
-        for phase in self._group.phases(reduction.lanes * reduction.depth, runs):
+        runs = [(x, loop, self._sizes[loop]) for x, loop in zip(self._factors, inner, strict=True)]
+        for phase in direct_phases(self._group.buffers, reduction.lanes * reduction.depth, runs):
             sums = self._group.along_k(phase, sums, partial(self._add_step, phase.buffers))
         shuffled = reduction.shuffled(self._group.chip.subgroup_size, self._stride)
         self._finish(self._shuffle(sums, shuffled), shuffled)
@@ -71,10 +72,6 @@ class ReductionBody:
                     blocks.append((buffers.load(access, point, k, depth), loops))
         return contract(self._b, self._fused, blocks, sums, [self._along]).result
 
-    def _add(self, x: SSAValue, y: SSAValue) -> SSAValue:
-        add = arith.AddiOp if isinstance(self._fused.accumulator, IntegerType) else arith.AddfOp
-        return self._b.add(add(x, y)).result
-
     def _shuffle(self, sums: SSAValue, lanes: int) -> SSAValue:
         """Adds up the sums of that many lanes, in a butterfly."""
         if lanes == 1:
@@ -87,7 +84,7 @@ class ReductionBody:
             for bit in range(lanes.bit_length() - 1):
                 offset = b.constant(IntegerAttr(self._stride << bit, i32))
                 other = b.add(ShuffleOp(total, offset, width, ShuffleMode.XOR)).shuffle_result
-                total = self._add(total, other)
+                total = added(b, total, other)
             totals.append(total)
         return b.add(FromElementsOp(totals, vector_type(element, count))).dest
 
@@ -106,7 +103,7 @@ class ReductionBody:
                     type = vector_type(element, 1)
                     return b.load(partial_sums, [number, output], type, ACCUMULATOR_BYTES)
 
-                (total,) = b.loop(1, parts, 1, lambda i, x: [self._add(x, part(i))], [part(0)])
+                (total,) = b.loop(1, parts, 1, lambda i, x: [added(b, x, part(i))], [part(0)])
                 point = moved(group.origin, digits(output, self._tile))
                 finish(group.buffers, total, point, _NO_LOOP, 1)
 

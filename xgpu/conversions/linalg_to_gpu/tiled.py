@@ -1,6 +1,7 @@
 """The body of a kernel that stages tiles in workgroup memory, for matrix units or for threads."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from math import gcd, lcm
 
 from xdsl.dialects import vector
@@ -19,7 +20,9 @@ from xgpu.analysis.fusion.model import bytes_of
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point, moved
 from xgpu.conversions.linalg_to_gpu.copies import Tile, copy_tile
 from xgpu.conversions.linalg_to_gpu.epilogue import finish
-from xgpu.conversions.linalg_to_gpu.products import contract
+from xgpu.conversions.linalg_to_gpu.grid import digits
+from xgpu.conversions.linalg_to_gpu.phases import staged_phases
+from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Phase, Workgroup
 from xgpu.conversions.vector_to_gpu.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.dialects import gpu
@@ -56,12 +59,12 @@ class TiledBody:
         worker = group.thread
         if tiling.instruction is not None:
             worker = Index(b, b.add(gpu.SubgroupIdOp()).result)
-        self._row = worker // tiling.workers_n if tiling.workers_m > 1 else 0
-        self._column = worker % tiling.workers_n
+        counts = {fused.k: tiling.workers_k, fused.m: tiling.workers_m, fused.n: tiling.workers_n}
+        self._layer, self._row, self._column = digits(worker, counts).values()
 
     def build(self) -> None:
         sums = self._b.zeros(self._fused.accumulator, *self._tiling.worker_tile)
-        for phase in self._group.phases(self._tiling.k, [tile.run for tile in self._tiles]):
+        for phase in staged_phases(self._group, self._tiling.k, self._tiles):
             sums = self._add_phase(phase, sums)
         self._finish(sums)
 
@@ -87,12 +90,18 @@ class TiledBody:
     def _multiply(self, staged: Sequence[SSAValue], sums: SSAValue) -> SSAValue:
         """Goes through the step in slices, so that few of its elements are in registers."""
         tiling, instruction, k = self._tiling, self._tiling.instruction, self._fused.k
-        depth = lcm(instruction.k, gcd(tiling.k, 16)) if instruction else gcd(tiling.k, 4)
+        share = tiling.k // tiling.workers_k
+        depth = lcm(instruction.k, gcd(share, 16)) if instruction else gcd(share, 4)
         rows, columns = tiling.worker_tile
         sizes = {self._m: rows, self._n: columns, k: depth}
+        origin = {
+            self._m: self._row * rows,
+            self._n: self._column * columns,
+            k: self._layer * share,
+        }
 
         def add_slice(start: Number, sums: SSAValue) -> list[SSAValue]:
-            starts = {self._m: self._row * rows, self._n: self._column * columns, k: start}
+            starts = moved(origin, {k: start})
             factors = [
                 (self._read(tile, buffer, starts, sizes), tile.loops)
                 for tile, buffer in zip(self._tiles, staged, strict=True)
@@ -103,8 +112,8 @@ class TiledBody:
             return [op.result]
 
         if instruction is None:
-            return self._b.loop(0, tiling.k, depth, add_slice, [sums])[0]
-        for start in range(0, tiling.k, depth):
+            return self._b.loop(0, share, depth, add_slice, [sums])[0]
+        for start in range(0, share, depth):
             (sums,) = add_slice(start, sums)
         return sums
 
@@ -128,13 +137,14 @@ class TiledBody:
         """
         b, tiling, height = self._b, self._tiling, self._strip_height()
         rows, columns = tiling.worker_tile
-        shape = tiling.workers_m * height, tiling.n
+        shape = tiling.workers_k * tiling.workers_m * height, tiling.n
+        place = self._layer * tiling.workers_m + self._row
         with self._group.allocated(self._fused.accumulator, shape) as strips:
             for top in range(0, rows, height):
                 strip = sums
                 if height < rows:
                     strip = b.add(ExtractStridedSliceOp(sums, [top, 0], [height, columns])).result
-                indices = b.values([self._row * height, self._column * columns])
+                indices = b.values([place * height, self._column * columns])
                 if top:
                     b.barrier()
                 if tiling.instruction is None:
@@ -157,6 +167,7 @@ class TiledBody:
     def _finish_strips(self, strips: SSAValue, top: int, height: int) -> None:
         b, group, tiling, n = self._b, self._group, self._tiling, self._n
         widest = gcd(tiling.n, max(access.widest(n) for access, _ in self._fused.stores))
+        layer_rows = tiling.workers_m * height
 
         def finish_runs(buffers: Buffers) -> None:
             width = gcd(widest, buffers.divisors[n])
@@ -164,12 +175,16 @@ class TiledBody:
 
             def take(run: Number) -> None:
                 row, column = run // runs_per_row, run % runs_per_row * width
-                sums = b.load(strips, [row, column], type, width * ACCUMULATOR_BYTES)
+                parts = (
+                    b.load(strips, [row + first, column], type, width * ACCUMULATOR_BYTES)
+                    for first in range(0, tiling.workers_k * layer_rows, layer_rows)
+                )
+                sums = reduce(partial(added, b), parts)
                 if height < tiling.worker_tile[0]:
                     row = row // height * tiling.worker_tile[0] + row % height + top
                 finish(buffers, sums, moved(group.origin, {self._m: row, n: column}), n, width)
 
-            group.in_turns(tiling.workers_m * height * runs_per_row, take)
+            group.in_turns(layer_rows * runs_per_row, take)
 
         is_aligned, aligned = group.buffers.hoping([(n, widest)])
         if is_aligned is None:

@@ -1,19 +1,18 @@
-"""What both kinds of kernel body share: a workgroup's place, its memory, and its way along K."""
+"""What both kinds of kernel body share: a workgroup's place, its memory, and its loops along K."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from math import gcd
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.dialects import memref
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.analysis.fusion import FusedContraction
-from xgpu.analysis.fusion.model import WIDEST_ACCESS
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
 from xgpu.hardware.chips import Chip
+from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
 
 
@@ -43,26 +42,6 @@ class Workgroup:
         alloc = self.b.add(memref.AllocOp.get(element, WIDEST_ACCESS, shape, memory_space=space))
         yield alloc.memref
         self.b.add(memref.DeallocOp.get(alloc))
-
-    def phases(self, step: int, runs: Iterable[tuple[int, int]]) -> list[Phase]:
-        """The main phase takes whole steps with wide, unguarded loads. The edge takes the rest.
-
-        Where a dynamic extent turns out to misalign the rows, the rest is all of K. `runs` has
-        a loop and a count for each factor: the neighbouring elements that it would load at once.
-        """
-        b, fused, extent = self.b, self.fused, self.buffers.extents[self.fused.k]
-        factors = zip((fused.lhs, fused.rhs), runs, strict=True)
-        is_aligned, aligned = self.buffers.hoping(
-            (loop, gcd(factor.access.widest(loop), count)) for factor, (loop, count) in factors
-        )
-        split = extent // step * step
-        if is_aligned is not None and split != 0:
-            split = b.select(is_aligned, split, 0)
-        guarded = self.buffers
-        if guarded.divisors[fused.k] % step:
-            guarded = replace(guarded, ragged=guarded.ragged | {fused.k})
-        phases = Phase(0, split, step, aligned, True), Phase(split, extent, step, guarded, False)
-        return [phase for phase in phases if phase.start != phase.stop]
 
     def along_k(
         self,

@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
     untuned = compile_kernel(module, chip, **compilation_options(args))
     if args.input is None and _has_dynamic_sizes(untuned):
         raise CommandError("the best schedule depends on the sizes, so give arrays with --input")
-    function = find_entry(module, untuned.host_name)
+    function = find_entry(module, untuned.name)
     call = call_with_inputs(function, untuned, inputs_for(function, read_inputs(args)))
     inputs = [call.host_values[parameter] for parameter in calling_order(untuned)]
 

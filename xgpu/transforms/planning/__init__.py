@@ -5,7 +5,7 @@ The decision is kept in IREE's attributes, so one that IREE or a user made serve
 
 from xgpu.transforms.planning.choice import ConfigurePass, candidates, configure, is_configured
 from xgpu.transforms.planning.plan import Plan, read_plan
-from xgpu.transforms.planning.problem import kernel_functions, problem_of
+from xgpu.transforms.planning.problem import kernel_functions, problem_of, with_contractions
 
 __all__ = [
     "ConfigurePass",
@@ -16,4 +16,5 @@ __all__ = [
     "kernel_functions",
     "problem_of",
     "read_plan",
+    "with_contractions",
 ]

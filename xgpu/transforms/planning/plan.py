@@ -24,6 +24,7 @@ from xgpu.hardware.tiling import (
     Tiling,
     best_instruction,
     instructions_for,
+    workers_text,
 )
 from xgpu.transforms.configuration.dispatch import attribute_of, compute_ops
 from xgpu.transforms.configuration.target import INSTRUCTION_OF
@@ -101,15 +102,16 @@ def _plan(
         if loop in fused.parallel and loop not in (fused.m, fused.n) and size != 1:
             raise _Impossible(f"the batch loop d{loop} has the tile size {size}, not 1")
     problem = problem_of(fused, fused.m, fused.n)
-    shape = tile[fused.m], tile[fused.n], tile[fused.k]
+    shape, workers_k = (tile[fused.m], tile[fused.n], tile[fused.k]), 1
     if pipeline == Pipeline.MATMUL_SIMT:
         workers, instruction = _divided(shape, block[1] * block[2], block[0]), None
     elif instructions := instructions_for(problem, chip, allow_tf32):
         workers, instruction = _on_subgroups(shape, block, chip, info, instructions)
+        workers_k = block[2]
     else:
         columns = gcd(prod(block), shape[1] // gcd(shape[1], 4))
         workers, instruction = _divided(shape, prod(block) // columns, columns), None
-    tiling = Tiling(*shape, *workers, instruction, _stages(info))
+    tiling = Tiling(*shape, *workers, instruction, _stages(info), workers_k)
     _check_fit(tiling, problem, chip)
     return Plan(tuple(tile), block, tiling)
 
@@ -153,12 +155,14 @@ def _on_subgroups(
         names = ", ".join(each.name for each in instructions)
         if not (instructions := [each for each in instructions if each.name == name]):
             raise _Impossible(f"it names {name}, and for these types there is only {names}")
-    (m, n, k), counts = shape, (block[1] * block[2], block[0] // chip.subgroup_size)
+    (m, n, k), counts = shape, (block[1], block[0] // chip.subgroup_size)
+    if k % block[2]:
+        raise _Impossible(f"a step of {k} along K cannot be split {block[2]} ways")
     for rows, columns in (_divided(shape, *counts), _divided(shape, *counts[::-1])):
-        if instruction := best_instruction(instructions, m // rows, n // columns, k):
+        if instruction := best_instruction(instructions, m // rows, n // columns, k // block[2]):
             return (rows, columns), instruction
     names = " or ".join(each.name for each in instructions)
-    split = f"a {m}x{n}x{k} tile on {counts[0]}x{counts[1]} subgroups"
+    split = f"a {m}x{n}x{k} tile on {workers_text(*counts, block[2])} subgroups"
     raise _Impossible(f"{split} is not a multiple of {names}")
 
 
@@ -170,7 +174,7 @@ def _named_instruction(info: TranslationInfoAttr) -> str | None:
 
 
 def _check_fit(tiling: Tiling, problem: Problem, chip: Chip) -> None:
-    if (sums := tiling.m * tiling.n // prod(tiling.block)) > _MAX_SUMS_PER_THREAD:
+    if (sums := tiling.m * tiling.n // prod(tiling.block[:2])) > _MAX_SUMS_PER_THREAD:
         raise _Impossible(f"each thread has {sums} sums, and at most {_MAX_SUMS_PER_THREAD} fit")
     strip = tiling.strip_bytes(tiling.instruction.m if tiling.instruction else 1)
     _check_memory(max(tiling.staging_bytes(problem, chip, padded=False), strip), chip)

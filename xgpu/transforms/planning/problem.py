@@ -1,5 +1,6 @@
 """Finds the functions that become kernels, and states each one's product in plain numbers."""
 
+from collections.abc import Sequence
 from math import gcd, prod
 
 from xdsl.dialects.builtin import ModuleOp
@@ -16,8 +17,11 @@ _ASSUMED_BATCH = 8
 
 
 def kernel_functions(module: ModuleOp) -> list[FuncOp]:
+    return with_contractions(list(dispatch_functions(module)), module)
+
+
+def with_contractions(functions: Sequence[FuncOp], module: ModuleOp) -> list[FuncOp]:
     """Those with a linalg op that reduces. There is at least one."""
-    functions = list(dispatch_functions(module))
     found = [
         function
         for function in functions
@@ -49,7 +53,7 @@ def problem_of(fused: FusedContraction, m: int | None, n: int | None) -> Problem
         access, size = factor.access, bytes_of(factor.access.element)
         inner = access.innermost([fused.k] if side is None else [fused.k, side])
         width = gcd(access.widest(inner), fused.extents[inner] or 0)
-        return Operand(factor.type_name, size, inner == fused.k, width * size)
+        return Operand(factor.type_name, size, inner == fused.k, width * size, access.is_row_major)
 
     lhs, rhs = (fused.lhs, fused.rhs) if n in fused.rhs.access.loops else (fused.rhs, fused.lhs)
     batch = prod(extent(loop, _ASSUMED_BATCH) for loop in fused.parallel if loop not in (m, n))

@@ -37,12 +37,37 @@ func.func @edges(%a: tensor<?x72xf16>, %b: tensor<72x16xf16>, %c: tensor<?x16xf3
 
 // -----
 
+#config = #iree_codegen.lowering_config<tile_sizes = [[16, 16, 16]]>
+#info = #iree_codegen.translation_info<LLVMGPUMatmulTensorCoreMmaSync workgroup_size = [32, 1, 1]>
+
+// CHECK-LABEL: gpu.func @odd_rows(
+// CHECK-SAME: %[[A:.+]]: memref<16x65xf16>, %{{.+}}: memref<65x24xf16>
+// The second tile along N starts at 8, not at 16.
+// CHECK: arith.minsi %{{.+}}, %c8
+// CHECK: %[[FLAT:.+]] = memref.collapse_shape %[[A]]
+// The main loop leaves the last whole step, whose loads would pass the end of A.
+// CHECK: scf.for %{{.+}} = %c0 to %c48 step %c16
+// CHECK-COUNT-3: vector.load %[[FLAT]][%{{.+}}] {alignment = 8 : i64} : memref<1040xf16>, vector<4xf16>
+// CHECK-COUNT-4: arith.shrui
+// CHECK: vector.store {{.*}} vector<8xf16>
+// CHECK: } {xgpu.stages = 2 : i64}
+// CHECK: scf.for %{{.+}} = %c48 to %c65 step %c16
+// CHECK: vector.load %[[A]]{{.*}} vector<1xf16>
+func.func @odd_rows(%a: memref<16x65xf16>, %b: memref<65x24xf16>, %c: memref<16x24xf32>)
+    attributes {translation_info = #info} {
+  linalg.matmul {lowering_config = #config} ins(%a, %b : memref<16x65xf16>, memref<65x24xf16>)
+      outs(%c : memref<16x24xf32>)
+  return
+}
+
+// -----
+
 #config = #iree_codegen.lowering_config<tile_sizes = [[1], [0, 16]]>
 #info = #iree_codegen.translation_info<LLVMGPUWarpReduction workgroup_size = [4, 1, 1]>
 
-// A name that PTX cannot spell changes, and an executable gives way to its kernel.
+// An executable gives way to its kernel.
 // CHECK-NOT: hal.
-// CHECK-LABEL: gpu.func @main_dispatch_0(
+// CHECK-LABEL: gpu.func @main.dispatch.0(
 // CHECK: vector.contract {{.*}} : vector<1x4xf32>, vector<4xf32> into vector<1xf32>
 // CHECK-LABEL: func.func @main.dispatch.0(
 // CHECK-NOT: hal.

@@ -1,0 +1,65 @@
+"""Rows of any length run in a main loop, and its wide loads stay inside their buffers."""
+
+import numpy as np
+import pytest
+from contraction_cases import TYPES, launch, matmul
+
+from xgpu.conversions.compilation import candidate_configurations, compile_kernel
+
+F16, _, _, I8, F32 = TYPES
+
+
+def small_tiles(chip, form, types):
+    """A configuration with 16x16 tiles, and its step along K."""
+    module = matmul(16, 16, 256, form, types=types).module()
+    configuration = candidate_configurations(module, chip, allow_tf32=True)[0]
+    return configuration, configuration.lowering_config.tile_sizes[0][2]
+
+
+@pytest.mark.parametrize(
+    ("chip", "form", "types"),
+    [
+        ("sm_80", "mk,kn->mn", F16),
+        ("sm_80", "km,nk->mn", I8),
+        ("sm_80", "mk,kn->mn", F32),
+        ("gfx942", "km,kn->mn", F16),
+        ("gfx1100", "mk,kn->mn", I8),
+    ],
+)
+def test_a_dynamic_kernel_on_odd_sizes(chip, form, types):
+    configuration, step = small_tiles(chip, form, types)
+
+    def case(m, n, k):
+        return matmul(m, n, k, form, types=types, dynamic="mnk")
+
+    kernel = case(1, 1, step).check(chip, configuration=configuration, allow_tf32=True)
+    # The last whole step ends at, or just before, the end of each buffer.
+    for sizes in [(3, 3, step + 1), (17, 15, step), (16, 16, step + 3), (1, 2, step + 33)]:
+        case(*sizes).check(chip, kernel)
+
+    long = case(15, 13, 5 * step - 1)
+    outcome = launch(kernel, inputs := long.inputs(), stats=True)
+    np.testing.assert_array_equal(outcome.arguments[2], long.expected(*inputs))
+    counts = [each.matrix_instructions for each in outcome.stats.by_loop.values()]
+    edge, main = sorted(filter(None, counts))
+    assert main == 4 * edge
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_a_tile_that_overlaps_its_neighbour_adds_each_sum_once(chip):
+    matmul(17, 35, 65).check(chip, configuration=small_tiles(chip, "mk,kn->mn", F16)[0])
+
+
+@pytest.mark.parametrize(
+    ("chip", "case", "costs"),
+    [
+        ("sm_80", matmul(16, 16, 33), ["argument 0 are 2-byte aligned, so its loads are shifted"]),
+        ("sm_80", matmul(16, 18, 32), ["argument 1 are 4-byte aligned, so its loads are that"]),
+        ("sm_80", matmul(16, 16, 32, dynamic="mk"), ["a slower loop runs unless 8 divides K"]),
+        ("gfx942", matmul(16, 17, 32, dynamic="k"), []),
+    ],
+)
+def test_the_explanation_names_what_alignment_costs(chip, case, costs):
+    _, *lines = compile_kernel(case.module(), chip).explanation.split("why:")[1].splitlines()
+    assert len(lines) == len(costs)
+    assert all(cost in line for cost, line in zip(costs, lines, strict=True))
