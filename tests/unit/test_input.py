@@ -198,6 +198,11 @@ def test_a_long_line_is_cut():
         ("#a = dense<1> : vector<2xi128>", "1:6: error: xDSL cannot hold the bits of a type"),
         ("#a = [1, 2]\nfunc.func private @f(1)", "2:22: error: "),
         ("#a = array<i8: 1>\nfunc.func private @f(array<i8: 1>)", "2:22: error: "),
+        (
+            "\u00a0module {}",
+            "1:1: error: Unexpected character, which is invisible: U+00A0 NO-BREAK",
+        ),
+        ("import xgpu", "'import' is unknown; an op's name starts with its dialect"),
         ("%a:2 = arith.constant 1 : i32", "1:1: error: Operation has 1 results"),
     ],
 )

@@ -22,6 +22,13 @@ MLIR_OPT_NAMES = {
 }
 """The passes that mlir-opt knows by another name."""
 
+IREE_PREFIX = "iree-codegen-llvmgpu-"
+IREE_PASSES = [
+    "iree-llvmgpu-select-lowering-strategy",
+    "iree-codegen-llvmgpu-configuration-pipeline",
+]
+"""The passes that take IREE's global flags as options."""
+
 _QUOTED = r""""[^"]*"|'[^']*'|\{[^{}]*\}"""
 _OPTION = re.compile(rf"([^\s=]+)(?:=((?:{_QUOTED}|\S)*))?")
 _LIST_ELEMENT = re.compile(rf"(?:{_QUOTED}|[^,])+")

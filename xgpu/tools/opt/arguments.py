@@ -1,18 +1,23 @@
 """mlir-opt's command line: one dash or two, and a flag for each pass."""
 
 import argparse
-import inspect
 import re
 import sys
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
 from xgpu.tools.errors import ArgumentParser, CommandError
-from xgpu.tools.passes import MLIR_OPT_NAMES, build_pass, known_passes, option_types, suggestion
+from xgpu.tools.opt.help import passes_help
+from xgpu.tools.passes import (
+    IREE_PASSES,
+    IREE_PREFIX,
+    MLIR_OPT_NAMES,
+    build_pass,
+    known_passes,
+    suggestion,
+)
 from xgpu.tools.pipeline import Pipeline, parse_pipeline
-from xgpu.universe import XGPU_UNIVERSE
 
 PROGRAM = "xgpu-opt"
 
@@ -26,13 +31,6 @@ _SWITCHES = {
     "mlir-disable-threading": "accepted for mlir-opt's sake: there is only one thread",
     "verify-each": "accepted for mlir-opt's sake: the IR is always verified",
 }
-
-_IREE_PREFIX = "iree-codegen-llvmgpu-"
-_IREE_PASSES = [
-    "iree-llvmgpu-select-lowering-strategy",
-    "iree-codegen-llvmgpu-configuration-pipeline",
-]
-"""The passes that take IREE's global flags as options."""
 
 _FLAG = re.compile(r"--?([^=-][^=]*)(?:=(.*))?", re.DOTALL)
 _PASS_FLAG = re.compile(r"([^{]*)\{(.*)\}", re.DOTALL)
@@ -64,8 +62,8 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
             plain.append(word)
         elif (name := MLIR_OPT_NAMES.get(flag[0], flag[0])) in known_passes():
             pass_flags.append((name, flag[1] or ""))
-        elif name.startswith(_IREE_PREFIX):
-            iree_options.append(word.lstrip("-").removeprefix(_IREE_PREFIX))
+        elif name.startswith(IREE_PREFIX):
+            iree_options.append(word.lstrip("-").removeprefix(IREE_PREFIX))
         else:
             plain += _respelt(*flag)
     found = vars(_parser().parse_args(plain))
@@ -98,8 +96,8 @@ def _respelt(name: str, value: str | None) -> list[str]:
 
 def _pipeline(text: str | None, pass_flags: list[tuple[str, str]], iree_options: str) -> Pipeline:
     if iree_options:
-        build_pass(_IREE_PASSES[0], iree_options)  # A misspelt flag is refused even if unused.
-    preset = dict.fromkeys(_IREE_PASSES, iree_options)
+        build_pass(IREE_PASSES[0], iree_options)  # A misspelt flag is refused even if unused.
+    preset = dict.fromkeys(IREE_PASSES, iree_options)
     if text is None:
         return Pipeline(
             [build_pass(name, f"{preset.get(name, '')} {options}") for name, options in pass_flags]
@@ -112,7 +110,7 @@ def _pipeline(text: str | None, pass_flags: list[tuple[str, str]], iree_options:
 class _Parser(ArgumentParser):
     def format_help(self) -> str:
         # Describing the passes imports them all, so it waits until help is asked for.
-        return f"{super().format_help()}\n{_passes_help()}"
+        return f"{super().format_help()}\n{passes_help()}"
 
 
 class _ListPasses(argparse.Action):
@@ -150,36 +148,3 @@ def _parser() -> ArgumentParser:
     add("--list-passes", action=_ListPasses, help="name every pass, xDSL's too", **informative)
     add("--version", action=_Version, help="show the version and exit", **informative)
     return parser
-
-
-def _passes_help() -> str:
-    lines = ["passes (they run in the order given; xDSL's, such as --cse, work too):"]
-    for name, load in sorted(XGPU_UNIVERSE.all_passes.items()):
-        pass_class = load()
-        summary = " ".join((inspect.getdoc(pass_class) or "").split("\n\n")[0].split())
-        lines.append(f"  --{name}")
-        lines += textwrap.wrap(summary, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
-        if options := _options_help(name):
-            lines += textwrap.wrap(
-                f"options: {' '.join(options)}",
-                80,
-                initial_indent=" " * 6,
-                subsequent_indent=" " * 8,
-                break_on_hyphens=False,
-            )
-    lines += ["", "mlir-opt's names for passes:"]
-    lines += [f"  --{alias}\n      runs {name}" for alias, name in MLIR_OPT_NAMES.items()]
-    lines += ["", f"IREE's flags, which set the options of {_IREE_PASSES[0]}:"]
-    lines += [f"  --{_IREE_PREFIX}{option}" for option in _options_help(_IREE_PASSES[0])]
-    return "\n".join(lines) + "\n"
-
-
-def _options_help(name: str) -> list[str]:
-    """Each option with its default, or with `...` where it has none."""
-    pass_class = known_passes()[name]()
-    lines: list[str] = []
-    for option in option_types(pass_class):
-        default = getattr(pass_class, option.replace("-", "_"), None)
-        shown = str(default).lower() if isinstance(default, bool) else default
-        lines.append(f"{option}={'...' if default in (None, (), '') else shown}")
-    return lines

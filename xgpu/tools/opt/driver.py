@@ -3,15 +3,16 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from io import StringIO
 
 import xgpu
+from xgpu.targets.upstream import UpstreamTarget
 from xgpu.tools.files import SourceFile, load_module, read_source, write_output
 from xgpu.tools.opt.arguments import PROGRAM, Arguments, parse_arguments
 from xgpu.tools.opt.expectations import mismatches
 from xgpu.tools.process import run_command
 from xgpu.xdsl_extras.diagnostics import LocatedError, collect_diagnostics
 from xgpu.xdsl_extras.garbage import freeze_for_good
-from xgpu.xdsl_extras.printer import to_mlir
 
 _SPLIT_MARKER = "// -----\n"
 _SPLIT_LINE = re.compile(rb"^[ \t]*// -----[ \t\r]*$", re.MULTILINE)
@@ -59,12 +60,10 @@ def _transform(source: SourceFile, arguments: Arguments) -> str:
     ctx = xgpu.context(allow_unregistered=arguments.allow_unregistered_dialect)
     module = load_module(ctx, source, mlir_affine_forms=True)
     arguments.pipeline.apply(ctx, module)
-    local = arguments.mlir_print_local_scope
-    text = to_mlir(
-        module,
+    target = UpstreamTarget(
         generic=arguments.mlir_print_op_generic,
-        use_aliases=not local,
+        local_scope=arguments.mlir_print_local_scope,
         debuginfo=arguments.mlir_print_debuginfo,
-        ctx=ctx,
     )
-    return text if local else f"{text}\n"
+    target.emit(ctx, module, text := StringIO())
+    return text.getvalue()

@@ -130,6 +130,15 @@ def print_types(printer: Printer, types: Iterable[Attribute]) -> None:
     printer.print_list(types, printer.print_attribute)
 
 
+def print_typed_values(printer: Printer, keyword: str, values: Sequence[SSAValue]) -> None:
+    """Prints `keyword(%a, %b : type, type)`, or nothing without values."""
+    if values:
+        with printer.delimited(f"{keyword}(", ")"):
+            print_values(printer, values)
+            printer.print_string(" : ")
+            print_types(printer, (value.type for value in values))
+
+
 def terminated(region: Region, terminator: Operation) -> Region:
     """The region, with the terminator that its custom syntax may leave out."""
     if not region.blocks:

@@ -1,6 +1,7 @@
 """Words whatever stopped the parser as a place, a cause and, where there is one, a remedy."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -20,6 +21,7 @@ _CLEARER = {
     r" in block definition": "expected an operation, a block or '}'",
     r"Could not parse entire input!": "expected an operation or an alias definition",
     r"Unexpected character: \x1b": "the input holds a terminal's colour codes; remove them",
+    r"Expected three consecutive '.' for an ellipsis": "Unexpected character: .",
     r"Operation (.*) does not have a custom format\.": (
         rf"xgpu reads '\1' in generic form only; {_PRINT_GENERIC}"
     ),
@@ -89,6 +91,12 @@ def _clearer(message: str) -> str:
     for pattern, wording in _CLEARER.items():
         if match := re.fullmatch(pattern, message):
             return match.expand(wording)
+    if (
+        message.startswith("Unexpected character: ")
+        and not (character := message[-1]).isprintable()
+    ):
+        name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
+        return f"Unexpected character, which is invisible: {name}"
     return message
 
 
@@ -118,7 +126,9 @@ def _unknown_op(ctx: Context, op: OpenOp) -> str:
     if (current := _current_name(ctx, name.removeprefix("std."))) is not None:
         return f"'{name}' is a spelling from older MLIR; write '{current}'"
     cause = f"unregistered operation '{name}'" if generic else f"custom op '{name}' is unknown"
-    dialect = name.split(".")[0]
+    dialect, dot, _ = name.partition(".")
+    if not dot:
+        return f"{cause}; an op's name starts with its dialect, as in 'func.func'"
     siblings = [known.name for known in ctx.loaded_ops if known.name.split(".")[0] == dialect]
     if close := get_close_matches(name, siblings, n=1, cutoff=0.92):
         cause += f" (did you mean '{close[0]}'?)"

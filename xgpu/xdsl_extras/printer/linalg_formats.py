@@ -6,6 +6,8 @@ from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.printer import Printer
 
+from xgpu.xdsl_extras.definition.op_syntax import print_typed_values
+
 
 def print_reduce_or_map(op: Operation, printer: Printer) -> None:
     *inputs, init = op.operands
@@ -18,8 +20,8 @@ def print_reduce_or_map(op: Operation, printer: Printer) -> None:
             fields = {**payload.properties, **payload.attributes}
             is_strict = str(fields.get("fastmath")).endswith("<none>")
             printer.print_op_attributes(fields, reserved_attr_names=["fastmath"] * is_strict)
-    _print_operands(printer, "ins", inputs)
-    _print_operands(printer, "outs", [init])
+    print_typed_values(printer, " ins", inputs)
+    print_typed_values(printer, " outs", [init])
     if isinstance(dimensions, DenseArrayBase):
         printer.print_string(f" dimensions = {list(dimensions.get_values())} ")
     printer.print_op_attributes(op.attributes)
@@ -42,11 +44,3 @@ def _only_op(body: Block, operands: Sequence[SSAValue]) -> Operation | None:
             return payload
         case _:
             return None
-
-
-def _print_operands(printer: Printer, keyword: str, values: Sequence[SSAValue]) -> None:
-    if values:
-        with printer.delimited(f" {keyword}(", ")"):
-            printer.print_list(values, printer.print_operand)
-            printer.print_string(" : ")
-            printer.print_list((value.type for value in values), printer.print_attribute)

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.printer import Printer
 
+from xgpu.xdsl_extras.definition.op_syntax import print_typed_values
 from xgpu.xdsl_extras.printer.linalg_formats import print_reduce_or_map
 
 
@@ -17,11 +18,7 @@ def _print_switch(op: cf.SwitchOp, printer: Printer) -> None:
     def print_case(label: str, block: Block, operands: Sequence[SSAValue]) -> None:
         printer.print_string(f"\n{label}: ")
         printer.print_block_name(block)
-        if operands:
-            with printer.in_parens():
-                printer.print_list(operands, printer.print_operand)
-                printer.print_string(" : ")
-                printer.print_list((value.type for value in operands), printer.print_attribute)
+        print_typed_values(printer, "", operands)
 
     printer.print_string(" ")
     printer.print_operand(op.flag)
