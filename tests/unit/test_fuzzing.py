@@ -8,6 +8,7 @@ from fuzzing import Fuzzer, load
 from xdsl.ir.affine import AffineConstantExpr
 
 from xgpu.simulator import run
+from xgpu.targets.llvm_ir import to_llvm_ir
 from xgpu.tools.pipeline import parse_pipeline
 from xgpu.xdsl_extras.affine.expressions import add
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -153,3 +154,25 @@ def test_a_switch_has_operands_for_each_case():
       case_values = dense<1> : vector<1xi8>, operandSegmentSizes = array<i32: 1, 0, 0>}>"""
     with pytest.raises(LocatedError, match="has operands for 1 of 2 successors"):
         load(f"func.func @f(%c: i8) {{ {switch} : (i8) -> ()\n^next: return }}")
+
+
+@pytest.mark.parametrize("size", [1, 2**31])
+def test_a_constant_fills_its_type_exactly(size):
+    module = load(f"""gpu.module @kernels {{
+      llvm.mlir.global private @table(dense<[0, 5]> : tensor<2xi32>) : !llvm.array<{size} x i32>
+    }}""")
+    with pytest.raises(LocatedError, match="a constant of 2 elements does not have the type"):
+        to_llvm_ir(module)
+
+
+def test_a_huge_operand_is_refused_as_a_huge_result_is():
+    matrix = '!gpu.mma_matrix<1048576x1048576xf32, "COp">'
+    source = f"""func.func @f(%m: memref<4x4xf32>, %x: f32) {{
+      %i = arith.constant 0 : index
+      %0 = gpu.subgroup_mma_constant_matrix %x : {matrix}
+      gpu.subgroup_mma_store_matrix %0, %m[%i, %i] {{leadDimension = 4 : index}}
+        : {matrix}, memref<4x4xf32>
+      return
+    }}"""
+    with pytest.raises(LocatedError, match="past the limit"):
+        run(load(source))

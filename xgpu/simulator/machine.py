@@ -132,7 +132,9 @@ def _prepare_block(block: Block) -> list[_PreparedOp]:
 def _prepare(op: Operation) -> Step:
     """An op that cannot be run is an error only once a thread reaches it."""
     try:
-        for type_ in op.result_types:
+        # A tensor that is an argument is held to the limit of memory instead.
+        operand_types = (type_ for type_ in op.operand_types if not isinstance(type_, TensorType))
+        for type_ in (*operand_types, *op.result_types):
             if isinstance(type_, _Shaped):
                 _check_shape(type_)
         if (model := find_model(op)) is not None:

@@ -24,8 +24,9 @@ from xdsl.utils.hints import isa
 
 from xgpu.dialects.linalg.bodies import body_of
 from xgpu.dialects.linalg.operands import scalar_type, shape_of, tensor_types, verify_outputs
-from xgpu.dialects.linalg.syntax import parse_operands, print_operands
+from xgpu.dialects.linalg.syntax import parse_operands
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.definition.op_syntax import print_typed_values
 
 _OpT = TypeVar("_OpT", bound=Operation)
 
@@ -53,8 +54,8 @@ def _parse_head(cls: type[_OpT], parser: Parser, key: str | None) -> _OpT:
 
 
 def _print_head(printer: Printer, op: Operation) -> None:
-    print_operands(printer, "ins", op.operands[:-1])
-    print_operands(printer, "outs", op.operands[-1:])
+    print_typed_values(printer, " ins", op.operands[:-1])
+    print_typed_values(printer, " outs", op.operands[-1:])
     for key, values in op.properties.items():
         assert isa(values, DenseArrayBase[IntegerType])
         printer.print_string(f" {key} = {list(values.get_values())}")

@@ -22,10 +22,9 @@ from xgpu.dialects.linalg.syntax import (
     parse_operands,
     parse_results,
     parse_trailing_attributes,
-    print_operands,
 )
 from xgpu.xdsl_extras.definition.op_extension import op_extension
-from xgpu.xdsl_extras.definition.op_syntax import print_arrow_types
+from xgpu.xdsl_extras.definition.op_syntax import print_arrow_types, print_typed_values
 
 
 def _iterator_type(entry: Attribute) -> Attribute:
@@ -75,8 +74,8 @@ class GenericOp(stock.GenericOp):
         traits = {k: v for k, v in self.properties.items() if k != "operandSegmentSizes"}
         traits["iterator_types"] = ArrayAttr(StringAttr(str(i.data)) for i in self.iterator_types)
         printer.print_op_attributes(traits)
-        print_operands(printer, "ins", self.inputs)
-        print_operands(printer, "outs", self.outputs)
+        print_typed_values(printer, " ins", self.inputs)
+        print_typed_values(printer, " outs", self.outputs)
         if self.attributes:
             printer.print_string(" attrs = ")
             printer.print_op_attributes(self.attributes)

@@ -20,9 +20,8 @@ from xgpu.dialects.linalg.syntax import (
     parse_operands,
     parse_results,
     parse_trailing_attributes,
-    print_operands,
 )
-from xgpu.xdsl_extras.definition.op_syntax import print_arrow_types
+from xgpu.xdsl_extras.definition.op_syntax import print_arrow_types, print_typed_values
 
 Properties = Mapping[str, Attribute | None]
 
@@ -146,6 +145,6 @@ class NamedOp(NamedOperation, ABC):
         entries |= self.attributes
         entries.pop("linalg.memoized_indexing_maps", None)
         printer.print_op_attributes(entries)
-        print_operands(printer, "ins", self.inputs)
-        print_operands(printer, "outs", self.outputs)
+        print_typed_values(printer, " ins", self.inputs)
+        print_typed_values(printer, " outs", self.outputs)
         print_arrow_types(printer, self.result_types)

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import Parser
-from xdsl.printer import Printer
-
-from xgpu.xdsl_extras.definition.op_syntax import print_types, print_values
 
 
 def parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
@@ -23,15 +20,6 @@ def parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
         parser.parse_punctuation(":")
         types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
     return parser.resolve_operands(names, types, start)
-
-
-def print_operands(printer: Printer, keyword: str, operands: Sequence[SSAValue]) -> None:
-    if operands:
-        printer.print_string(f" {keyword}")
-        with printer.in_parens():
-            print_values(printer, operands)
-            printer.print_string(" : ")
-            print_types(printer, (operand.type for operand in operands))
 
 
 def parse_trailing_attributes(parser: Parser) -> dict[str, Attribute]:

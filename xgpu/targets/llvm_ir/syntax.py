@@ -76,7 +76,15 @@ def constant_text(value: Attribute, type: Attribute) -> str:
         return _filled(type, repeat(number))
     if not isinstance(value, DenseIntOrFPElementsAttr):
         raise Unsupported(f"{value} is not an LLVM constant")
+    if len(value) != _element_count(type):
+        raise Unsupported(f"a constant of {len(value)} elements does not have the type '{type}'")
     return _filled(type, iter(value.get_values()))
+
+
+def _element_count(type: Attribute) -> int:
+    if isinstance(type, llvm.LLVMArrayType):
+        return type.size.data * _element_count(type.type)
+    return type.element_count() if isinstance(type, VectorType) else 1
 
 
 def _filled(type: Attribute, numbers: Iterator[float]) -> str:
@@ -85,8 +93,7 @@ def _filled(type: Attribute, numbers: Iterator[float]) -> str:
             f"{type_text(part)} {_filled(part, numbers)}" for part in member_types(type)
         )
         return f"<{text}>" if isinstance(type, VectorType) else f"[{text}]"
-    if (number := next(numbers, None)) is None:
-        raise Unsupported("the constant has fewer elements than its type")
+    number = next(numbers)
     match type:
         case IntegerType(width=width):
             return str(bool(number)).lower() if width.data == 1 else str(int(number))
