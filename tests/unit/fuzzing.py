@@ -323,14 +323,14 @@ def _fault(stage, error):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=60, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "faults")
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
-    fuzzer, start = Fuzzer(project_files(), args.seed), time.monotonic()
+    fuzzer, start = Fuzzer(project_files(), args.seed), time.process_time()
     kinds = {}
-    while time.monotonic() - start < args.seconds:
+    while time.process_time() - start < args.seconds:
         text, fault = fuzzer.step()
         if fault and fault.kind not in kinds:
             kinds[fault.kind] = file = args.output / f"{len(kinds)}.mlir"
