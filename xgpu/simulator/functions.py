@@ -18,7 +18,7 @@ from xgpu.simulator.memrefs import Layout, MemRef
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.values import Value
 from xgpu.xdsl_extras.diagnostics import op_name
-from xgpu.xdsl_extras.symbols import lookup_symbol
+from xgpu.xdsl_extras.symbols import lookup_symbol, symbol_path
 
 _THREADS_IN_BATCH = 8192
 _WORKGROUPS_IN_BATCH = 64
@@ -36,14 +36,7 @@ class Function:
 
     @property
     def path(self) -> str:
-        """The name behind those of the modules within the file, as in `kernels::matmul`."""
-        names: list[str] = []
-        op = self.op
-        while (parent := op.parent_op()) is not None:
-            if (name := attribute(op, "sym_name")) is not None:
-                names.append(name.data)
-            op = parent
-        return "::".join(reversed(names))
+        return symbol_path(self.op)
 
     @property
     def body(self) -> Region:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 
-from xgpu.conversions.compilation import CompiledKernel
+from xgpu.conversions.compilation import CompiledKernel, find_function
 from xgpu.runtime.arguments import Call, bind, calling_order, zeros
 from xgpu.simulator import Outcome
 from xgpu.simulator.arguments import checked_inputs, parameters_of
@@ -18,6 +18,11 @@ from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Launch
 from xgpu.simulator.values import Array
 from xgpu.tools.errors import CommandError
+
+
+def source_function(module: ModuleOp, entry: str | None) -> Function:
+    """The function that gets compiled, as the simulator sees it."""
+    return Dispatch.of(Function(find_function(module, entry)))
 
 
 def inputs_for(

@@ -13,10 +13,9 @@ from xgpu.runtime.cuda.launcher import Launcher, installed_chip
 from xgpu.runtime.simulation import simulate
 from xgpu.simulator import Outcome
 from xgpu.simulator.functions import Function
-from xgpu.simulator.running import find_entry
 from xgpu.tools.compilation import compilation_options
 from xgpu.tools.errors import CommandError
-from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for
+from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for, source_function
 
 _SET_BY_THE_SCHEDULE = ("grid", "block", "subgroup_size")
 _SET_BY_THE_CALL = ("entry", "inputs", "seed")
@@ -33,7 +32,7 @@ def run_compiled(
     if args.stats and args.device == "cuda":
         raise CommandError("only the simulator can count --stats")
     kernel = compile_kernel(module, args.chip or installed_chip().name, **compilation_options(args))
-    function = find_entry(module, kernel.name)
+    function = source_function(module, args.entry)
     inputs = inputs_for(function, options["inputs"], args.seed)
     call = call_with_inputs(function, kernel, inputs)
     if args.device == "cuda":

@@ -17,6 +17,16 @@ def symbol_name(op: Operation) -> str | None:
     return name.data if isinstance(name, StringAttr) else None
 
 
+def symbol_path(op: Operation) -> str:
+    """The name behind those of the modules within the file, as in `kernels::matmul`."""
+    names: list[str] = []
+    while (parent := op.parent_op()) is not None:
+        if (name := symbol_name(op)) is not None:
+            names.append(name)
+        op = parent
+    return "::".join(reversed(names))
+
+
 def symbols_in(table: Operation) -> dict[str, Operation]:
     children = (op for block in table.regions[0].blocks for op in block.ops)
     return {name: op for op in children if (name := symbol_name(op)) is not None}

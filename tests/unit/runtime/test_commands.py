@@ -136,3 +136,10 @@ def test_no_gpu_is_one_line(tmp_path, monkeypatch):
     done = subprocess.run(command, input=matmul(), text=True, capture_output=True)
     assert done.returncode == 1
     assert re.fullmatch(r"xgpu: error: (no CUDA|.* needs cuda-bindings).*\n", done.stderr)
+
+
+def test_a_nested_function_is_not_taken_for_its_namesake(xgpu):
+    source = f"func.func @matmul() {{ return }}\nmodule @inner {{\n{matmul(16, 16, 16)}\n}}"
+    expected = xgpu("run --entry inner::matmul", source).out
+    assert xgpu("run --chip sm_80", source).out == expected
+    assert xgpu("run --chip sm_80 --entry inner::matmul", source).out == expected

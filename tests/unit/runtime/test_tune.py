@@ -34,6 +34,7 @@ SPELLINGS = {
     "other attributes": PLAIN.replace(") {", ") attributes {z} {").replace(" ins", " {z = 1} ins"),
     "empty dictionary": PLAIN.replace(" ins", " {} ins"),
     "generic": GENERIC,
+    "nested": "module { module @inner {\n" + PLAIN.replace("@matmul", '@"größe {1}"') + "} }",
     "indexing maps": (Path(__file__).parents[3] / "examples/linear.mlir").read_text(),
 }
 

@@ -3,6 +3,7 @@
 from xgpu.conversions.compilation.driver import (
     candidate_configurations,
     compile_kernel,
+    find_function,
     set_configuration,
 )
 from xgpu.conversions.compilation.kernel import CompiledKernel, Launch
@@ -14,5 +15,6 @@ __all__ = [
     "Launch",
     "candidate_configurations",
     "compile_kernel",
+    "find_function",
     "set_configuration",
 ]

@@ -23,6 +23,7 @@ from xgpu.transforms.planning import (
 from xgpu.transforms.workgroup_memory import PackWorkgroupMemoryPass
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import located_clone
+from xgpu.xdsl_extras.symbols import symbol_path
 
 
 def compile_kernel(
@@ -42,7 +43,7 @@ def compile_kernel(
     """
     pipeline = CompilePipeline(chip=chip, allow_tf32=allow_tf32, index_bitwidth=index_bitwidth)
     record = chip_named(chip)
-    function = located_clone(_find(module, entry))
+    function = located_clone(find_function(module, entry))
     module, fused = ModuleOp([function]), fuse(function)
     if configuration is not None:
         configure(fused, configuration)
@@ -80,24 +81,27 @@ def candidate_configurations(
     module: ModuleOp, chip: str, *, entry: str | None = None, allow_tf32: bool = False
 ) -> list[CompilationInfoAttr]:
     """The configurations worth timing on the chip, with the default first."""
-    return candidates(fuse(_find(module, entry)), chip_named(chip), allow_tf32)
+    return candidates(fuse(find_function(module, entry)), chip_named(chip), allow_tf32)
 
 
 def set_configuration(
     module: ModuleOp, configuration: CompilationInfoAttr, *, entry: str | None = None
 ) -> None:
     """Writes it into the function, in the place of any that is there."""
-    configure(fuse(_find(module, entry)), configuration)
+    configure(fuse(find_function(module, entry)), configuration)
 
 
-def _find(module: ModuleOp, entry: str | None) -> FuncOp:
+def find_function(module: ModuleOp, entry: str | None) -> FuncOp:
+    """The one to compile. `entry` is its name or its path, as in `outer::matmul`."""
     choices = [op for op in module.walk() if isinstance(op, FuncOp)]
     if entry is None:
         choices = found = with_contractions(choices, module)
     else:
-        found = [each for each in choices if each.sym_name.data == entry.removeprefix("@")][:1]
+        name = entry.removeprefix("@")
+        by_path = [each for each in choices if symbol_path(each) == name]
+        found = by_path[:1] or [each for each in choices if each.sym_name.data == name]
     if len(found) == 1:
         return found[0]
-    names = ", ".join(f"@{each.sym_name.data}" for each in choices[:20])
+    names = ", ".join(f"@{symbol_path(each)}" for each in (found or choices)[:20])
     problem = "--entry must name the function" if found else f"there is no function '{entry}'"
     raise LocatedError.at(module, f"{problem}; the choice is {names}")

@@ -16,12 +16,11 @@ from xgpu.conversions.compilation import (
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.runtime.arguments import bind, calling_order
 from xgpu.runtime.cuda.launcher import Launcher, installed_chip
-from xgpu.simulator.running import find_entry
 from xgpu.simulator.values import Array
 from xgpu.tools.compilation import add_compilation_arguments, compilation_options
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, load_module, read_source, write_output
-from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for
+from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for, source_function
 from xgpu.tools.simulation import read_inputs
 from xgpu.tools.tune.editing import with_attributes_of
 
@@ -47,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
     untuned = compile_kernel(module, chip, **compilation_options(args))
     if args.input is None and _has_dynamic_sizes(untuned):
         raise CommandError("the best schedule depends on the sizes, so give arrays with --input")
-    function = find_entry(module, untuned.name)
+    function = source_function(module, args.entry)
     call = call_with_inputs(function, untuned, inputs_for(function, read_inputs(args)))
     inputs = [call.host_values[parameter] for parameter in calling_order(untuned)]
 
