@@ -7,7 +7,7 @@ some 400 such classes, and one compile calls few of their methods.
 import dataclasses
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 
 class _DeferredMethod:
@@ -34,5 +34,5 @@ class _DeferredMethod:
 
 def defer_dataclass_methods() -> None:
     """For a command that has the process to itself, before it imports xDSL."""
-    if make := vars(dataclasses).get("_create_fn"):  # Python 3.13 compiles a class in one go.
-        vars(dataclasses)["_create_fn"] = partial(_DeferredMethod, make)
+    if make := getattr(dataclasses, "_create_fn", None):  # Python 3.13 has none.
+        cast(Any, dataclasses)._create_fn = partial(_DeferredMethod, make)
