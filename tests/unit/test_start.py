@@ -34,31 +34,6 @@ def test_compiling_needs_neither_numpy_nor_the_simulator():
     assert not modules & {"numpy", "xgpu.simulator", "xgpu.dialects.nvvm"}
 
 
-def test_deferred_dataclass_methods_act_as_the_usual_ones():
-    script = """
-from dataclasses import FrozenInstanceError, dataclass, field, replace
-from xgpu.xdsl_extras.definition.lazy_dataclasses import defer_dataclass_methods
-defer_dataclass_methods()
-
-@dataclass(frozen=True, order=True)
-class Base:
-    size: int
-    names: tuple = field(default_factory=tuple, kw_only=True)
-
-class Derived(Base):
-    def __init__(self):
-        super().__init__(2, names=("a",))
-
-print(Derived(), len({Base(1), replace(Base(2), size=1)}), Base(1) < Base(2), Base(1) == Base(3))
-try:
-    Base(1).size = 2
-except FrozenInstanceError:
-    print("frozen")
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed == "Derived(size=2, names=('a',)) 1 True False\nfrozen\n"
-
-
 def test_the_entry_point_loads_no_dialect_of_ours():
     modules = imported_by("import xgpu.universe")
     assert "xgpu.universe" in modules

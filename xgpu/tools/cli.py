@@ -12,19 +12,20 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NamedTuple
 
-from xgpu.xdsl_extras.definition.lazy_dataclasses import defer_dataclass_methods
+from xgpu.tools.errors import ArgumentParser
+from xgpu.tools.process import run_command
+from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
 from xgpu.xdsl_extras.garbage import collector_paused, freeze_for_good
 
 
 class _Subcommand(NamedTuple):
     summary: str
     error_status: int = 1
-    is_brief: bool = False
-    """Whether its time goes to imports and to building IR, which make no garbage."""
+    makes_garbage: bool = True
 
 
 _SUBCOMMANDS = {
-    "compile": _Subcommand("compile a contraction to a GPU kernel", is_brief=True),
+    "compile": _Subcommand("compile a contraction to a GPU kernel", makes_garbage=False),
     "run": _Subcommand("run a function or kernel on the simulator or a GPU"),
     "check": _Subcommand("check that a pipeline keeps a program's results", error_status=2),
     "tune": _Subcommand("time schedules on a GPU and write the fastest into the file"),
@@ -37,31 +38,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     name = words[0] if words else ""
     subcommand = _SUBCOMMANDS.get(name, _Subcommand("none"))
-    if argv is None and subcommand.is_brief:
-        gc.disable()
-        defer_dataclass_methods()
-    # These import xDSL, so they come after that.
-    from xgpu.tools.errors import ArgumentParser
-    from xgpu.tools.process import run_command
-    from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
-
-    parser = ArgumentParser(
-        prog="xgpu", description="Compile, run, check and inspect GPU programs."
-    )
 
     def body() -> int:
         with collector_paused():  # Importing the subcommand makes no garbage.
-            _add_arguments(parser, name)
-            args = parser.parse_args(words)
+            args = _parser(name).parse_args(words)
             if argv is None:
                 freeze_for_good()
+        if argv is None and not subcommand.makes_garbage:
+            gc.disable()
         return args.execute(args)
 
     with formats_deferred():
         return run_command("xgpu", body, subcommand.error_status)
 
 
-def _add_arguments(parser: argparse.ArgumentParser, chosen: str) -> None:
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = ArgumentParser(
+        prog="xgpu", description="Compile, run, check and inspect GPU programs."
+    )
     parser.add_argument("--version", action="version", version=f"xgpu {version('xdsl-xgpu')}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, subcommand in _SUBCOMMANDS.items():
@@ -71,6 +65,7 @@ def _add_arguments(parser: argparse.ArgumentParser, chosen: str) -> None:
             subparser.description = module.__doc__
             subparser.set_defaults(execute=module.execute)
             module.add_arguments(subparser)
+    return parser
 
 
 if __name__ == "__main__":
