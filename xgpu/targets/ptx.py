@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects import gpu, llvm
+from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
@@ -19,8 +19,11 @@ __all__ = ["PTXTarget", "to_ptx"]
 
 _MAX_BLOCK_DEPTH = 64
 _NEED_LIBDEVICE = {
-    op.name
-    for op in (llvm.FCosOp, llvm.FExpOp, llvm.FLog2Op, llvm.FLogOp, llvm.FPowOp, llvm.FSinOp)
+    f"llvm.intr.{function}"
+    for function in (
+        *("acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "log", "log10", "log2", "pow"),
+        *("sin", "sincos", "sinh", "tan", "tanh"),
+    )
 }
 
 

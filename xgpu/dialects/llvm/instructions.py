@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import (
     I1,
     I64,
     AnyFloat,
-    AnyFloatConstr,
     IntegerAttr,
     SignlessIntegerConstraint,
     StringAttr,
@@ -35,6 +34,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
+from xgpu.dialects.llvm.float_intrinsics import FLOATS
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import print_types, print_values
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
@@ -42,6 +42,8 @@ from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 @irdl_op_definition
 class PoisonOp(IRDLOperation):
+    """A value that must not be used."""
+
     name = "llvm.mlir.poison"
 
     res = result_def()
@@ -55,26 +57,36 @@ class PoisonOp(IRDLOperation):
 
 @irdl_op_definition
 class AddrSpaceCastOp(llvm.GenericCastOp):
+    """The same pointer, in another address space."""
+
     name = "llvm.addrspacecast"
 
 
 @irdl_op_definition
 class FPToSIOp(llvm.GenericCastOp):
+    """Rounds floats towards zero, to signed integers."""
+
     name = "llvm.fptosi"
 
 
 @irdl_op_definition
 class FPToUIOp(llvm.GenericCastOp):
+    """Rounds floats towards zero, to unsigned integers."""
+
     name = "llvm.fptoui"
 
 
 @irdl_op_definition
 class UIToFPOp(llvm.GenericCastOp):
+    """Converts unsigned integers to floats."""
+
     name = "llvm.uitofp"
 
 
 @irdl_op_definition
 class ExtractElementOp(IRDLOperation):
+    """One element of a vector."""
+
     name = "llvm.extractelement"
 
     ELEMENT: ClassVar = VarConstraint("ELEMENT", AnyAttr())
@@ -202,7 +214,9 @@ class FenceOp(IRDLOperation):
 
 @op_extension
 class FCmpOp(llvm.FCmpOp):
-    T: ClassVar = VarConstraint("T", AnyFloatConstr | VectorType.constr(AnyFloatConstr))
+    """Compares floats, or vectors of them."""
+
+    T: ClassVar = VarConstraint("T", FLOATS)
 
     lhs = operand_def(T)
     rhs = operand_def(T)
@@ -233,6 +247,8 @@ class FCmpOp(llvm.FCmpOp):
 
 @op_extension
 class SelectOp(llvm.SelectOp):
+    """Chooses between two values, for a vector element by element."""
+
     cond = operand_def(I1 | VectorType[I1])
 
     def verify_(self) -> None:
@@ -245,6 +261,8 @@ class SelectOp(llvm.SelectOp):
 
 @op_extension
 class MaskedStoreOp(llvm.MaskedStoreOp):
+    """Stores the enabled elements, which may be of any type."""
+
     value = operand_def(VectorType)
 
     def needs_extension(self) -> bool:

@@ -9,11 +9,8 @@ from xdsl.dialects import llvm
 from xdsl.dialects.builtin import (
     I1,
     I32,
-    AnyFloatConstr,
-    BoolAttr,
     IntegerAttr,
     IntegerType,
-    SignlessIntegerConstraint,
     VectorType,
     i32,
 )
@@ -21,7 +18,6 @@ from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
-    VarConstraint,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
@@ -35,9 +31,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, Pure
 
-_FLOATS = AnyFloatConstr | VectorType.constr(AnyFloatConstr)
-_INTEGERS = SignlessIntegerConstraint | VectorType.constr(SignlessIntegerConstraint)
-_CALL_FORMAT = "`(` operands `)` attr-dict `:` functional-type(operands, results)"
+CALL_FORMAT = "`(` operands `)` attr-dict `:` functional-type(operands, results)"
 
 
 @dataclass(frozen=True)
@@ -99,129 +93,6 @@ class SpecialRegisterOp(IntrinsicOp, ABC):
         super().__init__(result_types=[i32], properties={"range": range})
 
 
-class _FloatIntrinsicOp(IntrinsicOp, ABC):
-    T: ClassVar = VarConstraint("T", _FLOATS)
-
-    a = operand_def(T)
-    res = result_def(T)
-    fastmathFlags = prop_def(llvm.FastMathAttr, default_value=llvm.FastMathAttr(None))
-
-    assembly_format = _CALL_FORMAT
-    irdl_options = (ParsePropInAttrDict(),)
-    traits = traits_def(Pure())
-
-    def __init__(self, *operands: SSAValue):
-        super().__init__(operands=operands, result_types=[operands[0].type])
-
-
-@irdl_op_definition
-class FTruncOp(_FloatIntrinsicOp):
-    name = "llvm.intr.trunc"
-
-
-@irdl_op_definition
-class RoundOp(_FloatIntrinsicOp):
-    name = "llvm.intr.round"
-
-
-@irdl_op_definition
-class RoundEvenOp(_FloatIntrinsicOp):
-    name = "llvm.intr.roundeven"
-
-
-class _BinaryFloatIntrinsicOp(IntrinsicOp, ABC):
-    T: ClassVar = VarConstraint("T", _FLOATS)
-
-    a = operand_def(T)
-    b = operand_def(T)
-    res = result_def(T)
-    fastmathFlags = prop_def(llvm.FastMathAttr, default_value=llvm.FastMathAttr(None))
-
-    assembly_format = _CALL_FORMAT
-    irdl_options = (ParsePropInAttrDict(),)
-    traits = traits_def(Pure())
-
-    def __init__(self, a: SSAValue, b: SSAValue):
-        super().__init__(operands=[a, b], result_types=[a.type])
-
-
-@irdl_op_definition
-class MaximumOp(_BinaryFloatIntrinsicOp):
-    name = "llvm.intr.maximum"
-
-
-@irdl_op_definition
-class MinimumOp(_BinaryFloatIntrinsicOp):
-    name = "llvm.intr.minimum"
-
-
-class _BinaryIntegerIntrinsicOp(IntrinsicOp, ABC):
-    T: ClassVar = VarConstraint("T", _INTEGERS)
-
-    a = operand_def(T)
-    b = operand_def(T)
-    res = result_def(T)
-
-    assembly_format = _CALL_FORMAT
-    traits = traits_def(Pure())
-
-    def __init__(self, a: SSAValue, b: SSAValue):
-        super().__init__(operands=[a, b], result_types=[a.type])
-
-
-@irdl_op_definition
-class SMaxOp(_BinaryIntegerIntrinsicOp):
-    name = "llvm.intr.smax"
-
-
-@irdl_op_definition
-class SMinOp(_BinaryIntegerIntrinsicOp):
-    name = "llvm.intr.smin"
-
-
-@irdl_op_definition
-class UMaxOp(_BinaryIntegerIntrinsicOp):
-    name = "llvm.intr.umax"
-
-
-@irdl_op_definition
-class UMinOp(_BinaryIntegerIntrinsicOp):
-    name = "llvm.intr.umin"
-
-
-class _BitCountOp(IntrinsicOp, ABC):
-    T: ClassVar = VarConstraint("T", _INTEGERS)
-
-    a = operand_def(T)
-    res = result_def(T)
-
-    traits = traits_def(Pure())
-
-
-@irdl_op_definition
-class CtPopOp(_BitCountOp):
-    name = "llvm.intr.ctpop"
-
-    assembly_format = _CALL_FORMAT
-
-
-class _ZeroCountOp(_BitCountOp, ABC):
-    is_zero_poison = prop_def(BoolAttr)
-
-    def intrinsic(self) -> IntrinsicCall:
-        return IntrinsicCall(super().intrinsic().name, [self.a, self.is_zero_poison])
-
-
-@irdl_op_definition
-class CountLeadingZerosOp(_ZeroCountOp):
-    name = "llvm.intr.ctlz"
-
-
-@irdl_op_definition
-class CountTrailingZerosOp(_ZeroCountOp):
-    name = "llvm.intr.cttz"
-
-
 @irdl_op_definition
 class MaskedLoadOp(IntrinsicOp):
     """Loads the enabled elements; the others come from `pass_thru` and touch no memory."""
@@ -248,6 +119,8 @@ class MaskedLoadOp(IntrinsicOp):
 
 @irdl_op_definition
 class TrapOp(IntrinsicOp):
+    """Stops the kernel."""
+
     name = "llvm.intr.trap"
 
     assembly_format = "attr-dict"

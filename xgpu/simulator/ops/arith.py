@@ -116,7 +116,7 @@ def _select(threads: Threads, condition: Array, a: Value, b: Value) -> Value:
 
 @model("arith.addui_extended")
 def _add_extended(op: Operation) -> Step:
-    scalar = scalar_of(op.results[0])
+    scalar = scalar_of(op.operands[0])
     add = binary("addi", scalar)
 
     def add_extended(threads: Threads, a: Array, b: Array) -> tuple[Array, Array]:

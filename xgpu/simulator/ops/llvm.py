@@ -35,6 +35,7 @@ alias(
         "llvm.cond_br": "cf.cond_br",
         "llvm.fcmp": "arith.cmpf",
         "llvm.fneg": "arith.negf",
+        "llvm.intr.uadd.with.overflow": "arith.addui_extended",
         "llvm.select": "arith.select",
     }
 )
@@ -98,11 +99,13 @@ for _name in _CASTS:
 _FLOAT_FUNCTIONS = {
     "llvm.intr.fabs": "absf",
     "llvm.intr.pow": "powf",
+    "llvm.intr.powi": "fpowi",
     **{
         f"llvm.intr.{name}": name
         for name in (
-            *("ceil", "copysign", "cos", "exp", "exp2", "floor", "fma", "log", "log2"),
-            *("round", "roundeven", "sin", "sqrt", "trunc"),
+            *("acos", "asin", "atan", "atan2", "ceil", "copysign", "cos", "cosh", "exp", "exp2"),
+            *("floor", "fma", "log", "log10", "log2", "round", "roundeven", "sin", "sinh", "sqrt"),
+            *("tan", "tanh", "trunc"),
         )
     },
 }
@@ -113,9 +116,10 @@ def _float_function(op: Operation) -> Step:
     return float_function(_FLOAT_FUNCTIONS[op.name], scalar_of(op.results[0]))
 
 
-@model("llvm.intr.ctlz", "llvm.intr.ctpop", "llvm.intr.cttz")
-def _count_bits(op: Operation) -> Step:
-    return integer_function(op.name.removeprefix("llvm.intr."), scalar_of(op.results[0]))
+@model("llvm.intr.abs", "llvm.intr.ctlz", "llvm.intr.ctpop", "llvm.intr.cttz")
+def _integer_function(op: Operation) -> Step:
+    name = op.name.removeprefix("llvm.intr.")
+    return integer_function("absi" if name == "abs" else name, scalar_of(op.results[0]))
 
 
 @model("llvm.intr.vector.reduce.fadd", "llvm.intr.vector.reduce.fmul", rounds=True)

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
+from xgpu.simulator.attributes import attribute
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.values import Array
+
+_NORMAL_CLASSES = 1 << 3 | 1 << 8
 
 
 def _round_half_away(x: Array) -> Array:
@@ -68,6 +72,30 @@ def float_function(name: str, result: Scalar) -> Step:
 @model(*(f"math.{name}" for name in FLOAT_FUNCTIONS), rounds=True)
 def _float(op: Operation) -> Step:
     return float_function(op.name.removeprefix("math."), scalar_of(op.results[0]))
+
+
+@model("math.sincos", "llvm.intr.sincos", rounds=True)
+def _sincos(op: Operation) -> Step:
+    sin, cos = (float_function(name, scalar_of(op.operands[0])) for name in ("sin", "cos"))
+    return lambda threads, x: (sin(threads, x), cos(threads, x))
+
+
+@model("math.isnormal", "llvm.intr.is.fpclass")
+def _classify(op: Operation) -> Step:
+    scalar, wanted = scalar_of(op.operands[0]), attribute(op, "bit")
+    classes = _NORMAL_CLASSES if wanted is None else wanted.value.data
+    return lambda _, x: (classes >> _float_class(scalar, x) & 1).astype(bool)
+
+
+def _float_class(scalar: Scalar, x: Array) -> Array:
+    """LLVM's number: 0 and 1 for signalling and quiet NaN, then 2 to 9 from minus infinity up."""
+    limits, wide = ml_dtypes.finfo(scalar.dtype), x.astype(np.float64)
+    size = np.abs(wide)
+    rank = np.select(
+        [size == 0, size < float(limits.smallest_normal), size < math.inf], range(3), 3
+    )
+    is_quiet = (scalar.unsigned(x) >> limits.nmant - 1 & 1).astype(np.int64)
+    return np.select([np.isnan(wide), np.signbit(wide)], [is_quiet, 5 - rank], 6 + rank)
 
 
 @model("vector.fma", rounds=True)

@@ -12,6 +12,7 @@ from xgpu.dialects import rocdl
 from xgpu.dialects.llvm import (
     AtomicRMWOp,
     ConstantRangeAttr,
+    ConstrainedFPTruncOp,
     ExtractElementOp,
     FenceOp,
     IntrinsicOp,
@@ -277,6 +278,8 @@ class BodyWriter:
             case llvm.InlineAsmOp():
                 effects = "sideeffect " if op.has_side_effects else ""
                 callee = f"asm {effects}{quoted(op.asm_string.data)}, {quoted(op.constraints.data)}"
+            case ConstrainedFPTruncOp():
+                raise Unsupported("rounding modes are not supported")
             case _ if op.name.startswith("llvm.intr."):
                 callee = "@" + op.name.replace(".intr.", ".")
             case llvm.CallOp():
