@@ -36,7 +36,9 @@ _MULTIPLICANDS: dict[Attribute, tuple[MMAType, Attribute]] = {
 def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     element, result_type = element_type_of(op.matrix_a.type), b.type_of(op.res)
     if element == f32 and op.tf32_enabled is None:
-        raise Unsupported("mma.sync rounds f32 to tf32, which the attribute tf32Enabled must allow")
+        raise Unsupported(
+            "mma.sync truncates f32 to tf32, which the attribute tf32Enabled must allow"
+        )
     if element not in _MULTIPLICANDS:
         raise Unsupported(f"mma.sync cannot multiply {element}")
     eltype, register = _MULTIPLICANDS[element]

@@ -52,7 +52,7 @@ def fragment(operand: str, rows: int, columns: int, bits: int) -> Array:
 
 
 def to_tf32(x: Array) -> Array:
-    """The tensor core ignores the 13 lowest bits of an f32."""
+    """Drops the 13 lowest bits of an f32, which leaves the 10 that PTX promises."""
     return (x.view(np.uint32) & 0xFFFFE000).view(np.float32)
 
 

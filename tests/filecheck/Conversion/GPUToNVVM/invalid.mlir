@@ -111,7 +111,7 @@ gpu.module @too_new {
 
 gpu.module @rounds_silently {
   func.func @f(%a: vector<4x1xf32>, %b: vector<2x1xf32>, %c: vector<2x2xf32>) {
-    // expected-error @+1 {{mma.sync rounds f32 to tf32, which the attribute tf32Enabled must allow}}
+    // expected-error @+1 {{mma.sync truncates f32 to tf32, which the attribute tf32Enabled must allow}}
     %d = nvgpu.mma.sync(%a, %b, %c) {mmaShape = [16, 8, 8]} : (vector<4x1xf32>, vector<2x1xf32>, vector<2x2xf32>) -> vector<2x2xf32>
     return
   }
