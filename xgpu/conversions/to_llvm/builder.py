@@ -249,7 +249,7 @@ class LLVMBuilder:
             return self.pure(ExtractElementOp, value, index, type=value.type.element_type)
         type = value.type
         for index in position:
-            type = member_types(type)[index]
+            type = type.type if isinstance(type, llvm.LLVMArrayType) else member_types(type)[index]
         return self.pure(llvm.ExtractValueOp, value, type=type, position=_array(i64, *position))
 
     def members(self, value: SSAValue) -> Sequence[SSAValue]:

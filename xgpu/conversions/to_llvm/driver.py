@@ -31,6 +31,7 @@ from xgpu.transforms.gpu_rewrite import (
     PackShuffle,
 )
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.positions import inherit_span, located_clone
 
 _SHARED_PATTERNS: dict[str, Pattern] = {
@@ -43,6 +44,7 @@ _SHARED_PATTERNS: dict[str, Pattern] = {
 }
 
 
+@collector_paused()
 def lower_gpu_modules(
     root: Operation, backend: Backend, options: Options, target: Attribute | None = None
 ) -> None:

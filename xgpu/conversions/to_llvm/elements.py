@@ -67,8 +67,8 @@ class Elements:
 
     def _pick(self, numbers: tuple[int, ...]) -> SSAValue:
         b, (first, column) = self._b, self._locate(numbers[0])
-        whole = tuple(range(numbers[0], numbers[0] + length_of(first.type)))
-        if column == 0 and numbers == whole and isinstance(first.type, VectorType):
+        is_row = isinstance(first.type, VectorType) and len(numbers) == length_of(first.type)
+        if is_row and column == 0 and numbers == tuple(range(numbers[0], numbers[-1] + 1)):
             return first
         places = [self._locate(number) for number in numbers]
         rows = list(dict.fromkeys(row for row, _ in places))
