@@ -1,6 +1,6 @@
 """Decides whether rounding explains how two outcomes differ."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -14,6 +14,7 @@ from xgpu.simulator.arguments import Parameter
 from xgpu.simulator.errors import Fault, Unsupported
 from xgpu.simulator.execution import Outcome, Trial
 from xgpu.simulator.functions import Function
+from xgpu.simulator.noise import is_whole
 from xgpu.simulator.pointers import member_types
 from xgpu.simulator.registry import find_model
 from xgpu.simulator.scalars import scalar_of
@@ -68,6 +69,10 @@ def _is_float(x: Array) -> bool:
     return x.dtype.kind not in "biu"
 
 
+def _bits(x: Array) -> Array:
+    return x.view(f"u{x.itemsize}")
+
+
 def _named_arrays(outcome: Outcome, parameters: Sequence[Parameter]) -> dict[str, Array]:
     return {
         **{str(p): outcome.arguments[p.position] for p in parameters if p.is_buffer},
@@ -104,6 +109,8 @@ class Reference:
             after = after.reshape(before.shape).astype(before.dtype)
         if before.shape != after.shape:
             return Mismatch(name, f"has the shape {before.shape} before and {after.shape} after")
+        if before.dtype == after.dtype and np.array_equal(_bits(before), _bits(after)):
+            return None
         x, y = (each.astype(np.float64) if _is_float(each) else each for each in (before, after))
         wrong = np.asarray((x != y) & ((x == x) | (y == y)))
         if wrong.any() and epsilon:
@@ -118,7 +125,7 @@ class Reference:
         return Mismatch(name, detail if index else f"differs: {detail}", index, old, new)
 
     def _is_rounding(self, name: str, before: Array, after: Array, epsilon: float) -> Array:
-        """It never is between small whole numbers that were made from whole numbers."""
+        """It never is between small whole numbers that were made from small whole numbers."""
         # Errors grow with the square root of the longest sum, which no input is shorter than.
         longest = max([16, *(size for array in self.trial.inputs for size in array.shape)])
         relative = epsilon * sqrt(longest)
@@ -129,8 +136,9 @@ class Reference:
             last_place = float(held.eps) * np.fmax(np.abs(x), float(held.smallest_normal))
             excused = error <= np.fmax(relative * (np.abs(x) + _typical(x)), last_place)
             epsilon = max(epsilon, float(held.eps))
-        is_exact = self._has_whole_inputs and _is_whole(x) and _is_small(x, epsilon)
-        suspect = (y != np.rint(y)) if is_exact else (x != y)
+        suspect = x != y
+        if self._has_whole_inputs and is_whole(x) and _is_small(x, epsilon):
+            suspect = suspect & ((y != np.rint(y)) | self._comes_from_large_sums(name, x))
         if (suspect & ~excused).any():
             excused = excused | self._is_unstable(name, x, error, relative)
         return suspect & excused
@@ -138,39 +146,52 @@ class Reference:
     def has_large_values(self, epsilon: float) -> bool:
         """Whether a result is too large for whole numbers to be exact."""
         arrays = _named_arrays(self.outcome, self.parameters).values()
-        return not all(_is_small(x.astype(np.float64), epsilon) for x in arrays if _is_float(x))
+        return not all(_is_small(x, epsilon) for x in arrays if _is_float(x))
 
     @cached_property
     def _has_whole_inputs(self) -> bool:
-        return all(_is_whole(x.astype(np.float64)) for x in self.trial.inputs if _is_float(x))
+        return all(is_whole(x) for x in self.trial.inputs if _is_float(x))
+
+    def _comes_from_large_sums(self, name: str, x: Array) -> Array:
+        trials = (replace(self.trial, noise_seed=seed) for seed in range(2))
+        return self._movement(name, x, trials) > 0
 
     def _is_unstable(self, name: str, x: Array, error: Array, relative: float) -> Array:
-        """Where the first program's own result moves as far when its inputs are rounded."""
-        unstable, typical = np.zeros(x.shape, bool), _typical(x)
-        for inputs in self._nudged_inputs(relative):
+        """Where the first program's own result moves as far when it rounds otherwise."""
+        # Near a pole a large value keeps no correct digit, and may grow without bound.
+        reach = np.where(np.abs(x) > _typical(x), np.fmin(error, np.abs(x)), error)
+        movement = self._movement(name, x, self._nudged_trials(relative))
+        return (movement >= reach / 2) | np.isinf(movement)
+
+    def _movement(self, name: str, x: Array, trials: Iterable[Trial]) -> Array:
+        """How far each element gets from x in the first program's other trials."""
+        farthest = np.zeros(x.shape)
+        for trial in trials:
             try:
-                outcome = self.rerun(replace(self.trial, inputs=inputs))
+                outcome = self.rerun(trial)
             except Fault:
                 continue
             moved = _named_arrays(outcome, self.parameters).get(name, x).astype(np.float64)
             if moved.shape == x.shape:
-                # Near a pole a large value keeps no correct digit, and may grow without bound.
-                reach = np.where(np.abs(x) > typical, np.fmin(error, np.abs(x)), error)
-                unstable |= np.abs(moved - x) >= reach / 2
-                unstable |= np.isfinite(moved) != np.isfinite(x)
-        return unstable
+                distance = np.abs(moved - x)
+                # The median stands in for an element that the noise happened to spare.
+                distance = np.fmax(distance, np.median(np.nan_to_num(distance, posinf=0)))
+                distance = np.where(np.isfinite(moved) == np.isfinite(x), distance, np.inf)
+                farthest = np.fmax(farthest, distance)
+        return farthest
 
-    def _nudged_inputs(self, relative: float) -> Iterator[list[Array]]:
+    def _nudged_trials(self, relative: float) -> Iterator[Trial]:
         rng = np.random.default_rng(0)
         for _ in range(2):
             noise = [rng.uniform(-relative, relative, x.shape) for x in self.trial.inputs]
             for sign in (1, -1):
-                yield [
+                inputs = [
                     np.asarray(x.astype(np.float64) * (1 + sign * by)).astype(x.dtype)
                     if _is_float(x)
                     else x
                     for x, by in zip(self.trial.inputs, noise, strict=True)
                 ]
+                yield replace(self.trial, inputs=inputs, noise_seed=int(rng.integers(2**32)))
 
 
 def _typical(x: Array) -> float:
@@ -179,8 +200,4 @@ def _typical(x: Array) -> float:
 
 
 def _is_small(x: Array, epsilon: float) -> bool:
-    return not (np.abs(x) * epsilon >= 0.5).any()
-
-
-def _is_whole(x: Array) -> bool:
-    return bool(((x == np.rint(x)) | np.isnan(x)).all())
+    return not float(np.fmax.reduce(np.abs(x), axis=None, initial=0)) * epsilon >= 0.5

@@ -41,12 +41,16 @@ class Trial:
     """Also that of the kernels which a host function launches."""
     slack: int = 0
     """The gap in elements that dynamic strides and offsets leave."""
+    noise_seed: int | None = None
+    """If it is set, sums get random errors of the size of their rounding."""
 
 
 def execute(
     function: Function, trial: Trial, max_steps: int, progress: Progress | None, stats: bool = False
 ) -> Outcome:
-    machine = Machine(trial.subgroup_size, max_steps, progress, Counters() if stats else None)
+    noise = None if trial.noise_seed is None else np.random.default_rng(trial.noise_seed)
+    counters = Counters() if stats else None
+    machine = Machine(trial.subgroup_size, max_steps, progress, counters, noise)
     try:
         with np.errstate(all="ignore"):
             return _execute(machine, function, trial)
@@ -72,7 +76,7 @@ def _execute(machine: Machine, function: Function, trial: Trial) -> Outcome:
     results = run_grid(machine, trial.launch, function.op, body)
     host = Threads(machine, Launch(), range(1), function.op)
     return Outcome(
-        [contents.copy() for _, contents in bound],
+        [np.array(x, order="C", copy=None if isinstance(v, MemRef) else True) for v, x in bound],
         list(results),
         {Function(op).path: to_host(host, memref) for op, memref in machine.globals.items()},
         "".join(machine.printed),

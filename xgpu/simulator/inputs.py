@@ -23,7 +23,7 @@ from xgpu.simulator.errors import Fault, OutOfBounds, SimulationError, StepLimit
 from xgpu.simulator.execution import Outcome, Trial
 from xgpu.simulator.functions import Function, has_body, lookup
 from xgpu.simulator.implied_sizes import ImpliedSizes
-from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
+from xgpu.simulator.limits import MAX_INPUT_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Launch
 from xgpu.simulator.values import Array
@@ -126,7 +126,7 @@ class _Maker:
         shape = [extent if size == DYNAMIC_INDEX else size for size in self.shape]
         rng = np.random.default_rng([self.seed, self.flavour.value, self.parameter.position])
         if self.scalar.is_float:
-            return self._floats(rng, shape).astype(self.scalar.dtype)
+            return self._floats(rng, shape).astype(self.scalar.dtype, copy=False)
         if setting in ("any", "not zero"):
             numbers = self._full_range(rng, shape, setting == "not zero")
         else:
@@ -226,6 +226,10 @@ class InputSearch:
             if _elements(shape, 4) > MAX_VALUE_ELEMENTS:
                 limit = f"the limit of {MAX_VALUE_ELEMENTS} elements in an input that is made up"
                 raise SimulationError.at(function.op, f"{maker.parameter} is past {limit}")
+        made = sum(_elements(m.shape, 4) * m.scalar.dtype.itemsize for m in self.makers)
+        if made > MAX_INPUT_BYTES:
+            limit = f"the limit of {MAX_INPUT_BYTES >> 20} MiB of inputs that are made up"
+            raise SimulationError.at(function.op, f"the arguments together are past {limit}")
         # A dynamic size may have to equal a static one.
         static = sorted({n for shape in shapes for n in shape if n > 0}, reverse=True)
         extents = list(dict.fromkeys([*_EXTENTS[is_odd], *static]))

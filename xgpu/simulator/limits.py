@@ -7,7 +7,10 @@ MAX_MEMORY_BYTES = 2**31
 """All buffers that are alive at once, with the access histories of workgroup memory."""
 
 MAX_VALUE_ELEMENTS = 2**26
-"""One vector or tensor."""
+"""One vector or tensor, or a memref that is copied, returned or compared as a whole."""
+
+MAX_INPUT_BYTES = 2**29
+"""All the inputs that are made up. `check` holds five copies of them."""
 
 MAX_RANK = 24
 """A NumPy array has 64 dimensions, and a contraction needs those of two values."""

@@ -8,6 +8,7 @@ from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.dialects.builtin import TensorType, VectorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
@@ -19,6 +20,7 @@ from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, StepLimit, Unsupported
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Heap
+from xgpu.simulator.noise import with_noise
 from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Value
@@ -50,6 +52,8 @@ class Machine:
     max_steps: int = DEFAULT_MAX_STEPS
     progress: Progress | None = None
     counters: Counters | None = None
+    noise: np.random.Generator | None = None
+    """If it is set, sums get the errors that another order of their terms might cause."""
     steps: int = 0
     heap: Heap = field(default_factory=Heap)
     globals: dict[Operation, Value] = field(default_factory=dict)
@@ -73,7 +77,7 @@ class Machine:
     def run_block(self, threads: Threads, block: Block, arguments: Sequence[Value]) -> Any:
         """Returns what the terminator's step does: its operands, or the edges of a branch."""
         if (ops := self._blocks.get(block)) is None:
-            ops = self._blocks[block] = _prepare_block(block)
+            ops = self._blocks[block] = _prepare_block(block, self.noise)
         self.count_steps(threads, len(ops) or 1)
         values = threads.values
         values.update(zip(map(id, block.args), arguments, strict=True))
@@ -108,11 +112,11 @@ class Machine:
             self.progress(fraction)
 
 
-def _prepare_block(block: Block) -> list[_PreparedOp]:
+def _prepare_block(block: Block, noise: np.random.Generator | None) -> list[_PreparedOp]:
     prepared = {
         op: _PreparedOp(
             op,
-            _prepare(op),
+            _prepare(op, noise),
             _fetcher(op.operands),
             id(op.results[0]) if len(op.results) == 1 else None,
             [],
@@ -129,7 +133,7 @@ def _prepare_block(block: Block) -> list[_PreparedOp]:
     return list(prepared.values())
 
 
-def _prepare(op: Operation) -> Step:
+def _prepare(op: Operation, noise: np.random.Generator | None) -> Step:
     """An op that cannot be run is an error only once a thread reaches it."""
     try:
         # A tensor that is an argument is held to the limit of memory instead.
@@ -138,7 +142,7 @@ def _prepare(op: Operation) -> Step:
             if isinstance(type_, _Shaped):
                 _check_shape(type_)
         if (model := find_model(op)) is not None:
-            return model.prepare(op)
+            return model.prepare(op) if noise is None else with_noise(op, model.prepare(op), noise)
         if op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors:
             return lambda _, *operands: operands
         raise Unsupported(f"the simulator does not model '{op_name(op)}'")

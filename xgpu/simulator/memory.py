@@ -155,4 +155,5 @@ def allocate(threads: Threads, size: int, space: Space) -> Buffer:
         Space.WORKGROUP: threads.workgroup.shape,
         Space.PRIVATE: threads.shape,
     }
+    threads.machine.count_steps(threads, size >> 20)  # Filling a large buffer takes a while.
     return threads.machine.heap.allocate(size, space, owners[space])

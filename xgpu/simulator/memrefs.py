@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import IntegerAttr, MemRefType, StridedLayoutAttr
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Buffer, Space
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
@@ -88,6 +89,7 @@ class MemRef:
 
     def block(self, shape: Sequence[int]) -> Array:
         """The offsets, from its first element, of a block that spans the last dimensions."""
+        require_value_size(shape)
         strides = self.strides[len(self.strides) - len(shape) :]
         steps = (positions(n, axis, len(shape)) * strides[axis] for axis, n in enumerate(shape))
         return reduce(np.add, steps) if shape else from_index(0)
@@ -135,6 +137,12 @@ def _surely_within(index: Index, last: Index) -> bool:
     if isinstance(index, int):
         return 0 <= index <= last
     return highest_as_unsigned(index) <= last
+
+
+def require_value_size(shape: Sequence[int]) -> None:
+    if prod(shape) > MAX_VALUE_ELEMENTS:
+        limit = f"the limit of {MAX_VALUE_ELEMENTS} elements in a value"
+        raise Unsupported(f"the shape {tuple(shape)} is past {limit}")
 
 
 def agreed_sizes(threads: Threads, sizes: Sequence[Index]) -> tuple[int, ...]:

@@ -310,3 +310,54 @@ def test_ops_of_ones_own():
     outcome = run(module, [np.array([3, 4], np.int32)])
     assert outcome.results[0].tolist() == [31, *range(31)]
     assert outcome.arguments[0].tolist() == [6, 8]
+
+
+def offset_product(element, offset, split):
+    """A product added to a large offset, which is then taken away."""
+    a, b, c = (f"vector<{shape}x{element}>" for shape in ("8x32", "32x8", "8x8"))
+    parts = "\n".join(
+        f"""%a{n} = vector.extract_strided_slice %a
+            {{offsets = [0, {k}], sizes = [8, {split}], strides = [1, 1]}}
+            : {a} to vector<8x{split}x{element}>
+        %b{n} = vector.extract_strided_slice %b
+            {{offsets = [{k}], sizes = [{split}], strides = [1]}}
+            : {b} to vector<{split}x8x{element}>
+        """
+        + contract(
+            f"%s{n + 1}",
+            f"%a{n}, %b{n}, %s{n}",
+            f"vector<8x{split}x{element}>, vector<{split}x8x{element}> into {c}",
+        )
+        for n, k in enumerate(range(0, 32 - split + 1, split))
+    )
+    body = f"""%s0 = arith.constant dense<{offset}> : {c} {parts}
+    %r = arith.subf %s{32 // split}, %s0 : {c}"""
+    return function(f"%a: {a}, %b: {b}", body, f"%r : {c}")
+
+
+@pytest.mark.parametrize(("element", "offset"), [("f16", 300.0), ("f16", 2500.0), ("f32", 1000.0)])
+def test_sums_that_cancel_raise_no_alarm(element, offset):
+    whole = offset_product(element, offset, split=32)
+    assert check(whole, offset_product(element, offset, split=2)).equal
+
+
+@pytest.mark.parametrize(("element", "offset"), [("f16", 300.0), ("f32", 1000.0), ("f32", 1e5)])
+def test_sums_that_cancel_hide_no_lost_term(element, offset):
+    whole = offset_product(element, offset, split=32)
+    assert not check(whole, offset_product(element, offset, split=31)).equal
+
+
+@pytest.mark.parametrize(
+    ("parameters", "body", "returned", "message"),
+    [
+        (", ".join(f"%m{n}: memref<{2**26}xf32>" for n in range(8)), "", "", "limit of 512 MiB"),
+        ("", "%r = memref.get_global @g : $M", "", "limit of 67108864 elements"),
+        ("", "%r = memref.alloc() : $M", "%r : $M", "limit of 67108864 elements"),
+    ],
+    ids=["inputs", "global", "result"],
+)
+def test_what_is_too_large_to_compare_is_refused(parameters, body, returned, message):
+    parts = (parameters, body, returned, "memref.global @g : $M = dense<1>")
+    module = function(*(part.replace("$M", f"memref<{2**26 + 1}xi8>") for part in parts))
+    with pytest.raises(SimulationError, match=message):
+        check(module, "cse")

@@ -203,3 +203,22 @@ def test_what_cannot_be_run_is_no_fault(body, message):
     with pytest.raises(SimulationError, match=rf"test.mlir:2:.*{message}") as error:
         run(function("", body))
     assert not isinstance(error.value, Fault)
+
+
+@pytest.mark.parametrize(
+    "access",
+    [
+        "%x = memref.load %m[%at] {alignment = 16} : memref<16xf32>",
+        "vector.store %v, %m[%at] {alignment = 16} : memref<16xf32>, vector<4xf32>",
+        "vector.maskedstore %m[%at], %on, %v {alignment = 16} "
+        ": memref<16xf32>, vector<4xi1>, vector<4xf32>",
+    ],
+)
+def test_an_access_must_have_the_alignment_that_it_promises(access):
+    module = function(
+        "%m: memref<16xf32>, %v: vector<4xf32>, %on: vector<4xi1>, %at: index", access
+    )
+    inputs = [np.zeros(16, np.float32), np.ones(4, np.float32), np.ones(4, bool)]
+    run(module, [*inputs, 4])
+    with pytest.raises(Fault, match="misaligned: byte 24 is not a multiple of 16"):
+        run(module, [*inputs, 6])

@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.dialects.linalg import StructuredView
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.memrefs import MemRef
+from xgpu.simulator.memrefs import MemRef, require_value_size
 from xgpu.simulator.ops.affine import evaluator
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import Step, model, step
@@ -78,6 +78,7 @@ class _LoopNest:
         """Leaves alone the memory that the body overwrites or ignores."""
         if not isinstance(operand, MemRef):
             return operand
+        require_value_size(operand.shape(threads))
         is_overwritten = len(self.parallel) == len(operand.sizes) and not (self.outer + self.inner)
         if self.view.body.args[position].uses or (position in self.outputs and not is_overwritten):
             return operand.load_all(threads)

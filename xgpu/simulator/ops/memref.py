@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, MemRefType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, IntegerAttr, MemRefType
 from xdsl.ir import Attribute, Operation
 
 from xgpu.simulator.attributes import (
@@ -18,7 +18,14 @@ from xgpu.simulator.attributes import (
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import lookup
 from xgpu.simulator.memory import Space, allocate
-from xgpu.simulator.memrefs import Layout, MemRef, agreed_sizes, row_major_strides, space_of
+from xgpu.simulator.memrefs import (
+    Layout,
+    MemRef,
+    agreed_sizes,
+    require_value_size,
+    row_major_strides,
+    space_of,
+)
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.reductions import Combiner, atomic_kind
 from xgpu.simulator.registry import Step, model, step
@@ -37,10 +44,25 @@ def _result_type(op: Operation) -> MemRefType:
 def _block_address(
     threads: Threads, memref: MemRef, indices: Sequence[Array], shape: Sequence[int]
 ) -> Array:
-    starts = [as_index(index) for index in indices]
-    if not shape or memref.element_shape or not indices:
-        return memref.address(threads, starts)
-    return memref.address(threads, starts, shape) + memref.block(shape)
+    is_block = shape and indices and not memref.element_shape
+    start = memref.address(threads, [as_index(i) for i in indices], shape if is_block else ())
+    require_aligned(threads, memref, start)
+    return start + memref.block(shape) if is_block else start
+
+
+def require_aligned(
+    threads: Threads, memref: MemRef, start: Array, where: Array | None = None
+) -> None:
+    """Faults unless the access at this offset has the `alignment` that the op promises."""
+    if (promise := threads.op.properties.get("alignment")) is None:
+        return
+    assert isinstance(promise, IntegerAttr)
+    byte, alignment = start * memref.dtype.itemsize * prod(memref.element_shape), promise.value.data
+    if (misaligned := threads.active(where) & (byte % alignment != 0)).any():
+        first = first_where(byte, misaligned)
+        raise threads.fault(
+            f"is misaligned: byte {first} is not a multiple of {alignment}", misaligned
+        )
 
 
 def load_block(
@@ -107,6 +129,7 @@ def _global_memref(threads: Threads, definition: Operation) -> MemRef:
     space = space_of(memref_type)
     made = threads.machine.globals if space is Space.GLOBAL else threads.state
     if definition not in made:
+        require_value_size(memref_type.get_shape())  # The outcome holds it.
         layout = Layout.of(memref_type, memref_type.get_shape())
         buffer = allocate(threads, layout.size, space)
         initial = attribute(definition, "initial_value")

@@ -14,10 +14,8 @@ from xgpu.simulator.attributes import (
     operand_groups,
     static_shape,
 )
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import UNWRITTEN_BYTE
-from xgpu.simulator.memrefs import MemRef, agreed_sizes
+from xgpu.simulator.memrefs import MemRef, agreed_sizes, require_value_size
 from xgpu.simulator.ops.memref import Window, kept_dimensions, reassociation
 from xgpu.simulator.ops.vector import extract, insert
 from xgpu.simulator.registry import Step, model, step
@@ -40,9 +38,7 @@ from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 
 def _new_shape(threads: Threads, sizes: Sequence[Index]) -> tuple[int, ...]:
-    shape = agreed_sizes(threads, sizes)
-    if prod(shape) > MAX_VALUE_ELEMENTS:
-        raise Unsupported(f"{shape} is past the limit of {MAX_VALUE_ELEMENTS} elements in a value")
+    require_value_size(shape := agreed_sizes(threads, sizes))
     return shape
 
 

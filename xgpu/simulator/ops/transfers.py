@@ -10,6 +10,7 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.simulator.attributes import attribute, integers, operand_groups, static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
+from xgpu.simulator.ops.memref import require_aligned
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
@@ -118,10 +119,12 @@ def _masked_block(threads: Threads, view: MemRef, indices: Sequence[Array], mask
     shape = shape_of(mask)
     everywhere: list[Index] = [as_index(index) for index in indices]
     for axis, size in enumerate(shape):
-        everywhere[axis - len(shape)] = everywhere[axis - len(shape)] + positions(
-            size, axis, len(shape)
-        )
-    return view.address(threads, everywhere, where=mask)
+        dim = axis - len(shape)
+        everywhere[dim] = everywhere[dim] + positions(size, axis, len(shape))
+    offsets = view.address(threads, everywhere, where=mask)
+    first = offsets[(0,) * len(shape)] if shape_of(offsets) else offsets
+    require_aligned(threads, view, first, mask.any(axis=tuple(range(len(shape)))))
+    return offsets
 
 
 @step("vector.maskedload")
