@@ -4,19 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from xdsl.dialects import affine, arith, memref, scf, vector
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, ShapedType
+from xdsl.dialects.builtin import MemRefType, ShapedType
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from xgpu.analysis.windows import View, shape_of
-from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
+from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 READS = (vector.TransferReadOp, vector.LoadOp)
 WRITES = (vector.TransferWriteOp, vector.StoreOp)
-
-_NUMERIC_PRIVATE_SPACE = 5
 
 
 class Transfer(NamedTuple):
@@ -147,10 +145,7 @@ class Buffers:
         """Whether each lane has a copy of its own."""
         root = self.underlying(buffer)
         assert isinstance(root.type, MemRefType)
-        space = root.type.memory_space
-        if isinstance(space, IntegerAttr) and space.value.data == _NUMERIC_PRIVATE_SPACE:
-            return True
-        if isinstance(space, AddressSpaceAttr) and space.data is AddressSpace.PRIVATE:
+        if is_private_memory(root.type):
             return True
         return isinstance(root.owner, memref.AllocaOp) and not is_workgroup_memory(root.type)
 

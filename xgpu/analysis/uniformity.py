@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.carried_values import CarriedValues, Slot
 from xgpu.analysis.index_functions import IndexFunction, functions_of, map_function, set_function
-from xgpu.dialects.gpu import LaneIdOp, known_block_size, launch_sizes
+from xgpu.dialects.gpu import known_block_size, launch_sizes
 from xgpu.xdsl_extras.constants import integer_constant
 
 Samples = Sequence[int]
@@ -54,7 +54,7 @@ class Uniformity:
     def _visit(self, op: Operation) -> None:
         if op.regions:
             self._visit_regions(op)
-        elif isinstance(op, LaneIdOp):
+        elif isinstance(op, gpu.LaneIdOp):
             self._record(op.results[0], [each % self._subgroup_size for each in self._threads])
         elif isinstance(op, gpu.ThreadIdOp | gpu.GlobalIdOp):
             self._record(op.result, self._thread_ids("xyz".index(op.dimension.data)))

@@ -75,7 +75,9 @@ def view_of(op: Operation) -> View | None:
         case ExtractOp():
             offsets = op.static_position.get_values()
             is_static = DYNAMIC_INDEX not in offsets and min(offsets, default=0) >= 0
-            dims = range(len(offsets), len(source_shape)) if is_static else None
+            # MLIR also lets one element be extracted as a vector<1>.
+            is_slice = is_static and shape == source_shape[len(offsets) :]
+            dims = range(len(offsets), len(source_shape)) if is_slice else None
         case BroadcastOp():
             dims = _broadcast_dims(source_shape, shape)
         case ShapeCastOp():

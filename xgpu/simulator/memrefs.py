@@ -9,9 +9,9 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, StridedLayoutAttr
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 
-from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
+from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
@@ -20,8 +20,6 @@ from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Index, from_index, highest_as_unsigned, positions, shape_of
 from xgpu.xdsl_extras.strides import strides_and_offset
-
-_NUMERIC_PRIVATE_SPACE = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,10 +161,7 @@ def row_major_strides(sizes: Sequence[Index]) -> tuple[Index, ...]:
 def space_of(memref_type: MemRefType) -> Space:
     if is_workgroup_memory(memref_type):
         return Space.WORKGROUP
-    space = memref_type.memory_space
-    if isinstance(space, IntegerAttr) and space.value.data == _NUMERIC_PRIVATE_SPACE:
-        return Space.PRIVATE
-    return Space.PRIVATE if space == AddressSpaceAttr(AddressSpace.PRIVATE) else Space.GLOBAL
+    return Space.PRIVATE if is_private_memory(memref_type) else Space.GLOBAL
 
 
 @dataclass(frozen=True)

@@ -64,15 +64,7 @@ class DeviceCode:
         return found
 
     def recorded_chip(self) -> str | None:
-        chips = {
-            target.chip for module in self.modules for target in ChipTargetAttr.all_on(module)
-        } - {None}
-        if len(chips) > 1:
-            names = " and ".join(sorted(map(str, chips)))
-            raise LocatedError.at(
-                self.modules[0], f"the code is for {names}; choose one with chip="
-            )
-        return chips.pop() if chips else None
+        return ChipTargetAttr.only_chip(self.modules, "chip")
 
     def chip(self, vendor: Vendor, name: str | None) -> Chip:
         """The chip to compile for, once the code is known to suit it."""

@@ -7,11 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from xgpu.conversions.gpu_to_nvvm.backend import NVVMBackend
-from xgpu.conversions.to_llvm import Options, lower_gpu_modules
+from xgpu.conversions.to_llvm import LoweringPipeline, Options, lower_gpu_modules
 from xgpu.dialects.nvvm import NVVMTargetAttr
 from xgpu.hardware.chips import Vendor
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 
 __all__ = ["ConvertGPUToNVVMPass", "GPULowerToNVVMPipeline"]
 
@@ -42,7 +41,7 @@ class ConvertGPUToNVVMPass(ModulePass):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GPULowerToNVVMPipeline(ModulePass):
+class GPULowerToNVVMPipeline(LoweringPipeline):
     """Takes the kernels of a module to where `-t ptx` and `-t llvm-ir` can print them.
 
     It outlines each `gpu.launch`, lowers each `gpu.module` with math functions inline, and
@@ -58,12 +57,7 @@ class GPULowerToNVVMPipeline(ModulePass):
     name = "gpu-lower-to-nvvm-pipeline"
 
     cubin_chip: str = "sm_80"
-    index_bitwidth: int = 64
-    kernel_bare_ptr_calling_convention: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def backend_and_target(self, op: ModuleOp) -> tuple[NVVMBackend, NVVMTargetAttr]:
         chip = chip_option(op, self.cubin_chip, Vendor.NVIDIA)
-        bare_pointers = self.kernel_bare_ptr_calling_convention
-        options = Options(self.index_bitwidth or 64, bare_pointers, self_contained=True)
-        GPUKernelOutliningPass().apply(ctx, op)
-        lower_gpu_modules(op, NVVMBackend(chip), options, NVVMTargetAttr.for_chip(chip.name))
+        return NVVMBackend(chip), NVVMTargetAttr.for_chip(chip.name)

@@ -7,26 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from xgpu.conversions.gpu_to_rocdl.backend import ROCDLBackend
-from xgpu.conversions.to_llvm import Options, lower_gpu_modules
+from xgpu.conversions.to_llvm import LoweringPipeline, Options, lower_gpu_modules
 from xgpu.dialects.rocdl import ROCDLTargetAttr
 from xgpu.hardware.chips import Vendor
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
-from xgpu.xdsl_extras.diagnostics import LocatedError
 
 __all__ = ["ConvertGPUToROCDLPass", "GPULowerToROCDLPipeline"]
-
-
-def _recorded_chip(root: ModuleOp) -> str | None:
-    found: str | None = None
-    for op in root.walk():
-        for chip in filter(None, (target.chip for target in ROCDLTargetAttr.all_on(op))):
-            if found not in (None, chip):
-                raise LocatedError.at(
-                    op, f"the code is for {found} and {chip}; choose one with chipset="
-                )
-            found = chip
-    return found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +40,7 @@ class ConvertGPUToROCDLPass(ModulePass):
     decompose_shuffles: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        name = self.chipset or _recorded_chip(op)
+        name = self.chipset or ROCDLTargetAttr.only_chip(op.walk(), "chipset")
         chip = None if name is None else chip_option(op, name, Vendor.AMD)
         bare_pointers = self.use_bare_ptr_memref_call_conv
         options = Options(self.index_bitwidth or 64, bare_pointers, self.decompose_shuffles)
@@ -62,7 +48,7 @@ class ConvertGPUToROCDLPass(ModulePass):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GPULowerToROCDLPipeline(ModulePass):
+class GPULowerToROCDLPipeline(LoweringPipeline):
     """Takes the kernels of a module to where `-t amdgcn` and `-t llvm-ir` can print them.
 
     It outlines each `gpu.launch`, lowers each `gpu.module` with math functions inline, and
@@ -78,12 +64,7 @@ class GPULowerToROCDLPipeline(ModulePass):
     name = "gpu-lower-to-rocdl-pipeline"
 
     chip: str = "gfx942"
-    index_bitwidth: int = 64
-    kernel_bare_ptr_calling_convention: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def backend_and_target(self, op: ModuleOp) -> tuple[ROCDLBackend, ROCDLTargetAttr]:
         chip = chip_option(op, self.chip, Vendor.AMD)
-        bare_pointers = self.kernel_bare_ptr_calling_convention
-        options = Options(self.index_bitwidth or 64, bare_pointers, self_contained=True)
-        GPUKernelOutliningPass().apply(ctx, op)
-        lower_gpu_modules(op, ROCDLBackend(chip), options, ROCDLTargetAttr.for_chip(chip.name))
+        return ROCDLBackend(chip), ROCDLTargetAttr.for_chip(chip.name)

@@ -7,12 +7,14 @@ A vendor subclasses `Backend`, registers the `Patterns` of its own ops, and call
 from xgpu.conversions.to_llvm.buffers import Buffer
 from xgpu.conversions.to_llvm.driver import lower_gpu_modules
 from xgpu.conversions.to_llvm.lowering import Backend, Lowering, Options, Patterns
+from xgpu.conversions.to_llvm.pipeline import LoweringPipeline
 from xgpu.conversions.to_llvm.types import Unsupported
 
 __all__ = [
     "Backend",
     "Buffer",
     "Lowering",
+    "LoweringPipeline",
     "Options",
     "Patterns",
     "Unsupported",

@@ -67,7 +67,12 @@ from xgpu.dialects.gpu.mapping import (
     WarpgroupMappingAttr,
     WarpMappingAttr,
 )
-from xgpu.dialects.gpu.memory_space import AddressSpace, AddressSpaceAttr, is_workgroup_memory
+from xgpu.dialects.gpu.memory_space import (
+    AddressSpace,
+    AddressSpaceAttr,
+    is_private_memory,
+    is_workgroup_memory,
+)
 from xgpu.dialects.gpu.mma import (
     MMAElementwiseOp,
     MMAElementwiseOpAttr,
@@ -149,6 +154,7 @@ __all__ = [
     "YieldOp",
     "add_workgroup_attribution",
     "is_kernel",
+    "is_private_memory",
     "is_workgroup_memory",
     "known_block_size",
     "known_grid_size",

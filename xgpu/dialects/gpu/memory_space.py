@@ -9,8 +9,6 @@ from xdsl.utils.str_enum import StrEnum
 
 from xgpu.xdsl_extras.definition.op_syntax import BracketedEnum
 
-_NUMERIC_WORKGROUP_SPACE = 3
-
 
 class AddressSpace(StrEnum):
     GLOBAL = auto()
@@ -27,7 +25,16 @@ class AddressSpaceAttr(BracketedEnum, EnumAttribute[AddressSpace]):
 
 def is_workgroup_memory(memref_type: MemRefType | UnrankedMemRefType) -> bool:
     """Whether the memory space is `#gpu.address_space<workgroup>` or the integer 3."""
-    space = memref_type.memory_space
-    if isinstance(space, IntegerAttr):
-        return space.value.data == _NUMERIC_WORKGROUP_SPACE
-    return space == AddressSpaceAttr(AddressSpace.WORKGROUP)
+    return _is_in(memref_type, AddressSpace.WORKGROUP, 3)
+
+
+def is_private_memory(memref_type: MemRefType | UnrankedMemRefType) -> bool:
+    """Whether the memory space is `#gpu.address_space<private>` or the integer 5."""
+    return _is_in(memref_type, AddressSpace.PRIVATE, 5)
+
+
+def _is_in(memref_type: MemRefType | UnrankedMemRefType, space: AddressSpace, number: int) -> bool:
+    written = memref_type.memory_space
+    if isinstance(written, IntegerAttr):
+        return written.value.data == number
+    return written == AddressSpaceAttr(space)

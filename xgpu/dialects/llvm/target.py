@@ -1,13 +1,15 @@
 """What `#nvvm.target` and `#rocdl.target` have in common."""
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 INDEX_BITWIDTH = "xgpu.index_bitwidth"
 """Marks a function whose memrefs of `index` hold fewer than 64 bits. Its pointers do not tell."""
@@ -28,6 +30,18 @@ class ChipTargetAttr(ParametrizedAttribute, ABC):
         targets = module.properties.get("targets")
         listed = targets.data if isinstance(targets, ArrayAttr) else ()
         return [target for target in listed if isinstance(target, cls)]
+
+    @classmethod
+    def only_chip(cls, modules: Iterable[Operation], option: str) -> str | None:
+        """The chip that these targets name. If there are several, the error suggests `option`."""
+        found: str | None = None
+        for module in modules:
+            for chip in filter(None, (target.chip for target in cls.all_on(module))):
+                if found not in (None, chip):
+                    message = f"the code is for {found} and {chip}; choose one with {option}="
+                    raise LocatedError.at(module, message)
+                found = chip
+        return found
 
     @property
     def chip(self) -> str | None:

@@ -17,14 +17,12 @@ from xdsl.dialects.builtin import (
     MemRefType,
     StringAttr,
     UnitAttr,
-    VectorType,
     i32,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.type import get_element_type_or_self
 
 from xgpu.dialects.arith import SelectOp
 from xgpu.dialects.gpu import (
@@ -43,6 +41,7 @@ from xgpu.dialects.gpu import (
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
+from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.symbols import SymbolNames
 
 _Combine = Callable[[SSAValue, SSAValue], SSAValue]
@@ -134,7 +133,7 @@ def _butterfly(
 
 
 def _named_combiner(emit: Emitter, attr: gpu.AllReduceOpAttr, type: Attribute) -> _Combine:
-    element = get_element_type_or_self(type)
+    element = element_type_of(type)
     try:
         kind = reduction_kind(attr, type)
     except VerifyException as error:
@@ -142,8 +141,7 @@ def _named_combiner(emit: Emitter, attr: gpu.AllReduceOpAttr, type: Attribute) -
     if isinstance(element, AnyFloat):
         return lambda a, b: emit(_FLOAT_OPS[kind](a, b))
     signless = IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
-    if isinstance(type, VectorType):
-        signless = VectorType(signless, type.get_shape())
+    signless = with_element_type(type, signless)
 
     def combine(a: SSAValue, b: SSAValue) -> SSAValue:
         op = _INTEGER_OPS[kind](emit.reinterpret(a, signless), emit.reinterpret(b, signless))

@@ -7,11 +7,11 @@ from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, VectorType, f32, i32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.utils.type import get_element_type_or_self
 
 from xgpu.dialects.gpu import ShuffleOp
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.shapes import element_type_of
 
 _WORD_BITS = 32
 _MAX_BITS = 2**15
@@ -37,7 +37,7 @@ class PackShuffle(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ShuffleOp, rewriter: PatternRewriter) -> None:
         type = op.value.type
-        element = get_element_type_or_self(type)
+        element = element_type_of(type)
         bits = (
             element.bitwidth if isinstance(element, IntegerType | AnyFloat) else self.index_bitwidth
         )
