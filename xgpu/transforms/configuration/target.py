@@ -12,6 +12,9 @@ from xgpu.hardware.instructions import INSTRUCTIONS, MatrixInstruction
 from xgpu.transforms.configuration.dispatch import attribute_of
 from xgpu.xdsl_extras.diagnostics import Diagnostic, report
 
+MAX_THREADS = 1024
+"""In a workgroup, on every target."""
+
 INSTRUCTION_OF = {
     MMAIntrinsic.MFMA_F16_16x16x16_F32: INSTRUCTIONS["v_mfma_f32_16x16x16_f16"],
     MMAIntrinsic.MFMA_F16_32x32x8_F32: INSTRUCTIONS["v_mfma_f32_32x32x8_f16"],

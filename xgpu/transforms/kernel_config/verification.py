@@ -10,8 +10,8 @@ from xgpu.dialects import linalg
 from xgpu.dialects.iree.codegen import LoweringConfigAttr, Pipeline, TranslationInfoAttr
 from xgpu.dialects.linalg import StructuredView, scalar_type
 from xgpu.transforms.configuration.dispatch import partitionable_loops
+from xgpu.transforms.configuration.target import MAX_THREADS
 
-_MAX_THREADS = 1024
 _WARP_SIZE = 32
 # The name and the N of each tensor-core pipeline's instruction.
 _INSTRUCTIONS: dict[str, tuple[str, int]] = {
@@ -75,10 +75,10 @@ def _batch_fault(matmul: StructuredView, tiles: Sequence[int]) -> str | None:
 
 def _threads_fault(workgroup: tuple[int, int, int]) -> str | None:
     x, y, z = workgroup
-    if x * y * z > _MAX_THREADS:
+    if x * y * z > MAX_THREADS:
         return (
             f"Total number of threads in a thread block {x * y * z} exceeds the limit of "
-            f"{_MAX_THREADS}"
+            f"{MAX_THREADS}"
         )
     return f"Expected workgroup size in z-dim = 1, but got {z}" if z != 1 else None
 

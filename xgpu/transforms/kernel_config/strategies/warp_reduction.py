@@ -15,11 +15,10 @@ from xgpu.dialects.linalg import StructuredView, plain_loops, scalar_type
 from xgpu.hardware.chips import Vendor
 from xgpu.hardware.schedule import Declined
 from xgpu.transforms.configuration.dispatch import partitionable_loops
-from xgpu.transforms.configuration.target import Target
+from xgpu.transforms.configuration.target import MAX_THREADS, Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 
 _LOAD_BITS = 128
-_MAX_THREADS = 1024
 _WORKGROUPS_THAT_FILL_A_GPU = 256
 _MAX_LOADS_PER_THREAD = 8
 
@@ -95,7 +94,7 @@ def _static_reduction(
 
 def _thread_count(root: StructuredView, loads: int, subgroup_size: int) -> int:
     """A thread per load, or fewer where there are workgroups enough to fill the GPU anyway."""
-    threads = loads if loads <= _MAX_THREADS else gcd(loads, _MAX_THREADS)
+    threads = loads if loads <= MAX_THREADS else gcd(loads, MAX_THREADS)
     # A dynamic extent counts as 0, since it promises no number of workgroups.
     workgroups = prod(root.extents[loop] or 0 for loop in root.parallel_loops)
     while (
