@@ -24,10 +24,10 @@ def function(parameters, body, returns="", preamble=""):
     )
 
 
-def kernel(parameters, body, shared="64xf32"):
+def kernel(parameters, body, shared="64xf32", globals=""):
     """A module with the kernel @k. Its body also has %shared, %t (thread) and %b (block)."""
     return parse(
-        f"gpu.module @m {{ gpu.func @k({parameters}) "
+        f"gpu.module @m {{ {globals} gpu.func @k({parameters}) "
         f"workgroup(%shared: memref<{shared}, {WORKGROUP}>) kernel {{ {CONSTANTS} "
         f"%t = gpu.thread_id x %b = gpu.block_id x\n{body}\ngpu.return\n}} }}"
     )

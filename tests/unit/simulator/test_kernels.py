@@ -189,13 +189,10 @@ def test_atomics_and_private_memory():
         %before = memref.atomic_rmw addi %one, %cells[%bin] : (i32, memref<3xi32>) -> i32
         %ticket = arith.index_cast %before : i32 to index
         memref.store %ticket, %tickets[%b, %t] : memref<2x40xindex>""",
-    )
-    module.body.block.insert_op_before(
-        parse("memref.global @counts : memref<3xi32> = dense<0>").body.block.first_op.clone(),
-        module.body.block.first_op,
+        globals="memref.global @counts : memref<3xi32> = dense<0>",
     )
     outcome = run(module, grid=[2], block=[40])
-    assert outcome.globals["counts"].tolist() == [28, 26, 26]
+    assert outcome.globals["m::counts"].tolist() == [28, 26, 26]
     assert sorted(outcome.arguments[1][:, ::3].flat) == list(range(28))
 
 
