@@ -1,7 +1,6 @@
 """The type of a matrix that is spread over the lanes of a subgroup."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Literal, cast, get_args
 
 from xdsl.dialects.builtin import (
@@ -71,10 +70,9 @@ class MMAMatrixType(ParametrizedAttribute, TypeAttribute):
             parser.raise_error(str(error), start)
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(self._text)
-
-    @cached_property
-    def _text(self) -> str:
-        """Kept, since a converted kernel prints a few such types on every line."""
-        rows, columns = self.get_shape()
-        return f"<{rows}x{columns}x{self.element_type}, {self.operand}>"
+        with printer.in_angle_brackets():
+            printer.print_dimension_list(self.get_shape())
+            printer.print_string("x")
+            printer.print_attribute(self.element_type)
+            printer.print_string(", ")
+            printer.print_attribute(self.operand)
