@@ -55,7 +55,13 @@ class CopyLayout(NamedTuple):
 def straight_copy(shape: tuple[int, int], element_bytes: int, width: int, unit: int) -> CopyLayout:
     """Threads run along the rows. Short rows of one cycle are far enough apart to fill it."""
     rows, columns = shape
-    row_bytes = columns * element_bytes
+    row_bytes, units = columns * element_bytes, width * element_bytes // unit
+    if units > 1 and row_bytes > _BANK_SPAN and row_bytes % _BANK_SPAN == rows % units == 0:
+        # A block is stored a unit at a time, so a row leaves gaps in a cycle for the next to fill.
+        span = _BANK_SPAN // element_bytes
+        cycle = Digit(span // width, 0, width), Digit(units, 1, 0)
+        others = Digit(columns // span, 0, span), Digit(rows // units, units, 0)
+        return CopyLayout((1, width), (*cycle, *others))
     along = Digit(columns // width, 0, width)
     together, apart = _BANK_SPAN // row_bytes, row_bytes // unit
     if together * apart * unit != _BANK_SPAN or rows % (together * apart) or together == 1:

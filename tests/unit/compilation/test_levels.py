@@ -66,16 +66,18 @@ def test_assembles(levels, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("chip", "size", "form", "types"),
+    ("chip", "side", "depth", "form", "types"),
     [
-        ("sm_80", 4096, "mk,kn->mn", F16),
-        ("sm_90", 512, "km,nk->mn", BF16),
-        ("gfx942", 4096, "mk,kn->mn", F16),
-        ("gfx1100", 512, "km,nk->mn", BF16),
+        ("sm_80", 4096, 4096, "mk,kn->mn", F16),
+        ("sm_90", 512, 512, "km,nk->mn", BF16),
+        ("gfx942", 4096, 4096, "mk,kn->mn", F16),
+        ("gfx942", 64, 4096, "mk,kn->mn", F16),
+        ("gfx1100", 512, 512, "km,nk->mn", BF16),
     ],
 )
-def test_the_main_loop_has_no_bank_conflict(chip, size, form, types):
-    large = candidate_configurations(matmul(size, size, size, form, types=types).module(), chip)[0]
+def test_the_main_loop_has_no_bank_conflict(chip, side, depth, form, types):
+    module = matmul(side, side, depth, form, types=types).module()
+    large = candidate_configurations(module, chip)[0]
     m, n, k = large.lowering_config.tile_sizes[0]
     case = matmul(m, n, 2 * k, form, types=types)
     kernel = compile_kernel(case.module(), chip, configuration=large)
