@@ -72,6 +72,7 @@ def test_subgroups_along_z_share_each_step():
         ([32, 32, 32], "PackUnPack workgroup_size = [32]", "not a pipeline for contractions"),
         ([32, 32, 32], "MatmulSimt", "needs a workgroup_size"),
         ([32, 32, 32], "MatmulSimt workgroup_size = [5, 5]", "cannot be split 5x5 ways"),
+        ([128, 4, 4], "MatmulSimt workgroup_size = [1, 1, 128]", "at most 64 threads along z"),
         ([32, 32, 32], MMA + "[48]", "not whole subgroups of 32"),
         ([32, 32, 12], MMA + "[32]", "not a multiple of mma.sync"),
         ([32, 32, 32], MMA + "[32, 1, 3]", "a step of 32 along K cannot be split 3 ways"),
