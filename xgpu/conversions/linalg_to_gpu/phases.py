@@ -34,17 +34,20 @@ def staged_phases(group: Workgroup, step: int, tiles: Sequence[Tile]) -> list[Ph
     is_aligned, aligned = _hoping(buffers, runs)
     at_best = replace(general, divisors=aligned.divisors)
     if is_aligned is None or any(at_best.crosses_rows(*run) for run in runs):
+        # No dynamic extent decides the alignment, or a static one has spoilt it already.
         return _with_edge(buffers, step, [(safe, general)], safe)
     whole = _whole_steps(buffers, step)
     split = b.select(is_aligned, whole, safe)
     is_as_wide = all(general.width(*run) == aligned.width(*run) for run in runs)
     if is_as_wide and group.chip.has_unaligned_loads:
+        # Aligned rows run the same loop, but further, as their loads cross no row.
         return _with_edge(buffers, step, [(split, general)], split)
     either = (b.select(is_aligned, whole, 0), aligned), (b.select(is_aligned, 0, safe), general)
     return _with_edge(buffers, step, either, split)
 
 
 def _hoping(buffers: Buffers, runs: Iterable[Run]) -> tuple[SSAValue | None, Buffers]:
+    """The condition that the dynamic extents align every run, and the buffers under it."""
     return buffers.hoping((loop, gcd(access.widest(loop), count)) for access, loop, count in runs)
 
 
@@ -56,9 +59,10 @@ def _whole_steps(buffers: Buffers, step: int, margin: int = 0) -> Number:
 def _safe_steps(
     group: Workgroup, buffers: UnalignedBuffers, step: int, tiles: Sequence[Tile]
 ) -> Number:
-    """A load that crosses rows ends less than two pieces after its start.
+    """Where a loop whose loads cross rows must stop, for them to stay inside their buffers.
 
-    So it stays in the buffer if its start is that far from the end of either of its tile's loops.
+    Such a load reaches at most twice its width from its start. It is safe if its start is that far
+    from the end of either of its tile's loops: of M or N if there is room, and otherwise of K.
     """
     b, k = group.b, group.fused.k
     stop = _whole_steps(buffers, step)
