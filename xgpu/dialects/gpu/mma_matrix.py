@@ -70,9 +70,7 @@ class MMAMatrixType(ParametrizedAttribute, TypeAttribute):
             parser.raise_error(str(error), start)
 
     def print_parameters(self, printer: Printer) -> None:
-        with printer.in_angle_brackets():
-            printer.print_dimension_list(self.get_shape())
-            printer.print_string("x")
-            printer.print_attribute(self.element_type)
-            printer.print_string(", ")
-            printer.print_attribute(self.operand)
+        rows, columns = self.get_shape()
+        printer.print_string(f"<{rows}x{columns}x")
+        printer.print_attribute(self.element_type)
+        printer.print_string(f', "{self.operand.data}">')
