@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache, partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ def _triton(chip: str, sizes: Sizes, pointers: list[int]) -> Iterator[Launch]:
         if peer.metadata.shared > driver.current_gpu().shared_memory_bytes:
             continue
         function = driver.Function.load(peer.asm["cubin"], peer.name, peer.metadata.shared)
-        grid = (sizes[0] // tiling.m * (sizes[1] // tiling.n), 1, 1)
+        grid = (ceil(sizes[0] / tiling.m) * ceil(sizes[1] / tiling.n), 1, 1)
         yield partial(function.launch, grid, (32 * tiling.warps, 1, 1), arguments)
 
 

@@ -42,16 +42,17 @@ def matmul(a, b, c, sizes: tl.constexpr, tile: tl.constexpr):
     rows = row * tile[0] + tl.arange(0, tile[0])[:, None]
     columns = column * tile[1] + tl.arange(0, tile[1])[None, :]
     ks = tl.arange(0, tile[2])
-    a += rows * sizes[2] + ks[None, :]
-    b += ks[:, None] * sizes[1] + columns
     divides: tl.constexpr = sizes[0] % tile[0] + sizes[1] % tile[1] + sizes[2] % tile[2] == 0
+    # Wrapping around is cheaper than a mask, and the sums that it spoils are not stored.
+    a += (rows if divides else rows % sizes[0]) * sizes[2] + ks[None, :]
+    b += ks[:, None] * sizes[1] + (columns if divides else columns % sizes[1])
     total = tl.zeros((tile[0], tile[1]), tl.float32)
     for k in range(0, sizes[2], tile[2]):
         if divides:
             total = tl.dot(tl.load(a), tl.load(b), total)
         else:
-            x = tl.load(a, (rows < sizes[0]) & (ks[None, :] < sizes[2] - k), 0.0)
-            y = tl.load(b, (ks[:, None] < sizes[2] - k) & (columns < sizes[1]), 0.0)
+            x = tl.load(a, ks[None, :] < sizes[2] - k, 0.0)
+            y = tl.load(b, ks[:, None] < sizes[2] - k, 0.0)
             total = tl.dot(x, y, total)
         a += tile[2]
         b += tile[2] * sizes[1]

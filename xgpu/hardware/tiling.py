@@ -42,12 +42,15 @@ class Operand(NamedTuple):
     """Whether its rows in memory run along K."""
     access_bytes: int
     """The widest access that its alignment allows. A dynamic row length counts as aligned."""
-    is_row_major: bool = True
+    piece_bytes: int = WIDEST_ACCESS
+    """The widest that its layout allows, if an access may run from one row into the next."""
 
-    def crosses_rows(self, chip: Chip) -> bool:
-        return self.is_row_major and gains_from_crossing_rows(
-            chip, self.access_bytes, WIDEST_ACCESS
-        )
+    def load_bytes(self, chip: Chip) -> int:
+        crosses_rows = gains_from_crossing_rows(chip, self.access_bytes, self.piece_bytes)
+        return self.piece_bytes if crosses_rows else self.access_bytes
+
+    def is_shifted(self, chip: Chip) -> bool:
+        return self.load_bytes(chip) > self.access_bytes and not chip.has_unaligned_loads
 
 
 @dataclass(frozen=True)
@@ -237,24 +240,18 @@ def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
 
 def _can_prefetch(tiling: Tiling, problem: Problem, chip: Chip) -> bool:
     registers = sum(
-        side
-        * tiling.k
-        * operand.element_bytes
-        // WIDEST_ACCESS
-        * _registers_per_piece(operand, chip)
+        side * tiling.k * operand.element_bytes * _registers_per_byte(operand, chip)
         for side, operand in ((tiling.m, problem.lhs), (tiling.n, problem.rhs))
     )
     return registers <= _MAX_PREFETCH_REGISTERS * prod(tiling.block)
 
 
-def _registers_per_piece(operand: Operand, chip: Chip) -> int:
+def _registers_per_byte(operand: Operand, chip: Chip) -> float:
     """A narrow load takes a whole register, and LLVM packs bytes loosely for AMD."""
     packed = 2 if chip.vendor is Vendor.AMD and operand.element_bytes == 1 else WORD_BYTES
-    if not operand.crosses_rows(chip):
-        return WIDEST_ACCESS // min(operand.access_bytes, packed)
-    return (
-        WIDEST_ACCESS + (0 if chip.has_unaligned_loads else shifting_unit(WIDEST_ACCESS))
-    ) // packed
+    piece = operand.load_bytes(chip)
+    loaded = piece + shifting_unit(piece) if operand.is_shifted(chip) else piece
+    return loaded / min(piece, packed) / piece
 
 
 class Reduction(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from contraction_cases import TYPES, launch, matmul
+from contraction_cases import TYPES, Case, launch, matmul
 
 from xgpu.conversions.compilation import candidate_configurations, compile_kernel
 
@@ -53,8 +53,9 @@ def test_a_tile_that_overlaps_its_neighbour_adds_each_sum_once(chip):
 @pytest.mark.parametrize(
     ("chip", "case", "costs"),
     [
-        ("sm_80", matmul(16, 16, 33), ["argument 0 are 2-byte aligned, so its loads are shifted"]),
-        ("sm_80", matmul(16, 18, 32), ["argument 1 are 4-byte aligned, so its loads are that"]),
+        ("sm_80", matmul(16, 16, 33, dynamic="n"), ["argument 0 are misaligned"]),
+        ("sm_80", matmul(16, 18, 32), ["argument 1 allows only loads of 4 bytes"]),
+        ("gfx942", Case("mkb,bkn->bmn", dict.fromkeys("bmnk", 16)), ["only loads of 2 bytes"]),
         ("sm_80", matmul(16, 16, 32, dynamic="mk"), ["a slower loop runs unless 8 divides K"]),
         ("gfx942", matmul(16, 17, 32, dynamic="k"), []),
     ],

@@ -145,17 +145,19 @@ def _why_tiled(fused: FusedContraction, chip: Chip, tiling: Tiling) -> list[str]
 
 
 def _costs_of_alignment(fused: FusedContraction, chip: Chip, problem: Problem) -> list[str]:
-    costs, rows = list[str](), list[int | None]()
+    costs, tested = list[str](), set[int | None]()
     for factor, operand in ((fused.lhs, problem.lhs), (fused.rhs, problem.rhs)):
-        if operand.is_row_major and chip.has_unaligned_loads:
-            continue
-        rows.append(factor.access.loops[-1])
-        if operand.access_bytes < WIDEST_ACCESS:
-            cause = f"the rows of {factor.access.buffer} are {operand.access_bytes}-byte aligned"
-            effect = "shifted in registers" if operand.crosses_rows(chip) else "that narrow"
-            costs.append(f"{cause}, so its loads are {effect}")
+        access, width = factor.access, operand.load_bytes(chip)
+        if operand.is_shifted(chip):
+            costs.append(f"the rows of {access.buffer} are misaligned, so its loads are shifted")
+        elif width < WIDEST_ACCESS:
+            costs.append(f"the layout of {access.buffer} allows only loads of {width} bytes")
+        is_free = access.is_row_major and chip.has_unaligned_loads
+        if width > operand.element_bytes and not is_free:
+            tested.add(access.loops[-1])
     loops = enumerate(zip(_loop_names(fused), fused.extents, strict=True))
-    if dynamic := [name for loop, (name, size) in loops if loop in rows and size is None]:
+    dynamic = [name for loop, (name, size) in loops if loop in tested and size is None]
+    if dynamic and not (problem.lhs.is_shifted(chip) or problem.rhs.is_shifted(chip)):
         count = WIDEST_ACCESS // problem.lhs.element_bytes
         costs.append(f"a slower loop runs unless {count} divides {' and '.join(dynamic)}")
     return costs

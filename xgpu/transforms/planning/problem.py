@@ -53,7 +53,8 @@ def problem_of(fused: FusedContraction, m: int | None, n: int | None) -> Problem
         access, size = factor.access, bytes_of(factor.access.element)
         inner = access.innermost([fused.k] if side is None else [fused.k, side])
         width = gcd(access.widest(inner), fused.extents[inner] or 0)
-        return Operand(factor.type_name, size, inner == fused.k, width * size, access.is_row_major)
+        piece = access.widest(inner) if access.is_row_major else width
+        return Operand(factor.type_name, size, inner == fused.k, width * size, piece * size)
 
     lhs, rhs = (fused.lhs, fused.rhs) if n in fused.rhs.access.loops else (fused.rhs, fused.lhs)
     batch = prod(extent(loop, _ASSUMED_BATCH) for loop in fused.parallel if loop not in (m, n))
