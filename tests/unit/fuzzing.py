@@ -278,7 +278,7 @@ class Fuzzer:
         with suppress(LocatedError):  # The mutant itself does not run.
             report = check(before, after, max_steps=MOST_STEPS_WORTH_THE_TIME)
             self.counts["compared"] += 1
-            if not report.equal and "stopped at the limit" not in str(report):
+            if not report.equal and not _is_excused(str(report), to_mlir(before)):
                 raise _WrongResult(report)
 
     def _read_back(self, module, when):
@@ -291,6 +291,12 @@ class Fuzzer:
             self.programs.append(text)
             if len(self.programs) > 3 * self._originals:
                 del self.programs[self._originals]
+
+
+def _is_excused(report, source):
+    """Lowered code takes more steps, and only in it is the alignment of a matrix checked."""
+    has_matrix_access = re.search("subgroup_mma_(load|store)|ldmatrix", source)
+    return "stopped at the limit" in report or ("is misaligned" in report and has_matrix_access)
 
 
 @contextmanager

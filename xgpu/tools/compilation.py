@@ -11,7 +11,7 @@ def add_compilation_arguments(
 ) -> None:
     add = parser.add_argument
     add("--chip", type=_chip, required=chip_required, help=f"{chip_help}: {', '.join(CHIPS)}")
-    add("--allow-tf32", action="store_true", help="round f32 inputs to tf32 for the matrix units")
+    add("--allow-tf32", action="store_true", help="truncate f32 inputs to tf32 for matrix units")
     add(
         "--index-bitwidth",
         type=int,

@@ -19,12 +19,7 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--entry", metavar="NAME", help="the function or kernel to run")
-    add(
-        "--input",
-        metavar="X",
-        action="append",
-        help="a .npy file or a scalar for the next argument (default: seeded random inputs)",
-    )
+    add_input_argument(parser, "default: seeded random inputs")
     add("--grid", metavar="X,Y,Z", type=_sizes, help="the number of workgroups")
     add("--block", metavar="X,Y,Z", type=_sizes, help="the threads in a workgroup")
     add(
@@ -47,6 +42,11 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_MAX_STEPS,
         help="stop after this many ops (default: %(default)s)",
     )
+
+
+def add_input_argument(parser: argparse.ArgumentParser, remark: str) -> None:
+    purpose = f"a .npy file or a scalar for the next argument ({remark})"
+    parser.add_argument("--input", metavar="X", action="append", help=purpose)
 
 
 def _sizes(text: str) -> list[int]:

@@ -21,7 +21,7 @@ from xgpu.tools.compilation import add_compilation_arguments, compilation_option
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, load_module, read_source, write_output
 from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for, source_function
-from xgpu.tools.simulation import read_inputs
+from xgpu.tools.simulation import add_input_argument, read_inputs
 from xgpu.tools.tune.editing import with_attributes_of
 
 
@@ -31,12 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", dest="output", metavar="OUT", help="write here, and leave FILE as it is")
     add("--entry", metavar="NAME", help="the function to tune, if there are several")
-    add(
-        "--input",
-        metavar="X",
-        action="append",
-        help="a .npy file or a scalar for the next argument; dynamic sizes need them",
-    )
+    add_input_argument(parser, "dynamic sizes need them")
 
 
 def execute(args: argparse.Namespace) -> int:

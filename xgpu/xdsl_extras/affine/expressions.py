@@ -36,10 +36,6 @@ def floordiv(lhs: ExprLike, rhs: ExprLike) -> AffineExpr:
     return binary(Kind.FloorDiv, lhs, rhs)
 
 
-def ceildiv(lhs: ExprLike, rhs: ExprLike) -> AffineExpr:
-    return binary(Kind.CeilDiv, lhs, rhs)
-
-
 def mod(lhs: ExprLike, rhs: ExprLike) -> AffineExpr:
     return binary(Kind.Mod, lhs, rhs)
 
