@@ -20,7 +20,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.xdsl_extras.definition.op_syntax import with_attr_dict
+from xgpu.xdsl_extras.definition.op_syntax import print_plain_form, with_attr_dict
 from xgpu.xdsl_extras.shapes import with_element_type
 
 __all__ = [
@@ -133,13 +133,7 @@ class _Classification(IRDLOperation):
         return with_attr_dict(cls(parser.resolve_operand(operand, parser.parse_type())), entries)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_ssa_value(self.operand)
-        printer.print_op_attributes(
-            self.attributes | (self.properties if self.fastmath.data else {})
-        )
-        printer.print_string(" : ")
-        printer.print_attribute(self.operand.type)
+        print_plain_form(printer, self, [self.operand.type], bool(self.fastmath.data))
 
 
 @irdl_op_definition

@@ -14,7 +14,8 @@ from xdsl.utils.exceptions import VerifyException
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import (
     parse_enum_keyword,
-    print_types,
+    parse_operands,
+    print_plain_form,
     print_values,
     verify_enum_code,
     with_attr_dict,
@@ -131,9 +132,7 @@ class SelectOp(arith.SelectOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         start = parser.pos
-        operands = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
+        operands = parse_operands(parser)
         entries = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         condition, result = i1, parser.parse_type()
@@ -143,9 +142,5 @@ class SelectOp(arith.SelectOp):
         return with_attr_dict(op, entries)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        print_values(printer, self.operands)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
         condition = [self.cond.type] if self.needs_extension() else []
-        print_types(printer, [*condition, self.result.type])
+        print_plain_form(printer, self, [*condition, self.result.type])

@@ -40,6 +40,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from xgpu.dialects.gpu.mma_matrix import MMAMatrixType, si8, ui8
+from xgpu.xdsl_extras.definition.op_syntax import print_plain_form
 from xgpu.xdsl_extras.definition.type_checks import TypeCheck
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
@@ -263,11 +264,7 @@ class SubgroupMmaConstantMatrixOp(IRDLOperation):
         return op
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_operand(self.value)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_attribute(self.res.type)
+        print_plain_form(printer, self, [self.res.type])
 
 
 class MMAElementwiseOp(StrEnum):

@@ -23,7 +23,7 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from xgpu.dialects.gpu.payloads import NUMBERS, payload_element
-from xgpu.xdsl_extras.definition.op_syntax import print_values
+from xgpu.xdsl_extras.definition.op_syntax import parse_operands, print_values
 from xgpu.xdsl_extras.definition.type_checks import verify_all_same
 
 
@@ -80,9 +80,7 @@ class ShuffleOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         mode = parser.parse_str_enum(ShuffleMode)
         start = parser.pos
-        operands = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
+        operands = parse_operands(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         types = (parser.parse_type(), i32, i32)

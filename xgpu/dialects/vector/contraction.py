@@ -31,9 +31,9 @@ from xdsl.utils.exceptions import VerifyException
 from xgpu.dialects.vector.attributes import IteratorType, IteratorTypeAttr
 from xgpu.dialects.vector.combining import PureUnlessMasked, can_combine
 from xgpu.xdsl_extras.definition.op_syntax import (
+    parse_operands,
     parse_type_of,
-    print_types,
-    print_values,
+    print_plain_form,
     with_attr_dict,
 )
 from xgpu.xdsl_extras.shapes import Dim, dims_of, element_type_of, vector_of
@@ -146,9 +146,7 @@ class ContractionOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         trait = _parse_trait(parser)
-        operands = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
+        operands = parse_operands(parser)
         entries = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         start = parser.pos
@@ -171,11 +169,7 @@ class ContractionOp(IRDLOperation):
                 "kind": self.kind,
             }
         )
-        printer.print_string(" ")
-        print_values(printer, self.operands)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        print_types(printer, (self.lhs.type, self.rhs.type))
+        print_plain_form(printer, self, [self.lhs.type, self.rhs.type])
         printer.print_string(" into ")
         printer.print_attribute(self.result.type)
 
@@ -264,9 +258,7 @@ class OuterProductOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         start = parser.pos
-        operands = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
+        operands = parse_operands(parser)
         entries = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         lhs = parse_type_of(parser, VectorType, "expected vector type for operand #1")
@@ -279,12 +271,8 @@ class OuterProductOp(IRDLOperation):
         return with_attr_dict(cls.create(operands=values, result_types=[result]), entries)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        print_values(printer, self.operands)
         shows_kind = self.acc is not None or self.kind != _ADD
-        printer.print_op_attributes((self.properties if shows_kind else {}) | self.attributes)
-        printer.print_string(" : ")
-        print_types(printer, (self.lhs.type, self.rhs.type))
+        print_plain_form(printer, self, [self.lhs.type, self.rhs.type], shows_kind)
 
 
 def _product_type(lhs: Attribute, rhs: Attribute) -> VectorType:

@@ -30,6 +30,7 @@ from xgpu.dialects.vector.transfers import transfer_mask_type
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import (
     parse_arrow_types,
+    parse_operands,
     print_arrow_types,
     print_values,
     with_attr_dict,
@@ -154,9 +155,7 @@ class MaskOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         start = parser.pos
-        operands = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
+        operands = parse_operands(parser)
         region = parser.parse_region()
         _yield_results(region)
         entries = parser.parse_optional_attr_dict()

@@ -28,7 +28,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.xdsl_extras.definition.op_syntax import parse_type_of, with_attr_dict
+from xgpu.xdsl_extras.definition.op_syntax import parse_type_of, print_plain_form, with_attr_dict
 from xgpu.xdsl_extras.shapes import Dim, dims_of, element_type_of, vector_of
 
 # Each is a Python object, so a mistyped shape must not ask for billions.
@@ -189,8 +189,4 @@ class ToElementsOp(IRDLOperation):
         return with_attr_dict(cls(parser.resolve_operand(source, vector)), entries)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_ssa_value(self.source)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_attribute(self.source.type)
+        print_plain_form(printer, self, [self.source.type])

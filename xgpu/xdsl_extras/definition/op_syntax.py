@@ -12,7 +12,7 @@ from xdsl.irdl.declarative_assembly_format import (
     ParsingState,
     PrintingState,
 )
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
@@ -23,8 +23,10 @@ __all__ = [
     "KeywordDirective",
     "parse_arrow_types",
     "parse_enum_keyword",
+    "parse_operands",
     "parse_type_of",
     "print_arrow_types",
+    "print_plain_form",
     "print_types",
     "print_values",
     "terminated",
@@ -100,6 +102,11 @@ def with_attr_dict(op: _OpT, entries: Mapping[str, Attribute]) -> _OpT:
     return op
 
 
+def parse_operands(parser: Parser) -> Sequence[UnresolvedOperand]:
+    """Reads `%a, %b`."""
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+
+
 def parse_type_of(parser: Parser, kind: type[_TypeT], message: str) -> _TypeT:
     start = parser.pos
     if not isinstance(parsed := parser.parse_type(), kind):
@@ -128,6 +135,17 @@ def print_values(printer: Printer, values: Iterable[SSAValue]) -> None:
 
 def print_types(printer: Printer, types: Iterable[Attribute]) -> None:
     printer.print_list(types, printer.print_attribute)
+
+
+def print_plain_form(
+    printer: Printer, op: Operation, types: Iterable[Attribute], shows_properties: bool = False
+) -> None:
+    """Prints ` %a, %b {attributes} : type, type`."""
+    printer.print_string(" ")
+    print_values(printer, op.operands)
+    printer.print_op_attributes((op.properties if shows_properties else {}) | op.attributes)
+    printer.print_string(" : ")
+    print_types(printer, types)
 
 
 def print_typed_values(printer: Printer, keyword: str, values: Sequence[SSAValue]) -> None:
