@@ -85,7 +85,7 @@ def print_results(
     printer: Printer, signature: FunctionType, attributes: ArrayAttr[DictionaryAttr] | None
 ) -> None:
     """Prints ` -> type`, ` -> (type {attributes}, ...)` or nothing."""
-    if outputs := signature.outputs.data:
+    if outputs := list(signature.outputs.data):
         printer.print_string(" -> ")
         if len(outputs) > 1 or attributes or isinstance(outputs[0], FunctionType):
             _print_types(printer, outputs, attributes)

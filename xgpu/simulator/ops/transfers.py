@@ -123,7 +123,7 @@ def _masked_block(threads: Threads, view: MemRef, indices: Sequence[Array], mask
         everywhere[dim] = everywhere[dim] + positions(size, axis, len(shape))
     offsets = view.address(threads, everywhere, where=mask)
     first = offsets[(0,) * len(shape)] if shape_of(offsets) else offsets
-    require_aligned(threads, view, first, mask.any(axis=tuple(range(len(shape)))))
+    require_aligned(threads, view, first, np.asarray(mask.any(axis=tuple(range(len(shape))))))
     return offsets
 
 
