@@ -19,6 +19,7 @@ import xgpu
 from xgpu.tools.errors import CommandError, cause, wants_traceback
 from xgpu.tools.passes import MLIR_OPT_NAMES, build_pass
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.limits import MAX_NESTING
 from xgpu.xdsl_extras.verification.verifier import verify
 
 _NAME = re.compile(r"\s*([\w.-]+)\s*")
@@ -91,6 +92,7 @@ class _PipelineParser:
     renamed: Mapping[str, str]
     preset: Mapping[str, str]
     position: int = 0
+    depth: int = 0
 
     def parse(self) -> list[ModulePass | Nested]:
         steps = self._steps() if self.text.strip() else []
@@ -120,7 +122,11 @@ class _PipelineParser:
             raise CommandError(f"cannot nest passes under '{anchor}': no such op")
         if self._accept(")"):
             return Nested(anchor, [])
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise CommandError(f"the pipeline's nesting is deeper than the limit of {MAX_NESTING}")
         steps = self._steps()
+        self.depth -= 1
         if not self._accept(")"):
             raise self._expected("',' or ')'")
         return Nested(anchor, steps)

@@ -65,6 +65,7 @@ def test_options(options, expected):
         ("mark{use-it=2}", "expected bool, not '2'"),
         ("mark{size=1}", "its options are use-it, count, chip, sizes, names"),
         ("mark{count=1", "expected options that end in '}'"),
+        pytest.param("any(" * 5000 + "mark" + ")" * 5000, "deeper than the limit", id="deep"),
         ("mark,", "expected the name of a pass at its end"),
         ("mark cse", "expected ',' at 'cse'"),
         ("builtin.module(mark))", r"expected ',' at '\)'"),
