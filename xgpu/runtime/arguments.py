@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from xgpu.conversions.compilation import CompiledKernel
 from xgpu.runtime.buffers import Buffer, row_major_strides
 from xgpu.runtime.cuda.driver import LEGACY_STREAM
 from xgpu.runtime.cuda.interchange import gpu_buffer, is_gpu_array
+from xgpu.simulator.limits import MAX_MEMORY_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.scalars import scalar_of
 
 
@@ -44,7 +46,13 @@ def calling_order(kernel: CompiledKernel) -> list[Parameter]:
     )
 
 
-def bind(kernel: CompiledKernel, arguments: Sequence[Any], stream: int = LEGACY_STREAM) -> Call:
+def bind(
+    kernel: CompiledKernel,
+    arguments: Sequence[Any],
+    stream: int = LEGACY_STREAM,
+    *,
+    simulated: bool = False,
+) -> Call:
     """Makes host arrays for results that were left out. Raises `TypeError` or `ValueError`."""
     order = calling_order(kernel)
     required = sum(parameter.source is not Source.RESULT for parameter in order)
@@ -67,7 +75,7 @@ def bind(kernel: CompiledKernel, arguments: Sequence[Any], stream: int = LEGACY_
     values = {
         parameter: given[parameter]
         if parameter in given
-        else Buffer.of_host(zeros(parameter, shape))
+        else Buffer.of_host(zeros(parameter, shape, simulated=simulated))
         for parameter, shape in zip(kernel.parameters, launch.shapes, strict=True)
     }
     call = Call(values, launch.extents, launch.grid)
@@ -82,13 +90,29 @@ def offset_bytes(parameter: Parameter) -> int:
     return parameter.layout[1] * scalar_of(parameter.type).dtype.itemsize
 
 
-def zeros(parameter: Parameter, shape: Sequence[int]) -> np.ndarray[Any, Any]:
-    """A host array with the strides and alignment that the parameter needs."""
+def zeros(
+    parameter: Parameter, shape: Sequence[int], *, simulated: bool = False
+) -> np.ndarray[Any, Any]:
+    """A host array with the strides and alignment that the parameter needs.
+
+    One that is to be `simulated` is held to the simulator's limits before it takes any memory.
+    """
     dtype, strides = scalar_of(parameter.type).dtype, _strides(parameter, shape)
     span = Buffer(0, tuple(shape), strides, dtype, True, None).span
+    if simulated:
+        _check_simulator_limits(parameter, prod(shape), span)
     storage = np.zeros(parameter.alignment + span, np.uint8)
     start = (offset_bytes(parameter) - storage.ctypes.data) % parameter.alignment
     return np.ndarray(shape, dtype, storage, start, strides)
+
+
+def _check_simulator_limits(parameter: Parameter, elements: int, span: int) -> None:
+    if span > MAX_MEMORY_BYTES:
+        limit = f"the limit of {MAX_MEMORY_BYTES >> 30} GiB of simulated memory"
+        raise ValueError(f"{parameter} takes {span} bytes, which is past {limit}")
+    if elements > MAX_VALUE_ELEMENTS:
+        limit = f"the simulator's limit of {MAX_VALUE_ELEMENTS} in a value"
+        raise ValueError(f"{parameter} has {elements} elements, which is past {limit}")
 
 
 def _strides(parameter: Parameter, shape: Sequence[int]) -> tuple[int, ...]:

@@ -107,7 +107,7 @@ class Kernel:
         theirs = [handle for handle in map(stream_of, on_gpu) if handle is not None]
         ours = next(iter(theirs), LEGACY_STREAM) if stream is None else stream_handle(stream)
 
-        call = bind(self._compiled, arguments, ours)
+        call = bind(self._compiled, arguments, ours, simulated=not on_gpu and device != "cuda")
         if on_gpu:
             self._launcher.run_in_place(call, ours, theirs)
         elif device == "cuda":

@@ -31,15 +31,17 @@ def inputs_for(
     return _seeded(function, seed) if given is None else checked_inputs(function, given)
 
 
-def call_with_inputs(function: Function, kernel: CompiledKernel, inputs: Sequence[Array]) -> Call:
+def call_with_inputs(
+    function: Function, kernel: CompiledKernel, inputs: Sequence[Array], *, simulated: bool = False
+) -> Call:
     """A call on copies of the source's inputs."""
     copies = _with_push_constants(function, kernel, inputs)
     try:
         for position, parameter in enumerate(calling_order(kernel)[: len(copies)]):
             if parameter.is_buffer:
-                copies[position] = zeros(parameter, inputs[position].shape)
+                copies[position] = zeros(parameter, inputs[position].shape, simulated=simulated)
                 copies[position][...] = inputs[position]
-        return bind(kernel, copies)
+        return bind(kernel, copies, simulated=simulated)
     except ValueError as error:
         raise CommandError(str(error)) from error
 

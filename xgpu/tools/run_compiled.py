@@ -34,7 +34,7 @@ def run_compiled(
     kernel = compile_kernel(module, args.chip or installed_chip().name, **compilation_options(args))
     function = source_function(module, args.entry)
     inputs = inputs_for(function, options["inputs"], args.seed)
-    call = call_with_inputs(function, kernel, inputs)
+    call = call_with_inputs(function, kernel, inputs, simulated=args.device != "cuda")
     if args.device == "cuda":
         Launcher(kernel).run_on_copies(call)
         outcome = Outcome([], [])

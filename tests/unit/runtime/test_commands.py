@@ -143,3 +143,14 @@ def test_a_nested_function_is_not_taken_for_its_namesake(xgpu):
     expected = xgpu("run --entry inner::matmul", source).out
     assert xgpu("run --chip sm_80", source).out == expected
     assert xgpu("run --chip sm_80 --entry inner::matmul", source).out == expected
+
+
+@pytest.mark.parametrize(("size", "limit"), [(65536, "2 GiB"), (16384, "67108864")])
+def test_a_result_past_the_simulators_limits_is_refused_at_once(xgpu, size, limit):
+    a, b, c = f"tensor<{size}x1xf16>", f"tensor<1x{size}xf16>", f"tensor<{size}x{size}xf32>"
+    source = f"""func.func @outer(%a: {a}, %b: {b}) -> {c} {{
+      %zeros = arith.constant dense<0.0> : {c}
+      %c = linalg.matmul ins(%a, %b : {a}, {b}) outs(%zeros : {c}) -> {c}
+      return %c : {c}
+    }}"""
+    assert f"limit of {limit}" in xgpu("run --chip sm_80", source, status=1).err
