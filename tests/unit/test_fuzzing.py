@@ -176,8 +176,3 @@ def test_a_huge_operand_is_refused_as_a_huge_result_is():
     }}"""
     with pytest.raises(LocatedError, match="past the limit"):
         run(load(source))
-
-
-def test_an_attribute_cannot_contradict_a_property():
-    with pytest.raises(LocatedError, match="has 'value' as a property and, differently, as an"):
-        load('%0 = "arith.constant"() <{value = 1 : i8}> {value = 2 : i8} : () -> i8')

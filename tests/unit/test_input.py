@@ -6,9 +6,12 @@ import subprocess
 
 import pytest
 from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.xdsl_opt_main import xDSLOptMain
 
 import xgpu
+from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline
 from xgpu.conversions.lower_affine import LowerAffinePass
+from xgpu.simulator import run
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING, MAX_OPS
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -167,6 +170,12 @@ def test_a_long_line_is_cut():
         ("func.func @f() {\n%0 = constant 0 : index", "2:6: error: 'constant' is a spelling"),
         ("%0 = addf %a, %b : f32", "write 'arith.addf'"),
         ('"std.alloc"() : () -> ()', "write 'memref.alloc'"),
+        ("vector.extractelement %v[]", "write 'vector.extract'"),
+        ("%0, %1 = gpu.shuffle %a, %b, %c xor : f32", "older MLIR; write it as in 'gpu.shuffle x"),
+        ("%0 = vector.extract %v[0] : vector<4xf32>\n", "write it as in 'vector.extract %v[0] : f"),
+        ('%0 = vector.reduction "add", %v', "write it as in 'vector.reduction <add>"),
+        ("func.func @f(memref<4xf32, offset: 0, strides: [1]>)", "as in 'memref<4xf32, strided<"),
+        ("func.func @f(!llvm.ptr<f32>)", "write it as in '!llvm.ptr'"),
         ("loop.for %i", "write 'scf.for'"),
         ("%0 = arith.adddf %a", "1:6: error: custom op 'arith.adddf' is unknown (did you mean"),
         ('"new.op"() : () -> ()', "'new.op'; to keep an op that xgpu lacks, pass --allow-unreg"),
@@ -370,3 +379,82 @@ def test_mlir_reads_subscripts_that_are_results_of_one_op():
         for text in (source, to_mlir(load(source)))
     ]
     assert read[0] == read[1]
+
+
+@pytest.mark.parametrize(
+    ("opening", "core", "closing"),
+    [("{a = ", "1", "}"), ("!llvm.array<1 x ", "i8", ">"), ("tuple<", "i8", ">")],
+)
+def test_each_level_of_an_attribute_counts_once(opening, core, closing):
+    depth = MAX_NESTING - 6
+    module = load(f"module attributes {{a = {opening * depth}{core}{closing * depth}}} {{}}")
+    assert to_mlir(load(to_mlir(module))).count(opening.removeprefix("!llvm.")) >= depth
+
+
+def xdsl_opt(source, tmp_path, capsys):
+    (path := tmp_path / "k.mlir").write_text(source)
+    xDSLOptMain(args=[str(path)]).run()
+    return capsys.readouterr().out
+
+
+PROPERTY_AS_ATTRIBUTE = """func.func @f(%a: f32) {
+  %0 = arith.addf %a, %a {fastmath = #arith.fastmath<fast>} : f32
+  %1 = "arith.constant"() <{value = 1 : i8}> {value = 2 : i8} : () -> i8
+  return
+}"""
+DEFAULTS_SPELT_OUT = """func.func private @g(memref<4xf32>, memref<*xf32>)
+func.func @f(%a: memref<4xf32, affine_map<(i) -> (i)>, 0>, %b: memref<*xf32, 0>) {
+  call @g(%a, %b) : (memref<4xf32>, memref<*xf32, 0 : i32>) -> ()
+  return
+}"""
+
+
+def test_an_attribute_sets_a_property_as_in_mlir():
+    text = to_mlir(load(PROPERTY_AS_ATTRIBUTE))
+    assert "%arg0 fastmath<fast> : f32" in text
+    assert "arith.constant 1 : i8" in text
+
+
+def test_a_memref_is_the_same_type_with_its_defaults_spelt_out():
+    assert "@f(%arg0: memref<4xf32>, %arg1: memref<*xf32>)" in to_mlir(load(DEFAULTS_SPELT_OUT))
+
+
+def test_xdsl_opt_reads_those_as_it_does_without_xgpu(tmp_path, capsys):
+    source = PROPERTY_AS_ATTRIBUTE + "\nfunc.func private @g(memref<4xf32, 0>)"
+    text = xdsl_opt(source, tmp_path, capsys)
+    assert "{fastmath = #arith.fastmath<fast>} : f32" in text
+    assert "4xf32, 0 : i64>" in text
+
+
+def test_xdsl_opt_prints_wide_floats(tmp_path, capsys):
+    text = xdsl_opt("module attributes {a = 1.5 : f80, b = -2.0 : f128} {}", tmp_path, capsys)
+    assert "a = 1.500000e+00 : f80, b = -2.000000e+00 : f128" in text
+
+
+def test_a_symbol_is_found_past_an_unregistered_op():
+    source = """func.func private @f()
+    "my.op"() ({ func.call @%s() : () -> ()  "my.end"() : () -> () }, {}) : () -> ()"""
+    ctx = xgpu.context(allow_unregistered=True)
+    xgpu.parse(source % "f", ctx=ctx)
+    with pytest.raises(LocatedError, match="'g' does not reference a valid function"):
+        xgpu.parse(source % "g", ctx=ctx)
+
+
+def test_a_global_may_hold_a_resource_which_is_not_taken_for_zeros():
+    source = """gpu.module @kernels {
+      memref.global "private" constant @w : memref<1xi8> = dense_resource<bias>
+      gpu.func @k() kernel {
+        %w = memref.get_global @w : memref<1xi8>
+        gpu.return
+      }
+    }
+    {-# dialect_resources: { builtin: { bias: "0x0100000007" } } #-}"""
+    ctx = xgpu.context()
+    module = xgpu.parse(source, ctx=ctx)
+    for generic in False, True:
+        text = to_mlir(xgpu.parse(to_mlir(module, generic=generic, ctx=ctx), ctx=ctx), ctx=ctx)
+        assert re.search(r'memref<1xi8> = dense_resource<(\w+)>.*\1: "0x0100000007"', text, re.S)
+    with pytest.raises(LocatedError, match="does not model constants of the kind 'dense_resource'"):
+        run(module)
+    with pytest.raises(LocatedError, match="a dense_resource is not lowered"):
+        GPULowerToNVVMPipeline().apply(ctx, module)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, UnregisteredOp
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
@@ -42,11 +42,17 @@ def lookup_symbol(table: Operation, name: str) -> Operation | None:
 
 
 def lookup_nearest(user: Operation, name: SymbolRefAttr) -> Operation | None:
-    """The op of that flat name in the closest table around `user`."""
-    table = user.parent_op()
-    while table is not None and not table.has_trait(SymbolTable):
-        table = table.parent_op()
-    return table and lookup_symbol(table, name.root_reference.data)
+    """The op of that flat name in the closest table around `user`.
+
+    An unregistered op may or may not be a table, so the search goes on past it.
+    """
+    table = user
+    while (table := table.parent_op()) is not None:
+        if table.has_trait(SymbolTable):
+            found = lookup_symbol(table, name.root_reference.data)
+            if found or not isinstance(table, UnregisteredOp):
+                return found
+    return None
 
 
 class SymbolNames:

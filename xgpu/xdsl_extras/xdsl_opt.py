@@ -7,9 +7,10 @@ from types import TracebackType
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import AnyFloat, ModuleOp
 from xdsl.frontend import mlir
 from xdsl.ir import Operation
+from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -27,6 +28,7 @@ class MLIRFrontend(mlir.MLIRFrontend):
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str = "input") -> ModuleOp:
         _shorten_uncaught_errors()
+        _let_wide_floats_print()
         # Under --split-input-file, xDSL knows where the chunk starts but does not pass it on.
         line_offset = sys._getframe(1).f_locals.get("start_offset", 0)
         gc.unfreeze()
@@ -37,6 +39,7 @@ class MLIRFrontend(mlir.MLIRFrontend):
                 input_name,
                 line_offset=line_offset,
                 implicit_module=not self.no_implicit_module,
+                as_stock=True,
             )
         except LocatedError as located:
             if not isinstance(stock := located.__cause__, ParseError | DiagnosticException):
@@ -87,6 +90,21 @@ def _passes_through_our_dialects(trace: TracebackType | None) -> bool:
         if any(module.startswith("xgpu.dialects") for module in modules):
             return True
     return False
+
+
+@cache
+def _let_wide_floats_print() -> None:
+    """xDSL's printer fails on every `f80` and `f128`, whose bits it cannot give."""
+    stock = Printer.print_float
+
+    def print_float(self: Printer, value: float, type: AnyFloat) -> None:
+        if type.bitwidth <= 64:
+            return stock(self, value, type)
+        from xgpu.xdsl_extras.printer.floats import format_float  # Slow to import.
+
+        self.print_string(format_float(value, type))
+
+    Printer.print_float = print_float
 
 
 @cache

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     DictionaryAttr,
     IndexType,
     IntegerAttr,
@@ -162,6 +163,8 @@ def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
     for size in reversed(memref_type.get_shape() or (1,)):
         type = llvm.LLVMArrayType(size, type)
     space, value = conversion.types.address_space(memref_type), op.properties.get("initial_value")
+    if isinstance(value, DenseResourceAttr):
+        raise Unsupported("a dense_resource is not lowered; write the value as dense<...>")
     if not isinstance(value, DenseIntOrFPElementsAttr):
         linkage, value = "external" if value is None else "internal", None
     elif space == WORKGROUP_SPACE:

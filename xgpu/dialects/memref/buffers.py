@@ -6,6 +6,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     AnyDenseElement,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     MemRefType,
     StringAttr,
     TensorType,
@@ -20,7 +21,11 @@ from xdsl.utils.hints import isa
 
 from xgpu.dialects.alignment import verify_alignment
 from xgpu.xdsl_extras.definition.op_extension import op_extension
-from xgpu.xdsl_extras.definition.op_syntax import parse_type_of, with_attr_dict
+from xgpu.xdsl_extras.definition.op_syntax import (
+    parse_dense_resource,
+    parse_type_of,
+    with_attr_dict,
+)
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
 
@@ -44,17 +49,19 @@ class GlobalOp(memref.GlobalOp):
     """A buffer with a name. Without `initial_value` it is defined elsewhere."""
 
     sym_visibility = opt_prop_def(StringAttr)
-    initial_value = opt_prop_def(UnitAttr | DenseIntOrFPElementsAttr)
+    initial_value = opt_prop_def(UnitAttr | DenseIntOrFPElementsAttr | DenseResourceAttr)
 
     def needs_extension(self) -> bool:
-        return self.sym_visibility is None or self.initial_value is None
+        return self.sym_visibility is None or isinstance(
+            self.initial_value, DenseResourceAttr | None
+        )
 
     def verify_(self) -> None:
         verify_alignment(self.alignment)
         if not self.type.has_static_shape():
             raise VerifyException(f"type should be static shaped memref, but got '{self.type}'")
         value, expected = self.initial_value, _value_type(self.type)
-        if isinstance(value, DenseIntOrFPElementsAttr) and value.type != expected:
+        if not isinstance(value, UnitAttr | None) and value.type != expected:
             raise VerifyException(
                 f"initial value expected to be of type '{expected}', but was of type '{value.type}'"
             )
@@ -115,6 +122,8 @@ def _value_type(buffer: MemRefType) -> TensorType:
 def _parse_initial_value(parser: Parser, buffer: MemRefType) -> Attribute:
     if parser.parse_optional_keyword("uninitialized"):
         return UnitAttr()
+    if parser.parse_optional_keyword("dense_resource"):
+        return parse_dense_resource(parser, _value_type(buffer))
     if not parser.parse_optional_keyword("dense"):
         parser.raise_error("initial value should be a unit or elements attribute")
     if not isa(value_type := _value_type(buffer), TensorType[AnyDenseElement]):

@@ -4,7 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, IntegerAttr, MemRefType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IntegerAttr,
+    MemRefType,
+    UnitAttr,
+)
 from xdsl.ir import Attribute, Operation
 
 from xgpu.simulator.attributes import (
@@ -133,7 +138,7 @@ def _global_memref(threads: Threads, definition: Operation) -> MemRef:
         layout = Layout.of(memref_type, memref_type.get_shape())
         buffer = allocate(threads, layout.size, space)
         initial = attribute(definition, "initial_value")
-        if isinstance(initial, DenseIntOrFPElementsAttr) and space is Space.GLOBAL:
+        if not isinstance(initial, UnitAttr | None) and space is Space.GLOBAL:
             layout.host_view(buffer)[...] = constant_value(initial)[..., 0, 0, 0]
         buffer.read_only = attribute(definition, "constant") is not None
         made[definition] = layout.over(buffer)

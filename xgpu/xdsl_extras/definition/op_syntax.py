@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from xdsl.dialects.builtin import IntegerAttr, IntegerType
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import DenseResourceAttr, IntegerAttr, IntegerType, ShapedType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.irdl.declarative_assembly_format import (
@@ -112,6 +113,15 @@ def parse_type_of(parser: Parser, kind: type[_TypeT], message: str) -> _TypeT:
     if not isinstance(parsed := parser.parse_type(), kind):
         parser.raise_error(message, start)
     return parsed
+
+
+def parse_dense_resource(parser: Parser, type: ShapedType) -> DenseResourceAttr:
+    """Reads the `<name>` after `dense_resource`, where the op implies the type."""
+    resources = parser.ctx.get_dialect("builtin").get_interface(OpAsmDialectInterface)
+    assert resources is not None
+    with parser.in_angle_brackets():
+        name = parser._parse_dialect_resource_handle("builtin", resources)
+    return DenseResourceAttr.from_params(name, type)
 
 
 def parse_arrow_types(parser: Parser) -> Sequence[Attribute]:

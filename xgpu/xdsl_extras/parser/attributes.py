@@ -8,11 +8,16 @@ from typing import Any, NoReturn, TypeVar
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
+    AffineMapAttr,
     FloatAttr,
     IntegerAttr,
     IntegerType,
+    MemRefType,
+    NoneAttr,
+    UnrankedMemRefType,
 )
 from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir.affine import AffineMap
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic
@@ -36,6 +41,9 @@ _DICTIONARY_TEXT = re.compile(r"\{[^{}]{0,1024}\}")
 
 class AttributeParser(AffineSyntax):
     """Parses each distinct type and attribute once, and holds them to the limits."""
+
+    as_stock: bool = False
+    """Whether to give what xDSL's parser would, where MLIR reads the text in another way."""
 
     def __init__(self, ctx: Context, source: Source):
         super().__init__(ctx, "")
@@ -76,6 +84,8 @@ class AttributeParser(AffineSyntax):
     def _nested(self, parse: Callable[[], _T]) -> _T:
         """Parses one level further in. After an error, `unfinished` still says where."""
         depth = len(self.unfinished)
+        if depth and self.unfinished[-1].start == self.pos:
+            return parse()  # An attribute that turns out to be a type or a dictionary.
         if depth > MAX_NESTING:
             self._refuse(f"nesting is deeper than the limit of {MAX_NESTING}", self._current_token)
         self.unfinished.append(self._current_token)
@@ -132,6 +142,10 @@ class AttributeParser(AffineSyntax):
             self._refuse(f"the rank is above the limit of {MAX_RANK}", token)
         return super()._parse_optional_shape_delimiter()
 
+    def _parse_memref_attrs(self) -> MemRefType | UnrankedMemRefType:
+        type = super()._parse_memref_attrs()
+        return type if self.as_stock else _without_defaults(type)
+
     parse_dense_int_or_fp_elements_attr = parse_dense  # pyright: ignore[reportAssignmentType]
 
     def _parse_dialect_resource_handle(
@@ -143,3 +157,18 @@ class AttributeParser(AffineSyntax):
         if (dialect_name, key) not in self._resource_keys:
             self._resource_keys[dialect_name, key] = interface.declare_resource(key)
         return self._resource_keys[dialect_name, key]
+
+
+def _without_defaults(type: MemRefType | UnrankedMemRefType) -> MemRefType | UnrankedMemRefType:
+    """To MLIR, memory space 0 and the identity map make the same type as none."""
+    space = type.memory_space
+    if isinstance(space, IntegerAttr) and space.value.data == 0:
+        space = NoneAttr()
+    if isinstance(type, UnrankedMemRefType):
+        return UnrankedMemRefType.from_type(type.element_type, space)
+    layout = type.layout
+    if isinstance(layout, AffineMapAttr) and layout.data == AffineMap.identity(len(type.shape)):
+        layout = NoneAttr()
+    if space is type.memory_space and layout is type.layout:
+        return type
+    return MemRefType(type.element_type, type.shape, layout, space)

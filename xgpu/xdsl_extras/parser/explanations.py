@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -54,19 +55,43 @@ _RENAMED_OPS = {
     "zexti": "arith.extui",
     "arith.maxf": "arith.maximumf",
     "arith.minf": "arith.minimumf",
+    "builtin.func": "func.func",
     "linalg.init_tensor": "tensor.empty",
     "math.abs": "math.absf",
     "scf.foreach_thread": "scf.forall",
+    "vector.extractelement": "vector.extract",
+    "vector.insertelement": "vector.insert",
 }
+_OLD_SYNTAX = {
+    r"^gpu\.shuffle %": "gpu.shuffle xor %value, %offset, %width : f32",
+    r"^vector\.extract %[^:]*: vector<[^>]*>\s*(//|$)": (
+        "vector.extract %v[0] : f32 from vector<4xf32>"
+    ),
+    r'^vector\.reduction "': "vector.reduction <add>, %v",
+    r"offset: ?[\d?]+, ?strides:": "memref<4xf32, strided<[1], offset: ?>>",
+    r"!llvm\.ptr<\D": "!llvm.ptr",
+}
+"""What the line of an op that failed to parse may hold, and an example of today's syntax."""
+
+_LINE_REACH = 1024
 
 
 def explain(error: Exception, parser: MLIRParser) -> Diagnostic:
     diagnostic = _cause(error, parser)
-    script = (op for op in parser.open_ops if _written_name(op).startswith("transform."))
-    if (start := next(script, None)) is None:
-        return diagnostic
-    note = Diagnostic("note", _IN_A_SCRIPT, start.name.span)
-    return replace(diagnostic, notes=[*diagnostic.notes, note])
+    return replace(diagnostic, notes=[*diagnostic.notes, *_remedies(parser.open_ops)])
+
+
+def _remedies(open_ops: Sequence[OpenOp]) -> Iterator[Diagnostic]:
+    script = (op for op in open_ops if _written_name(op).startswith("transform."))
+    if (start := next(script, None)) is not None:
+        yield Diagnostic("note", _IN_A_SCRIPT, start.name.span)
+    if open_ops:
+        span = open_ops[-1].name.span
+        line = span.input.content[span.start : span.start + _LINE_REACH].partition("\n")[0]
+        for pattern, example in _OLD_SYNTAX.items():
+            if re.search(pattern, line):
+                message = f"this is syntax from older MLIR; write it as in '{example}'"
+                yield Diagnostic("note", message, span)
 
 
 def _cause(error: Exception, parser: MLIRParser) -> Diagnostic:

@@ -23,14 +23,17 @@ def parse_module(
     line_offset: int = 0,
     implicit_module: bool = True,
     mlir_affine_forms: bool = False,
+    as_stock: bool = False,
 ) -> ModuleOp:
     """Parses MLIR text without verifying it. Raises `LocatedError` for any bad input.
 
     `line_offset` is the number of lines of the file that come before `source`.
     `mlir_affine_forms` simplifies affine expressions by MLIR's rules, not by xDSL's.
+    `as_stock` keeps xDSL's reading of other text that MLIR reads in another way.
     """
     parser = MLIRParser(ctx, _decode(source, name, line_offset))
     parser.mlir_affine_forms = mlir_affine_forms
+    parser.as_stock = as_stock
     # Parsing makes no garbage, and looking for some takes a fifth of the time.
     try:
         with collector_paused():

@@ -36,6 +36,14 @@ def _undeclared(use: Span) -> Diagnostic:
     return Diagnostic("error", f"use of undeclared SSA value name '{use.text}'", use)
 
 
+def _settle_properties(op: Operation, *, is_generic: bool) -> None:
+    """As in MLIR, an attribute with a property's name sets it, unless `<{...}>` has done so."""
+    for name in op.attributes.keys() & op.properties.keys():
+        value = op.attributes.pop(name)
+        if not is_generic:
+            op.properties[name] = value
+
+
 class OpenOp:
     """An op that is being parsed. Its definition is known once its name has been looked up."""
 
@@ -94,7 +102,10 @@ class MLIRParser(AliasParser):
         if line is not None and (template := self._templates.get(line.key)) is not None:
             return self._repeat(template, line)
         op = self._nested(super().parse_operation)
-        record_span(op, self.open_ops.pop().name.span)
+        name = self.open_ops.pop().name
+        record_span(op, name.span)
+        if op.attributes and not self.as_stock and not isinstance(op, UnregisteredOp):
+            _settle_properties(op, is_generic=name.kind is MLIRTokenKind.STRING_LIT)
         if line is not None and self.pos == self._lexer.skip_blank(line.match.end()):
             is_repeat = line.key in self._templates
             self._templates[line.key] = Template.of(op, line) if is_repeat else None

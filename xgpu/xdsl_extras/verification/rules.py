@@ -40,8 +40,6 @@ _ENUM_SIZES = {
 
 def rules_for(definition: OpDef) -> Iterator[Check]:
     """What ops of one kind must keep to, beyond their own verifier."""
-    if definition.properties:
-        yield _check_given_once
     if "sym_visibility" in definition.properties:
         yield _check_visibility
     if "function_type" in definition.properties:
@@ -60,13 +58,6 @@ def check_place(op: Operation) -> None:
         _check_last_in_block(op)
     if op.regions:
         _check_blocks_not_empty(op)
-
-
-def _check_given_once(op: Operation) -> None:
-    """Custom syntax has one dictionary for both, so the attribute would replace the property."""
-    for name, value in op.attributes.items():
-        if op.properties.get(name, value) != value:
-            raise VerifyException(f"has '{name}' as a property and, differently, as an attribute")
 
 
 def _check_call(op: Operation) -> None:
