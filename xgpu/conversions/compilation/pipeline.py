@@ -33,7 +33,7 @@ class CompilePipeline(ModulePass):
 
     Options:
     - `chip`: the chip, `sm_80` by default.
-    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they round to tf32.
+    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
     - `index-bitwidth`: 32 or 64. The default is 32 unless a static shape needs more.
     """
 

@@ -29,7 +29,7 @@ class LinalgToGPUPass(ModulePass):
 
     Options:
     - `chip`: the chip, `sm_80` by default.
-    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they round to tf32.
+    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
     """
 
     name = "xgpu-linalg-to-gpu"

@@ -35,7 +35,7 @@ class ConvertVectorToGPUPass(ModulePass):
 
     - `use-nvgpu`: emit `nvgpu.mma.sync` and `ldmatrix`, not `gpu.subgroup_mma_*`.
     - `chip`: emit only shapes, types and strides that this chip can run, and split larger tiles.
-    - `allow-tf32`: with `use-nvgpu`, convert f32 inputs, which the hardware rounds to tf32.
+    - `allow-tf32`: with `use-nvgpu`, convert f32 inputs, which the hardware truncates to tf32.
     - `remarks`: say on standard error why a group stays, and where tf32 is used.
     - `strict`: make a group that stays an error.
     """

@@ -41,7 +41,7 @@ class ConfigurePass(ModulePass):
 
     Options:
     - `chip`: the chip, `sm_80` by default.
-    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they round to tf32.
+    - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
     """
 
     name = "xgpu-configure"
