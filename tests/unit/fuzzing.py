@@ -36,6 +36,8 @@ ROOT = Path(__file__).parents[2]
 CONTEXT = xgpu.context()
 CPU_SECONDS_OF_A_HANG = 20
 MOST_OPS_WORTH_THE_TIME = 3000
+LARGE_BUFFER = re.compile(r"\d{4}x\d{4}")
+"""A product of such buffers takes minutes to simulate, which is no hang."""
 MOST_STEPS_WORTH_THE_TIME = 3000
 
 PIPELINES = {
@@ -270,7 +272,8 @@ class Fuzzer:
         with suppress(LocatedError):
             to_llvm_ir(module)
             self.counts["translated"] += 1
-        if not module.is_structurally_equivalent(original):
+        is_large = LARGE_BUFFER.search(to_mlir(original))
+        if not is_large and not module.is_structurally_equivalent(original):
             self._compare(original, module, pipeline)
 
     def _compare(self, before, after, pipeline):
