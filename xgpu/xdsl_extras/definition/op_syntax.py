@@ -23,6 +23,7 @@ __all__ = [
     "BracketedEnum",
     "KeywordDirective",
     "parse_arrow_types",
+    "parse_dense_resource",
     "parse_enum_keyword",
     "parse_operands",
     "parse_type_of",
