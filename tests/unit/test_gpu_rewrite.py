@@ -83,6 +83,15 @@ def rewrite_and_compare(text, data, block, lanes):
     assert actual.tobytes() == expected.tobytes()
 
 
+@pytest.mark.parametrize("chip", ["gfx942", "gfx1100"])
+def test_the_subgroup_size_is_the_targets(chip):
+    text = kernel("i32", 0, (128, 1, 1), "%y = gpu.all_reduce add %x {} : (!t) -> !t", known=True)
+    module = xgpu.parse(text.replace("@device", f'@device [#rocdl.target<chip = "{chip}">]'))
+    GPURewritePass().apply(xgpu.context(), module)
+    (sums,) = run(module, [np.arange(128, dtype=np.int32)[:, None]]).arguments
+    assert (sums == sum(range(128))).all()
+
+
 @pytest.mark.parametrize("element", DTYPES)
 @settings(max_examples=settings().max_examples // 6)
 @given(st.sampled_from([0, 1, 3, 5, 33]), st.sampled_from(ShuffleMode), st.integers(1, 31), SEEDS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation
 
-from xgpu.dialects.llvm import ChipTargetAttr
+from xgpu.dialects.llvm.target import target_subgroup_size
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function, lookup
@@ -39,12 +39,7 @@ def _declared_lanes(op: Operation) -> int:
         return 0
     if (size := attribute(module, "rocdl.wavefront_size")) is not None:
         return size.value.data
-    for target in attribute(module, "targets") or ():
-        if isinstance(target, ChipTargetAttr):
-            # AMD's chips have wavefronts of 32 from gfx10 on, and its default is gfx900.
-            is_wide = target.name == "rocdl.target" and not (target.chip or "").startswith("gfx1")
-            return 64 if is_wide else 32
-    return 0
+    return target_subgroup_size(module) or 0
 
 
 def subgroup_size_of(*versions: Function) -> int:

@@ -48,6 +48,10 @@ class ChipTargetAttr(ParametrizedAttribute, ABC):
         chip = self.settings.data.get("chip")
         return chip.data if isinstance(chip, StringAttr) else None
 
+    @property
+    def subgroup_size(self) -> int:
+        return 32
+
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         def setting() -> tuple[str, Attribute]:
@@ -69,3 +73,12 @@ class ChipTargetAttr(ParametrizedAttribute, ABC):
         if self.settings.data:
             with printer.in_angle_brackets():
                 printer.print_list(self.settings.data, setting)
+
+
+def target_subgroup_size(op: Operation | None) -> int | None:
+    """That of the first target of the `gpu.module` around an op."""
+    while op is not None:
+        if targets := ChipTargetAttr.all_on(op):
+            return targets[0].subgroup_size
+        op = op.parent_op()
+    return None

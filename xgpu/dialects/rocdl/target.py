@@ -19,6 +19,11 @@ class ROCDLTargetAttr(ChipTargetAttr):
 
     name = "rocdl.target"
 
+    @property
+    def subgroup_size(self) -> int:
+        """AMD's chips have wavefronts of 32 from gfx10 on, and its default is gfx900."""
+        return 32 if (self.chip or "").startswith("gfx1") else 64
+
 
 def check_suits_chip(root: Operation, chip: Chip) -> None:
     """Raises a `LocatedError` at the first op in `root` that an AMD chip cannot run."""

@@ -29,19 +29,19 @@ class GPURewritePass(ModulePass):
     A reduction that some threads may not reach stays, with a remark, unless it is `uniform`.
 
     Options:
-    - `subgroup-size`: the lanes in a subgroup of the target, 32 (the default) or 64.
+    - `subgroup-size`: the lanes in a subgroup, 32 or 64. Default: the module's target's, or 32.
     - `expand-subgroup-reduce`: also expand `gpu.subgroup_reduce` into shuffles.
     - `pack-shuffles`: pack every shuffled value, vectors too, into 32-bit words.
     """
 
     name = "gpu-rewrite"
 
-    subgroup_size: int = 32
+    subgroup_size: int | None = None
     expand_subgroup_reduce: bool = False
     pack_shuffles: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.subgroup_size not in (32, 64):
+        if self.subgroup_size not in (None, 32, 64):
             raise LocatedError.at(op, f"subgroup-size must be 32 or 64, not {self.subgroup_size}")
         patterns: list[RewritePattern] = [
             ExpandGlobalId(),

@@ -38,6 +38,7 @@ from xgpu.dialects.gpu import (
     known_block_size,
     reduction_kind,
 )
+from xgpu.dialects.llvm.target import target_subgroup_size
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
@@ -160,7 +161,8 @@ def _inline(emit: Emitter, body: Block, a: SSAValue, b: SSAValue) -> SSAValue:
 
 @dataclass
 class _ExpandReduction(RewritePattern):
-    subgroup_size: int
+    subgroup_size: int | None
+    """None is that of the module's target, or else 32."""
     strict: bool = True
     """Whether an op that cannot be expanded is an error, or stays with a remark."""
 
@@ -177,7 +179,8 @@ class _ExpandReduction(RewritePattern):
                 raise _Refusal("it is not in a function")
             if op.uniform is None and not self._convergence.holds_at(op):
                 raise _Refusal("some threads may not reach it; if all do, mark it `uniform`")
-            block = _Block(Emitter(), self.subgroup_size, known_block_size(function))
+            lanes = self.subgroup_size or target_subgroup_size(op) or 32
+            block = _Block(Emitter(), lanes, known_block_size(function))
             block.emit.replace(op, [expand(block)], rewriter)
         except _Refusal as reason:
             if self.strict:
@@ -195,11 +198,11 @@ class ExpandSubgroupReduce(_ExpandReduction):
 
     def _expand(self, op: SubgroupReduceOp, block: _Block) -> SSAValue:
         emit, stride = block.emit, op.cluster_stride.value.data
-        size = self.subgroup_size if op.cluster_size is None else op.cluster_size.value.data
-        if size * stride > self.subgroup_size:
+        size = block.subgroup_size if op.cluster_size is None else op.cluster_size.value.data
+        if size * stride > block.subgroup_size:
             raise _Refusal(
                 f"a cluster of size {size} and stride {stride} does not fit in a subgroup of "
-                f"{self.subgroup_size} lanes"
+                f"{block.subgroup_size} lanes"
             )
         if size == 1:
             return op.value
@@ -227,7 +230,7 @@ class ExpandAllReduce(_ExpandReduction):
         self._replace(op, rewriter, partial(self._expand, op, rewriter))
 
     def _expand(self, op: gpu.AllReduceOp, rewriter: PatternRewriter, block: _Block) -> SSAValue:
-        emit, size = block.emit, self.subgroup_size
+        emit, size = block.emit, block.subgroup_size
         combine = self._combiner(op, emit)
         space = AddressSpaceAttr(AddressSpace.WORKGROUP)
         type = MemRefType(op.result.type, [size + 1], memory_space=space)
