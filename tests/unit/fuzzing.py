@@ -281,7 +281,7 @@ class Fuzzer:
         with suppress(LocatedError):  # The mutant itself does not run.
             report = check(before, after, max_steps=MOST_STEPS_WORTH_THE_TIME)
             self.counts["compared"] += 1
-            if not report.equal and not _is_excused(str(report), to_mlir(before)):
+            if not report.equal and not _is_excused(str(report), to_mlir(before), pipeline):
                 raise _WrongResult(report)
 
     def _read_back(self, module, when):
@@ -296,10 +296,16 @@ class Fuzzer:
                 del self.programs[self._originals]
 
 
-def _is_excused(report, source):
-    """Lowered code takes more steps, and only in it is the alignment of a matrix checked."""
-    has_matrix_access = re.search("subgroup_mma_(load|store)|ldmatrix", source)
-    return "stopped at the limit" in report or ("is misaligned" in report and has_matrix_access)
+def _is_excused(report, source, pipeline):
+    """Lowered code takes more steps, and only in it is the alignment of a matrix checked.
+
+    Without a chip, convert-vector-to-gpu takes that alignment on trust, as MLIR does.
+    """
+    trusts = re.search(r"convert-vector-to-gpu(?!{[^}]*chip=)", pipeline)
+    has_matrix_access = trusts or re.search("subgroup_mma_(load|store)|ldmatrix", source)
+    return re.search("(stopped at|is past) the limit", report) or (
+        "is misaligned" in report and has_matrix_access
+    )
 
 
 @contextmanager

@@ -176,6 +176,8 @@ def test_a_long_line_is_cut():
         ('%0 = vector.reduction "add", %v', "write it as in 'vector.reduction <add>"),
         ("func.func @f(memref<4xf32, offset: 0, strides: [1]>)", "as in 'memref<4xf32, strided<"),
         ("func.func @f(!llvm.ptr<f32>)", "write it as in '!llvm.ptr'"),
+        ("func.func @f(!llvm.i32)", "write it as in 'llvm.add %a, %b : i32'"),
+        ('"gpu.thread_id"() {dimension = "x"} : () -> index', "older MLIR; write #gpu<dim x>"),
         ("loop.for %i", "write 'scf.for'"),
         ("%0 = arith.adddf %a", "1:6: error: custom op 'arith.adddf' is unknown (did you mean"),
         ('"new.op"() : () -> ()', "'new.op'; to keep an op that xgpu lacks, pass --allow-unreg"),

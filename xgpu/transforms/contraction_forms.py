@@ -85,6 +85,9 @@ def _movable_read(value: SSAValue, user: Operation) -> list[Operation] | None:
         return None
     if len(op.in_bounds) != op.result.type.get_num_dims():
         return None
+    # A read that reinterprets the buffer's bits does so along its last dimension.
+    if element_type_of(op.result.type) != element_type_of(op.operands[0].type):
+        return None
     passed = op.next_op
     for _ in range(_REACH):
         if passed is user:

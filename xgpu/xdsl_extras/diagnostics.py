@@ -75,6 +75,8 @@ def op_name(op: Operation) -> str:
 def op_message(name: str, error: Exception) -> str:
     """What a verifier raised, on one line and as MLIR starts it: `'dialect.op' op ...`."""
     message = re.sub(rf"^'{re.escape(name)}' (op )?", "", describe(error))
+    if old := re.fullmatch(r'"(\w+)" should be of base attribute gpu\.(\w+)', message):
+        message = f'has "{old[1]}", a spelling from older MLIR; write #gpu<{old[2]} {old[1]}>'
     return f"'{name}' op {message}"
 
 

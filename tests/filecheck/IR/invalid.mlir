@@ -131,3 +131,22 @@ func.func @second_op_with_other_types(%a: i32, %b: i64) {
   %1 = "arith.addi"(%a, %b) : (i32, i64) -> i32
   return
 }
+
+// -----
+
+%outside = llvm.mlir.poison : i32
+// expected-note@+1 {{required by region isolation constraints}}
+llvm.func @isolated() -> i32 {
+  // expected-error@+1 {{'llvm.return' op using value defined outside the region}}
+  llvm.return %outside : i32
+}
+
+// -----
+
+// expected-error@+1 {{'llvm.func' op gpu.known_block_size must contain exactly 3 elements}}
+llvm.func @two_sizes() attributes {gpu.known_block_size = array<i32: 32, 2>}
+
+// -----
+
+// expected-error@+1 {{'func.func' op gpu.known_grid_size must be a dense i32 array}}
+func.func private @wide_sizes() attributes {gpu.known_grid_size = array<i64: 1, 2, 3>}

@@ -70,6 +70,7 @@ _OLD_SYNTAX = {
     r'^vector\.reduction "': "vector.reduction <add>, %v",
     r"offset: ?[\d?]+, ?strides:": "memref<4xf32, strided<[1], offset: ?>>",
     r"!llvm\.ptr<\D": "!llvm.ptr",
+    r"!llvm\.(i\d+|float|double|half)\b": "llvm.add %a, %b : i32",
 }
 """What the line of an op that failed to parse may hold, and an example of today's syntax."""
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import (
+    I32,
     ArrayAttr,
+    DenseArrayBase,
     FunctionType,
     IntegerAttr,
     StringAttr,
@@ -44,6 +46,7 @@ def rules_for(definition: OpDef) -> Iterator[Check]:
         yield _check_visibility
     if "function_type" in definition.properties:
         yield _check_attributes_per_type
+        yield _check_known_sizes
     if definition.name in _ENUM_SIZES:
         yield _check_enum
     if definition.name == "func.call":
@@ -77,6 +80,16 @@ def _check_attributes_per_type(op: Operation) -> None:
     for name, types in (("arg_attrs", type.inputs), ("res_attrs", type.outputs)):
         if isa(given := op.properties.get(name), ArrayAttr) and len(given) != len(types):
             raise VerifyException(f"expects {len(types)} elements in '{name}', not {len(given)}")
+
+
+def _check_known_sizes(op: Operation) -> None:
+    for name in ("gpu.known_block_size", "gpu.known_grid_size", "gpu.known_cluster_size"):
+        if (size := op.attributes.get(name)) is None:
+            continue
+        if not isa(size, DenseArrayBase[I32]):
+            raise VerifyException(f"{name} must be a dense i32 array")
+        if len(size) != 3:
+            raise VerifyException(f"{name} must contain exactly 3 elements")
 
 
 def _check_enum(op: Operation) -> None:

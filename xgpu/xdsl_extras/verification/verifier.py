@@ -16,6 +16,7 @@ from xgpu.xdsl_extras.verification.tree_checks import run_tree_checks
 # regions of the dialects that xgpu knows are held to an order.
 _ORDERED_DIALECTS = ("affine.", "func.", "gpu.", "linalg.", "llvm.", "memref.", "scf.", "vector.")
 _GRAPH_OPS = ("gpu.module",)
+_ISOLATED_WITHOUT_THE_TRAIT = ("llvm.func", "llvm.mlir.global")
 
 
 def verify(module: Operation, *, stock_verifiers: bool = False) -> None:
@@ -53,8 +54,7 @@ class _Verifier:
             raise _invisible_operand(op, visible)
         self._checker.check_fields(op)
         for region in op.regions:
-            isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-            self._verify_region(region, op, set() if isolated else visible)
+            self._verify_region(region, op, set() if _is_isolated(op) else visible)
             self.current = op
         self._checker.check_rest(op)
 
@@ -87,6 +87,11 @@ class _Verifier:
             stack += [(block, False), *((child, True) for child in tree[block])]
 
 
+def _is_isolated(op: Operation) -> bool:
+    has_trait = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+    return has_trait or op.name in _ISOLATED_WITHOUT_THE_TRAIT
+
+
 def _values_of(block: Block) -> list[SSAValue]:
     return [*block.args, *(result for op in block.ops for result in op.results)]
 
@@ -106,7 +111,7 @@ def _invisible_operand(op: Operation, visible: set[SSAValue]) -> LocatedError:
     if isinstance(value, ForwardDeclaredValue):  # Its definition is in one of the op's regions.
         return LocatedError.at(op, f"operand #{index} does not dominate this use")
     isolated = op.parent_op()
-    while isolated and not isolated.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+    while isolated and not _is_isolated(isolated):
         isolated = isolated.parent_op()
     if isolated and not isolated.is_ancestor(value.owner):
         note = Diagnostic.at(isolated, "note", "required by region isolation constraints")

@@ -266,3 +266,13 @@ func.func @matrix_times_vector(%x: memref<16x16xf16>) {
   vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16xf16>
   return
 }
+
+// Transposed, this read would take three halves from each row of floats, which is invalid.
+func.func @transposed_read_of_other_elements(%x: memref<16x16xf32>) -> vector<16x3xf16> {
+  %c0 = arith.constant 0 : index
+  %pad = arith.constant 0.0 : f32
+  %t = vector.transfer_read %x[%c0, %c0], %pad {in_bounds = [true, true]}
+      : memref<16x16xf32>, vector<3x16xf16>
+  %turned = vector.transpose %t, [1, 0] : vector<3x16xf16> to vector<16x3xf16>
+  return %turned : vector<16x3xf16>
+}
