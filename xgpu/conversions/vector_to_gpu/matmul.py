@@ -54,6 +54,8 @@ class Matmul:
         self._reductions = [
             loop for loop, kind in enumerate(op.iterators) if kind is IteratorType.REDUCTION
         ]
+        if sorted([*self._reductions, *self._result_loops]) != list(range(len(loop_dims))):
+            raise Refusal(op, "has a result whose dimensions are not its parallel loops")
         rows = [loop for loop in self._result_loops if loop not in rhs_loops]
         cols = [loop for loop in self._result_loops if loop not in lhs_loops]
         if not (rows and cols and self._reductions) or not all(

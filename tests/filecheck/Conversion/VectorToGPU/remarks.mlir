@@ -276,3 +276,18 @@ func.func @transposed_read_of_other_elements(%x: memref<16x16xf32>) -> vector<16
   %turned = vector.transpose %t, [1, 0] : vector<3x16xf16> to vector<16x3xf16>
   return %turned : vector<16x3xf16>
 }
+
+func.func @parallel_loop_that_is_summed(%x: memref<2x16x16xf16>) {
+  %c0 = arith.constant 0 : index
+  %pad = arith.constant 0.0 : f16
+  %zero = arith.constant dense<0.0> : vector<16x16xf16>
+  %t = vector.transfer_read %x[%c0, %c0, %c0], %pad : memref<2x16x16xf16>, vector<2x16x16xf16>
+  // expected-remark @below {{has a result whose dimensions are not its parallel loops}}
+  %d = vector.contract {
+      indexing_maps = [affine_map<(b, m, n, k) -> (b, m, k)>, affine_map<(b, m, n, k) -> (b, k, n)>,
+                       affine_map<(b, m, n, k) -> (m, n)>],
+      iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      %t, %t, %zero : vector<2x16x16xf16>, vector<2x16x16xf16> into vector<16x16xf16>
+  vector.transfer_write %d, %x[%c0, %c0, %c0] : vector<16x16xf16>, memref<2x16x16xf16>
+  return
+}
