@@ -287,3 +287,11 @@ def test_matrix_loads_step_through_linear_memory():
     lhs = flat[40:808].reshape(16, 48)[:, :16].T.view(np.uint8).astype(int)
     assert np.array_equal(out[:, 4:].T, -(lhs @ np.tile(flat[128:144], (16, 1)) + 1))
     assert not out[:, :4].any()
+
+
+def test_a_dimension_that_is_named_twice_is_reduced_once():
+    text = """func.func @f(%v: vector<4xf32>, %x: f32) -> f32 {
+      %sum = vector.multi_reduction <add>, %v, %x [0, 0] : vector<4xf32> to f32
+      return %sum : f32
+    }"""
+    assert run(parse(text), [np.float32([1, 2, 3, 4]), 5.0]).results[0] == 15

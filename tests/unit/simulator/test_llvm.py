@@ -267,6 +267,19 @@ def test_host_code_launches_a_lowered_kernel(lower, options):
     assert outcome.printed == "0: 3.0\n1: 6.0\n"
 
 
+def test_a_format_that_is_not_utf_8_is_printed():
+    text = """
+    llvm.mlir.global internal constant @format(dense<[-1, 33, 0]> : tensor<3xi8>)
+        : !llvm.array<3 x i8>
+    llvm.func @vprintf(!llvm.ptr, !llvm.ptr) -> i32
+    llvm.func @main() {
+      %format = llvm.mlir.addressof @format : !llvm.ptr
+      %count = llvm.call @vprintf(%format, %format) : (!llvm.ptr, !llvm.ptr) -> i32
+      llvm.return
+    }"""
+    assert run(parse(text), []).printed == "\N{REPLACEMENT CHARACTER}!"
+
+
 def test_a_host_function_may_have_the_name_of_its_kernel():
     module = parse("""module attributes {gpu.container_module} {
       gpu.module @m { gpu.func @f() kernel { gpu.return } }

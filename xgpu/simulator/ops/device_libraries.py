@@ -95,7 +95,8 @@ def _vprintf(threads: Threads, text: Pointer, arguments: Pointer) -> Array:
     buffer, offset, _ = dereference(threads, text, 1)
     if (start := threads.agreed(offset)) is None:
         raise Unsupported("the simulator needs all threads to print with one format")
-    template = buffer.data[start : buffer.size].tobytes().partition(b"\0")[0].decode()
+    raw = buffer.data[start : buffer.size].tobytes().partition(b"\0")[0]
+    template = raw.decode(errors="replace")
     types = [
         f64 if kind in "aAeEfFgG" else i64 if length in ("l", "ll", "z") else i32
         for length, kind in re.findall(r"%[-+ #0-9.]*([hlz]*)(.)", template)

@@ -97,7 +97,8 @@ def multiply_add(a: Array, b: Array, c: Array, result: Scalar) -> Array:
 def _reduction(op: Operation) -> Step:
     combiner, shape = _combiner(op), static_shape(op.results[0])
     dims = attribute(op, "reduction_dims")
-    axes = range(len(static_shape(op.operands[0]))) if dims is None else integers(dims)
+    rank = len(static_shape(op.operands[0]))
+    axes = [axis for axis in range(rank) if dims is None or axis in integers(dims)]
 
     def reduce(_: Threads, x: Array, acc: Array | None = None, where: Array | None = None) -> Array:
         total = with_shape(combiner.reduce(x, axes, where), shape)

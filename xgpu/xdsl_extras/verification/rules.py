@@ -31,11 +31,12 @@ _SUCCESSOR_OPERANDS: dict[str, Callable[[Any], Sequence[Sequence[SSAValue]]]] = 
 }
 """What each branch passes to each of its successors."""
 
-_ENUM_SIZES = {
-    **{f"llvm.{name}": ("overflowFlags", 4) for name in ("add", "mul", "shl", "sub")},
-    "llvm.fcmp": ("predicate", 16),
-    "llvm.icmp": ("predicate", 10),
-    "llvm.inline_asm": ("asm_dialect", 2),
+_ENUM_VALUES: dict[str, tuple[str, Sequence[int]]] = {
+    **{f"llvm.{name}": ("overflowFlags", range(4)) for name in ("add", "mul", "shl", "sub")},
+    **{f"llvm.{name}": ("ordering", (0, 1, 2, 4, 5, 6, 7)) for name in ("load", "store")},
+    "llvm.fcmp": ("predicate", range(16)),
+    "llvm.icmp": ("predicate", range(10)),
+    "llvm.inline_asm": ("asm_dialect", range(2)),
 }
 """Properties that xDSL holds as any integer, and fails to print unless it is a known one."""
 
@@ -47,7 +48,7 @@ def rules_for(definition: OpDef) -> Iterator[Check]:
     if "function_type" in definition.properties:
         yield _check_attributes_per_type
         yield _check_known_sizes
-    if definition.name in _ENUM_SIZES:
+    if definition.name in _ENUM_VALUES:
         yield _check_enum
     if definition.name == "func.call":
         yield _check_call
@@ -93,11 +94,8 @@ def _check_known_sizes(op: Operation) -> None:
 
 
 def _check_enum(op: Operation) -> None:
-    name, size = _ENUM_SIZES[op.name]
-    if (
-        isinstance(value := op.properties.get(name), IntegerAttr)
-        and not 0 <= value.value.data < size
-    ):
+    name, known = _ENUM_VALUES[op.name]
+    if isinstance(value := op.properties.get(name), IntegerAttr) and value.value.data not in known:
         raise VerifyException(f"has an unknown '{name}'")
 
 

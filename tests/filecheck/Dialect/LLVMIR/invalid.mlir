@@ -40,6 +40,14 @@ func.func @f(%mask: vector<2xi1>, %v: vector<4xf32>) {
 
 // -----
 
+func.func @f(%x: f32, %p: !llvm.ptr) {
+  // expected-error @+1 {{has an unknown 'ordering'}}
+  "llvm.store"(%x, %p) <{ordering = 3 : i64}> : (f32, !llvm.ptr) -> ()
+  return
+}
+
+// -----
+
 func.func @f(%x: f32) {
   // expected-error @+1 {{has an unknown 'predicate'}}
   %b = "llvm.fcmp"(%x, %x) <{predicate = 16 : i64}> : (f32, f32) -> i1
