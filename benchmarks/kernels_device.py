@@ -18,7 +18,8 @@ from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.timing import seconds_per_launch
 
 Sizes = tuple[int, int, int]
-Launch = Callable[[], None]
+Launch = Callable[[int], None]
+"""Queues a matmul on a stream."""
 
 SQUARE = [(size, size, size) for size in (1024, 2048, 4096, 8192)]
 # The attention and MLP projections of a model that is 4096 wide, on long and short inputs.
@@ -57,7 +58,7 @@ def _compare(chip: str, sizes: Sizes) -> Seconds:
             c.fill(np.nan)
             for pointer, array in zip(pointers, (a, b, c), strict=True):
                 driver.call("cuMemcpyHtoD", pointer, array.ctypes.data, array.nbytes)
-            launch()
+            launch(driver.LEGACY_STREAM)
             driver.call("cuMemcpyDtoH", c.ctypes.data, pointers[2], c.nbytes)
             if np.isnan(c).any() or not np.allclose(c[rows], expected, rtol=1e-3, atol=0.05):
                 sys.exit(f"{name} gives a wrong result for {m}x{n}x{k}")
@@ -73,8 +74,7 @@ def _compare(chip: str, sizes: Sizes) -> Seconds:
 def _xgpu(chip: str, sizes: Sizes, pointers: list[int]) -> Launch:
     kernel = xgpu.compile(matmul_source(*sizes), chip)
     function = driver.Function.load(kernel.assembly, kernel.name, kernel.dynamic_shared_bytes)
-    grid, block, arguments = kernel.grid, kernel.block, [*map(np.uint64, pointers)]
-    return lambda: function.launch(grid, block, arguments)
+    return partial(function.launch, kernel.grid, kernel.block, [*map(np.uint64, pointers)])
 
 
 def _triton(chip: str, sizes: Sizes, pointers: list[int]) -> Iterator[Launch]:
@@ -111,7 +111,9 @@ def _cublas(sizes: Sizes, pointers: list[int]) -> Launch:
     operands = (one, b, f16, n, a, f16, k, zero, c, f32, n)
     arguments = (handle, as_it_is, as_it_is, n, m, k, *operands, compute_f32, any_algorithm)
 
-    def launch() -> None:
+    def launch(stream: int) -> None:
+        if status := library.cublasSetStream_v2(handle, ctypes.c_void_p(stream)):
+            sys.exit(f"cublasSetStream failed with status {status}")
         if status := library.cublasGemmEx(*arguments):
             sys.exit(f"cublasGemmEx failed with status {status}")
 

@@ -54,6 +54,14 @@ IN_A_CONTEXT = {
     "cuModuleGetFunction": (HANDLE, c_uint64, c_char_p),
     "cuFuncSetAttribute": (c_uint64, c_int, c_int),
     "cuLaunchKernel": (c_uint64, *[c_uint] * 7, c_uint64, HANDLE, c_void_p),
+    "cuStreamCreate": (HANDLE, c_uint),
+    "cuStreamDestroy": (c_uint64,),
+    "cuStreamBeginCapture": (c_uint64, c_int),
+    "cuStreamEndCapture": (c_uint64, HANDLE),
+    "cuGraphInstantiateWithFlags": (HANDLE, c_uint64, c_uint64),
+    "cuGraphLaunch": (c_uint64, c_uint64),
+    "cuGraphDestroy": (c_uint64,),
+    "cuGraphExecDestroy": (c_uint64,),
     "cuStreamSynchronize": (c_uint64,),
     "cuStreamWaitEvent": (c_uint64, c_uint64, c_uint),
     "cuEventCreate": (HANDLE, c_uint),
@@ -105,6 +113,7 @@ class FakeDriver:
         self.milliseconds = 0.0
         self.calls, self.launches, self.timeline, self.contexts, self.modules = [], [], [], [], []
         self.memory, self.events = {}, {}
+        self.streams, self.graphs, self.captures = set(), {}, {}
         self.allowed_shared = defaultdict(lambda: 48 * 1024)
         self.handles, self.first_context_id = count(1000), next(FIRST_CONTEXT_IDS)
         self.mistakes = []
@@ -216,9 +225,43 @@ class FakeDriver:
         raw = [ctypes.string_at(pointers[n], width) for n, width in enumerate(widths)]
         arguments = [int.from_bytes(each, "little") for each in raw]
         launch = Launch(ptx, tuple(sizes[:3]), tuple(sizes[3:]), shared, stream, context, arguments)
+        if stream in self.captures:
+            self.captures[stream].append(launch)
+        else:
+            self.run(launch, stream)
+
+    def run(self, launch, stream):
         self.launches.append(launch)
         self.timeline.append(f"launch on {stream}")
         self.on_launch(launch)
+
+    def cuStreamCreate(self, out, flags):
+        out[0] = next(self.handles)
+        self.streams.add(out[0])
+
+    def cuStreamDestroy(self, stream):
+        self.streams.remove(stream)
+
+    def cuStreamBeginCapture(self, stream, mode):
+        require(stream in self.streams)
+        self.captures[stream] = []
+
+    def cuStreamEndCapture(self, stream, out):
+        out[0] = next(self.handles)
+        self.graphs[out[0]] = self.captures.pop(stream)
+
+    def cuGraphInstantiateWithFlags(self, out, graph, flags):
+        out[0] = next(self.handles)
+        self.graphs[out[0]] = self.graphs[graph]
+
+    def cuGraphLaunch(self, graph, stream):
+        for launch in self.graphs[graph]:
+            self.run(launch, stream)
+
+    def cuGraphDestroy(self, graph):
+        del self.graphs[graph]
+
+    cuGraphExecDestroy = cuGraphDestroy
 
     def cuStreamSynchronize(self, stream):
         self.timeline.append(f"host waits for {stream}")

@@ -213,14 +213,15 @@ def test_every_status_is_checked(fake, kernel):
         kernel(*(CupyLike(fake, each, stream=50) for each in operands()), stream=60)
         with driver.context():
             driver.Function.load(".entry k()", "k", 64 * 1024)
-            seconds_per_launch(lambda: None)
+            seconds_per_launch(lambda stream: None)
 
     use_everything()
     # A primary context is retained only once in a process.
     for name in sorted(set(fake.calls) - {"cuDeviceGet", "cuDevicePrimaryCtxRetain"}):
         fake.__init__()
         fake.failures[name] = fake_cuda.OUT_OF_MEMORY
-        with pytest.raises(CudaError, match=f"{name} failed with CUDA_ERROR_OUT_OF_MEMORY"):
+        called = name.removesuffix("WithFlags")
+        with pytest.raises(CudaError, match=f"{called} failed with CUDA_ERROR_OUT_OF_MEMORY"):
             use_everything()
         assert fake.contexts == [] or name == "cuCtxPopCurrent"
 
@@ -269,9 +270,15 @@ def test_a_newer_gpu_gets_a_chip_whose_shared_memory_it_has(fake, capability, ki
     assert installed_chip().name == name
 
 
-def test_timing_divides_by_the_number_of_launches(fake):
-    def launch():
+def test_timing_counts_the_gpus_time_and_not_the_hosts(fake):
+    def on_the_gpu(launch):
         fake.milliseconds += 2
 
+    def launch(stream):
+        fake.milliseconds += 30
+        function.launch((1, 1, 1), (1, 1, 1), [], stream)
+
+    fake.on_launch = on_the_gpu
     with driver.context():
+        function = driver.Function.load(".entry k()", "k", 0)
         assert seconds_per_launch(launch) == pytest.approx(0.002)

@@ -1,6 +1,6 @@
 """The CUDA driver, with every status checked. The only user of `cuda-bindings`."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -144,6 +144,27 @@ def event(*, timed: bool = False) -> Generator[object]:
     handle = call("cuEventCreate", 0 if timed else int(untimed))
     with _afterwards("cuEventDestroy", handle):
         yield handle
+
+
+@contextmanager
+def new_stream() -> Generator[int]:
+    """It stays in order with the default stream."""
+    handle = int(call("cuStreamCreate", 0))
+    with _afterwards("cuStreamDestroy", handle):
+        yield handle
+
+
+@contextmanager
+def graph(stream: int, queue_work: Callable[[], object]) -> Generator[object]:
+    """What `queue_work` puts on the stream, recorded for `cuGraphLaunch` and not yet run."""
+    relaxed = _bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    call("cuStreamBeginCapture", stream, relaxed)
+    queue_work()
+    recorded = call("cuStreamEndCapture", stream)
+    with _afterwards("cuGraphDestroy", recorded):
+        ready = call("cuGraphInstantiate", recorded, 0)
+    with _afterwards("cuGraphExecDestroy", ready):
+        yield ready
 
 
 def order_streams(first: int, then: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from xdsl.dialects.builtin import IndexType
@@ -84,9 +84,7 @@ class Launcher:
         """The seconds of one launch. The host arrays stay as they are."""
         with self._uploaded(call) as (function, addresses):
             arguments = self._arguments(call, addresses)
-            return seconds_per_launch(
-                lambda: self._launch(function, call, arguments, LEGACY_STREAM)
-            )
+            return seconds_per_launch(partial(self._launch, function, call, arguments))
 
     @contextmanager
     def _uploaded(self, call: Call) -> Generator[tuple[driver.Function, dict[Parameter, int]]]:
