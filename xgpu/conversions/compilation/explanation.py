@@ -138,7 +138,7 @@ def _why_tiled(fused: FusedContraction, chip: Chip, tiling: Tiling) -> list[str]
     why = [f"it has the least estimated time: {units}{assumed}"]
     if tiling.instruction is None and problem.k and not instructions_for(problem, chip, False):
         if instructions_for(problem, chip, True):
-            why.append("the matrix units round f32 to tf32, which needs --allow-tf32")
+            why.append("the matrix units truncate f32 to tf32, which needs --allow-tf32")
         else:
             why.append(f"{chip.name} has no matrix instruction for these types")
     return why + _costs_of_alignment(fused, chip, problem)

@@ -26,7 +26,7 @@ from xgpu.xdsl_extras.strides import strides_and_offset
 
 _ALL_LANES = -1
 
-_TF32_CAVEAT = "has f32 inputs, which mma.sync rounds to tf32; allow-tf32=false leaves it"
+_TF32_CAVEAT = "has f32 inputs, which mma.sync truncates to tf32; allow-tf32=false leaves it"
 _ALIGNMENT_CAVEAT = (
     "becomes an ldmatrix on rows that are not 16-byte aligned; with chip= it loads lane by lane"
 )
@@ -52,7 +52,7 @@ class MmaSyncBackend(LaneBackend):
         if multiplies[0].a.element != f32:
             return multiplies
         if not self._allow_tf32:
-            raise Refusal(op, "has f32 inputs, which mma.sync would round to tf32")
+            raise Refusal(op, "has f32 inputs, which mma.sync would truncate to tf32")
         return [each._replace(caveat=_TF32_CAVEAT) for each in multiplies]
 
     def load(self, read: Transfer, window: Window, fragment: Fragment) -> Step:

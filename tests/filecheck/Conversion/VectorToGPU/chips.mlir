@@ -116,7 +116,7 @@ func.func @mixed_signs(%x: memref<16x32xi8>, %w: memref<32x16xi8>, %y: memref<16
   return
 }
 
-// NVIDIA's wmma would round these to tf32.
+// NVIDIA's wmma would truncate these to tf32.
 // WHY-NEXT:  not converted: 'vector.contract' computes f32 x f32 into f32
 // ALL-LABEL: func @full_floats
 // NVIDIA:      vector.contract

@@ -5,7 +5,7 @@
 // RUN: not xdsl-opt %s -p 'convert-vector-to-gpu{chip=sm_12}' 2>&1 | filecheck %s --check-prefix=CHIP
 // RUN: not xgpu-opt %s --convert-vector-to-gpu='chip=gfx942 use-nvgpu=true' 2>&1 | filecheck %s --check-prefix=AMD
 
-// TF32: options.mlir:31:8: remark: 'vector.contract' has f32 inputs, which mma.sync rounds to tf32
+// TF32: options.mlir:31:8: remark: 'vector.contract' has f32 inputs, which mma.sync truncates to tf32
 // TF32-NOT: remark
 // TF32-COUNT-4: nvgpu.mma.sync
 
