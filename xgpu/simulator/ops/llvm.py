@@ -26,6 +26,7 @@ from xgpu.simulator.values import (
     positions,
     shape_of,
     spread,
+    with_shape,
     writable_copy,
 )
 
@@ -149,11 +150,13 @@ def _bitcast(op: Operation) -> Step:
 
 @model("llvm.mlir.constant")
 def _constant(op: Operation) -> Step:
-    contents, type_ = constant_value(attribute(op, "value")), op.results[0].type
+    attr, type_ = attribute(op, "value"), op.results[0].type
+    contents, (shape, innermost) = constant_value(attr), array_shape(type_)
+    given, held = scalar_of(attr.type), scalar_of(innermost)
+    if given.is_float and not held.is_float:
+        contents = bitcast(contents, given, held)
     # A scalar attribute with a vector type is a splat.
-    value = as_llvm(
-        contents if shape_of(contents) else spread(contents, array_shape(type_)[0]), type_
-    )
+    value = as_llvm((with_shape if shape_of(contents) else spread)(contents, shape), type_)
     return lambda _: value
 
 

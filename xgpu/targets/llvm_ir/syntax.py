@@ -8,6 +8,7 @@ from itertools import repeat
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import (
+    AnyFloat,
     BFloat16Type,
     DenseIntOrFPElementsAttr,
     Float16Type,
@@ -18,6 +19,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     StringAttr,
     VectorType,
+    i1,
 )
 from xdsl.ir import Attribute
 
@@ -73,12 +75,12 @@ def constant_text(value: Attribute, type: Attribute) -> str:
             return "zeroinitializer"
         if byte_size(type) > _MAX_SPLAT_BYTES:
             raise Unsupported(f"a splat other than zero is limited to {_MAX_SPLAT_BYTES} bytes")
-        return _filled(type, repeat(number))
+        return _filled(type, repeat(number), scalar.type)
     if not isinstance(value, DenseIntOrFPElementsAttr):
         raise Unsupported(f"{value} is not an LLVM constant")
     if len(value) != _element_count(type):
         raise Unsupported(f"a constant of {len(value)} elements does not have the type '{type}'")
-    return _filled(type, iter(value.get_values()))
+    return _filled(type, iter(value.get_values()), value.get_element_type())
 
 
 def _element_count(type: Attribute) -> int:
@@ -87,16 +89,30 @@ def _element_count(type: Attribute) -> int:
     return type.element_count() if isinstance(type, VectorType) else 1
 
 
-def _filled(type: Attribute, numbers: Iterator[float]) -> str:
+def _as_integer(number: float, given: Attribute, width: int) -> int:
+    """As in MLIR, a float gives its bits, `true` is 1, and what does not fit is cut off."""
+    if isinstance(given, AnyFloat):
+        if given.bitwidth > 64:
+            raise Unsupported(f"the bits of an {given} are not known")
+        number = int.from_bytes(given.pack([number]), "little")
+    elif given == i1:
+        number = bool(number)
+    half = (1 << width) >> 1
+    return (int(number) + half) % (1 << width) - half
+
+
+def _filled(type: Attribute, numbers: Iterator[float], given: Attribute) -> str:
+    """`given` is the type that the numbers were written with."""
     if isinstance(type, VectorType | llvm.LLVMArrayType):
         text = ", ".join(
-            f"{type_text(part)} {_filled(part, numbers)}" for part in member_types(type)
+            f"{type_text(part)} {_filled(part, numbers, given)}" for part in member_types(type)
         )
         return f"<{text}>" if isinstance(type, VectorType) else f"[{text}]"
     number = next(numbers)
     match type:
-        case IntegerType(width=width):
-            return str(bool(number)).lower() if width.data == 1 else str(int(number))
+        case IntegerType():
+            integer = _as_integer(number, given, type.bitwidth)
+            return str(bool(integer)).lower() if type.bitwidth == 1 else str(integer)
         case Float16Type() | BFloat16Type():
             prefix = "0xH" if isinstance(type, Float16Type) else "0xR"
             return prefix + type.pack([number])[::-1].hex().upper()
