@@ -141,7 +141,7 @@ def test_each_successor_gets_its_own_operands(branch):
 
 def test_an_unsigned_value_of_an_llvm_op_is_not_lowered():
     module = load("""gpu.module @kernels { func.func @f() -> i32 {
-      %0 = llvm.mlir.constant(0 : ui32) : ui32
+      %0 = llvm.mlir.undef : ui32
       %1 = builtin.unrealized_conversion_cast %0 : ui32 to i32
       return %1 : i32
     } }""")

@@ -150,3 +150,21 @@ llvm.func @two_sizes() attributes {gpu.known_block_size = array<i32: 32, 2>}
 
 // expected-error@+1 {{'func.func' op gpu.known_grid_size must be a dense i32 array}}
 func.func private @wide_sizes() attributes {gpu.known_grid_size = array<i64: 1, 2, 3>}
+
+// -----
+
+func.func @loops_to_its_entry() {
+^entry:
+  // expected-error@+1 {{entry block of region may not have predecessors}}
+  cf.br ^entry
+}
+
+// -----
+
+"my.region"() ({
+^entry:
+  // expected-error@+1 {{entry block of region may not have predecessors}}
+  "my.branch"() [^exit, ^entry] : () -> ()
+^exit:
+  "my.end"() : () -> ()
+}) : () -> ()

@@ -83,9 +83,15 @@ def test_numbers_and_vectors_have_a_zero():
 
 
 def test_a_scalar_constant_of_a_vector_type_is_a_splat():
-    body = """%x = llvm.mlir.constant(9 : i32) : vector<2xi32>
-    llvm.store %x, %p : vector<2xi32>, !llvm.ptr"""
-    assert run_body(body)[:3] == [9, 9, 2]
+    body = "%x = llvm.mlir.constant(9.0 : f32) : vector<2xf32>"
+    assert run(function("", body, "%x : vector<2xf32>")).results[0].tolist() == [9, 9]
+
+
+def test_a_constant_takes_the_shape_of_its_type():
+    body = """
+    %x = llvm.mlir.constant(dense<[8, 9]> : tensor<2xi32>) : !llvm.array<1 x vector<2xi32>>
+    llvm.store %x, %p : !llvm.array<1 x vector<2xi32>>, !llvm.ptr"""
+    assert run_body(body)[:3] == [8, 9, 2]
 
 
 def test_structs_are_padded_and_pointers_survive_memory():

@@ -8,6 +8,7 @@ from xdsl.dialects.llvm import LLVM_CALLING_CONVS
 from xdsl.ir import Dialect
 
 from xgpu.dialects.llvm.aggregates import ExtractValueOp, InsertValueOp
+from xgpu.dialects.llvm.constants import ConstantOp
 from xgpu.dialects.llvm.float_intrinsics import (
     ACosOp,
     ASinOp,
@@ -60,8 +61,8 @@ from xgpu.dialects.llvm.intrinsics import (
     SpecialRegisterOp,
     TrapOp,
 )
+from xgpu.dialects.llvm.references import AddressOfOp, CallOp, ReturnOp
 from xgpu.dialects.llvm.spellings import (
-    ConstantOp,
     FuncOp,
     GEPOp,
     GlobalOp,
@@ -79,7 +80,9 @@ __all__ = [
     "ATanOp",
     "AbsOp",
     "AddrSpaceCastOp",
+    "AddressOfOp",
     "AtomicRMWOp",
+    "CallOp",
     "ChipTargetAttr",
     "ConstantOp",
     "ConstantRangeAttr",
@@ -109,6 +112,7 @@ __all__ = [
     "MinimumOp",
     "PoisonOp",
     "PowIOp",
+    "ReturnOp",
     "RoundEvenOp",
     "RoundOp",
     "SMaxOp",
@@ -140,7 +144,9 @@ LLVM = Dialect(
         ATanOp,
         AbsOp,
         AddrSpaceCastOp,
+        AddressOfOp,
         AtomicRMWOp,
+        CallOp,
         ConstantOp,
         ConstrainedFPTruncOp,
         CoshOp,
@@ -166,6 +172,7 @@ LLVM = Dialect(
         MinimumOp,
         PoisonOp,
         PowIOp,
+        ReturnOp,
         RoundEvenOp,
         RoundOp,
         SMaxOp,

@@ -86,33 +86,6 @@ class TruncOp(llvm.TruncOp):
         return super().create(properties=properties, **fields)
 
 
-@op_extension
-class ConstantOp(llvm.ConstantOp):
-    """A constant, whose value may have another type than its result: `(16 : index) : i64`."""
-
-    def needs_extension(self) -> bool:
-        # xDSL's printer drops attributes, and the type of any integer that becomes an i64.
-        retyped = isinstance(self.value, IntegerAttr) and self.value.type != i64
-        return bool(self.attributes) or (retyped and self.result.type == i64)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        with parser.in_parens():
-            value = cls.parse_value(parser)
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        op = cls(value, parser.parse_type())
-        op.attributes |= attributes
-        return op
-
-    def print(self, printer: Printer) -> None:
-        with printer.in_parens():
-            printer.print_attribute(self.value)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_attribute(self.result.type)
-
-
 def _keywords(op: llvm.FuncOp | llvm.GlobalOp) -> tuple[str, str]:
     """Those of the symbol's visibility, and of whether its address matters."""
     visibility, unnamed_addr = (a.value.data if a else 0 for a in (op.visibility_, op.unnamed_addr))

@@ -112,6 +112,8 @@ def _check_successors(op: Operation) -> None:
         raise VerifyException("with block successors must terminate its parent block")
     if any(successor.parent is not op.parent.parent for successor in op.successors):
         raise VerifyException("branches to a block defined in another region")
+    if any(successor.prev_block is None for successor in op.successors):
+        raise VerifyException("entry block of region may not have predecessors")
     if (groups_of := _SUCCESSOR_OPERANDS.get(op.name)) is None:
         return
     if len(groups := groups_of(op)) != len(op.successors):

@@ -58,3 +58,197 @@ func.func @f(%x: f32) {
 
 // expected-error @+1 {{has an unknown 'visibility_'}}
 "llvm.func"() <{sym_name = "f", function_type = !llvm.func<void ()>, CConv = #llvm.cconv<ccc>, linkage = #llvm.linkage<external>, visibility_ = 3 : i64}> ({}) : () -> ()
+
+// -----
+
+llvm.func @g(i32) -> f32
+llvm.func @f(%x: f32) {
+  // expected-error @+1 {{operand type mismatch for operand 0: 'f32' != 'i32'}}
+  %y = llvm.call @g(%x) : (f32) -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @g(i32) -> f32
+llvm.func @f(%i: i32) {
+  // expected-error @+1 {{incorrect number of operands (2) for callee (expecting: 1)}}
+  %y = llvm.call @g(%i, %i) : (i32, i32) -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @g(i32) -> f32
+llvm.func @f(%i: i32) {
+  // expected-error @+1 {{result type mismatch: 'i32' != 'f32'}}
+  %y = llvm.call @g(%i) : (i32) -> i32
+  llvm.return
+}
+
+// -----
+
+llvm.func @g(i32) -> f32
+llvm.func @f(%i: i32) {
+  // expected-error @+1 {{result type mismatch: '!llvm.void' != 'f32'}}
+  llvm.call @g(%i) : (i32) -> ()
+  llvm.return
+}
+
+// -----
+
+llvm.func @void()
+llvm.func @f() {
+  // expected-error @+1 {{expected a non-void result type}}
+  %y = llvm.call @void() : () -> !llvm.void
+  llvm.return
+}
+
+// -----
+
+func.func private @high()
+llvm.func @f() {
+  // expected-error @+1 {{'high' does not reference a valid LLVM function}}
+  llvm.call @high() : () -> ()
+  llvm.return
+}
+
+// -----
+
+llvm.func @many(i32, ...) -> f32
+llvm.func @f(%i: i32, %x: f32) {
+  // expected-error @+1 {{missing var_callee_type attribute for vararg call}}
+  %y = llvm.call @many(%i, %x) : (i32, f32) -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @many(i32, ...) -> f32
+llvm.func @f() {
+  // expected-error @+1 {{incorrect number of operands (0) for callee (expecting at least: 1)}}
+  %y = llvm.call @many() vararg(!llvm.func<f32 (i32, ...)>) : () -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @g(i32) -> f32
+llvm.func @f(%i: i32) {
+  // expected-error @+1 {{expected var_callee_type to be a variadic function type}}
+  %y = llvm.call @g(%i) vararg(!llvm.func<f32 (i32)>) : (i32) -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f(%x: f32, %p: !llvm.ptr) {
+  // expected-error @+1 {{operand type mismatch for operand 0: 'f32' != 'i32'}}
+  %y = llvm.call %p(%x) vararg(!llvm.func<f32 (i32, ...)>) : !llvm.ptr, (f32) -> f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f(%i: i32) {
+  // expected-error @+1 {{indirect call expects a pointer as callee: 'i32'}}
+  llvm.call %i() : i32, () -> ()
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{must have either a `callee` attribute or at least an operand}}
+  "llvm.call"() <{operandSegmentSizes = array<i32: 0, 0>}> : () -> ()
+  llvm.return
+}
+
+// -----
+
+llvm.func @f(%x: f32) {
+  // expected-error @+1 {{mismatching result types: 'f32' != '!llvm.void'}}
+  llvm.return %x : f32
+}
+
+// -----
+
+func.func private @high()
+llvm.func @f() {
+  // expected-error @+1 {{must reference a global}}
+  %y = llvm.mlir.addressof @high : !llvm.ptr
+  llvm.return
+}
+
+// -----
+
+llvm.mlir.global @table(1 : i32) : i32
+llvm.func @f() {
+  // expected-error @+1 {{pointer address space must match}}
+  %y = llvm.mlir.addressof @table : !llvm.ptr<3>
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{expected integer type of width 16}}
+  %y = llvm.mlir.constant(0.0 : f16) : i32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{attribute and type have different float semantics}}
+  %y = llvm.mlir.constant(0.0 : f16) : bf16
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{expected integer type}}
+  %y = llvm.mlir.constant(1 : i32) : f32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{must be LLVM dialect-compatible type}}
+  %y = llvm.mlir.constant(1 : ui32) : ui32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{expected vector or array type}}
+  %y = llvm.mlir.constant(dense<1> : vector<1xi32>) : i32
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{expected integer element type}}
+  %y = llvm.mlir.constant(dense<1> : vector<2xi32>) : vector<2xf32>
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{different number of elements: 3 vs. 4}}
+  %y = llvm.mlir.constant(dense<1> : tensor<4xi8>) : !llvm.array<3 x i8>
+  llvm.return
+}
+
+// -----
+
+llvm.func @f() {
+  // expected-error @+1 {{scalable vector type requires a splat attribute}}
+  %y = llvm.mlir.constant(dense<[1, 2]> : vector<2xi8>) : vector<[2]xi8>
+  llvm.return
+}
