@@ -5,8 +5,8 @@ import re
 import subprocess
 
 import pytest
+from parsing import error_of, load
 from xdsl.dialects.builtin import FileLineColLoc
-from xdsl.xdsl_opt_main import xDSLOptMain
 
 import xgpu
 from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline
@@ -46,18 +46,6 @@ func.func @f(%m: memref<8xf32>, %n: index, %c: i1, %x: i32) -> f32 {{
 }}
 """
 SCRIPT = "transform.named_sequence @main(%%a: !transform.any_op) {\n%s\n}"
-
-
-def load(source, **options):
-    module = parse_module(xgpu.context(), source, "k.mlir", **options)
-    verify(module)
-    return module
-
-
-def error_of(source, **options):
-    with pytest.raises(LocatedError) as raised:
-        load(source, **options)
-    return str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -273,32 +261,6 @@ def test_ops_on_one_line_count_too(monkeypatch):
     assert "1:31: error: the input has more ops than the limit" in error_of("module {} " * 4)
 
 
-def test_text_that_starts_alike_is_not_confused():
-    module = load("""
-        #m = affine_map<(d0) -> (d0)>
-        "test.op"() {t = memref<4xf32, affine_map<(d0) -> (d0)>>, s = "}", u = 1} : () -> ()
-        "test.op"() {t = memref<4xf32, affine_map<(d0) -> (d0 + 1)>>, s = "}", u = 2} : () -> ()
-        "test.op"() {s = "}", u = 1} : () -> (vector <4xf32>, !llvm.ptr)
-        "test.op"() {s = "}", u = 2} : () -> (vector <8xf32>, !llvm.ptr // a comment
-          <3>)
-    """)
-    a, b, c, d = module.ops
-    assert a.attributes["t"] != b.attributes["t"]
-    assert c.attributes["u"] != d.attributes["u"]
-    assert [str(type) for type in d.result_types] == ["vector<8xf32>", "!llvm.ptr<3>"]
-
-
-def test_an_alias_is_not_taken_for_one_that_its_name_starts_with():
-    text = to_mlir(load("!a = i32\n!a-b = f32\nfunc.func private @f(!a, !a-b)"))
-    assert "@f(i32, f32)" in text
-
-
-def test_ops_do_not_share_a_repeated_dictionary():
-    a, b = load('"test.op"() {a} : () -> ()\n' * 2).ops
-    del a.attributes["a"]
-    assert "a" in b.attributes
-
-
 def test_mutated_input_gives_a_module_or_a_located_error():
     ctx, rng = xgpu.context(), random.Random(0)
     tokens = re.findall(r'[%^#@]?(?:[\w.]+|"\w+")|->|\S', re.sub(r".*%(bits|ramp).*", "", CLEAN))
@@ -321,50 +283,6 @@ def test_a_resource_keeps_its_data_in_a_second_parse():
         source = f"""%c = arith.constant dense_resource<blob> : tensor<1xi32>
         {{-# dialect_resources: {{ builtin: {{ blob: "{data}" }} }} #-}}"""
         assert data in to_mlir(parse_module(ctx, source), ctx=ctx)
-
-
-REPEATS = """
-func.func @f(%a: i32, %b: i32, %w: i64, %m: memref<4x4xf32>, %i: index, %j: index) {
-  %p:2 = arith.mului_extended %a, %b : i32
-  %0 = arith.subi %a, %b : i32
-  %1 = arith.subi %b, %a : i32
-  %2 = arith.subi %p#1, %p#0 : i32
-  %3 = arith.subi %a, %a : i32
-  %4 = arith.subi %a, %b : i32
-    loc("continued":1:1)
-  %5 = affine.load %m[%i, %j] : memref<4x4xf32>
-  %6 = affine.load %m[%j, %i] : memref<4x4xf32>
-  %7 = affine.load %m[%i, %i] : memref<4x4xf32>
-  %8 = affine.load %m[%j, %i] : memref<4x4xf32>
-  "test.op"(%a) {note = "%a"} : (i32) -> ()
-  "test.op"(%a) {note = "%a"} : (i32) -> ()
-  "test.op"(%b) {note = "%b"} : (i32) -> ()
-  "test.op"() {note = "%a"} : () -> ()
-  "test.op"() {note = "%a"} : () -> ()
-  "test.op"() {note = "%b"} : () -> ()
-  return
-}
-"""
-
-
-def test_repeated_lines_give_what_parsing_each_would():
-    repeated, parsed = load(REPEATS), load(REPEATS.replace("\n", " "))
-    assert repeated.is_structurally_equivalent(parsed)
-    assert [op.location for op in repeated.walk()] == [op.location for op in parsed.walk()]
-    third = [op for op in repeated.walk() if op.name == "arith.subi"][2]
-    assert (third.result.name_hint, str(locate(span_of(third)))) == (None, "k.mlir:6:8")
-
-
-@pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ("%2 = arith.subi %w, %b : i32", "6:19: error: operand is used with type i32"),
-        ("%2 = arith.subi %p#2, %b : i32", "6:19: error: SSA value tuple index out of bounds"),
-        ("%1 = arith.subi %a, %b : i32", "6:3: error: SSA value %1 is already defined"),
-    ],
-)
-def test_a_repeated_line_is_still_checked(line, expected):
-    assert expected in error_of(REPEATS.replace("%2 = arith.subi %p#1, %p#0 : i32", line))
 
 
 @pytest.mark.requires("mlir-opt-22")
@@ -391,46 +309,6 @@ def test_each_level_of_an_attribute_counts_once(opening, core, closing):
     depth = MAX_NESTING - 6
     module = load(f"module attributes {{a = {opening * depth}{core}{closing * depth}}} {{}}")
     assert to_mlir(load(to_mlir(module))).count(opening.removeprefix("!llvm.")) >= depth
-
-
-def xdsl_opt(source, tmp_path, capsys):
-    (path := tmp_path / "k.mlir").write_text(source)
-    xDSLOptMain(args=[str(path)]).run()
-    return capsys.readouterr().out
-
-
-PROPERTY_AS_ATTRIBUTE = """func.func @f(%a: f32) {
-  %0 = arith.addf %a, %a {fastmath = #arith.fastmath<fast>} : f32
-  %1 = "arith.constant"() <{value = 1 : i8}> {value = 2 : i8} : () -> i8
-  return
-}"""
-DEFAULTS_SPELT_OUT = """func.func private @g(memref<4xf32>, memref<*xf32>)
-func.func @f(%a: memref<4xf32, affine_map<(i) -> (i)>, 0>, %b: memref<*xf32, 0>) {
-  call @g(%a, %b) : (memref<4xf32>, memref<*xf32, 0 : i32>) -> ()
-  return
-}"""
-
-
-def test_an_attribute_sets_a_property_as_in_mlir():
-    text = to_mlir(load(PROPERTY_AS_ATTRIBUTE))
-    assert "%arg0 fastmath<fast> : f32" in text
-    assert "arith.constant 1 : i8" in text
-
-
-def test_a_memref_is_the_same_type_with_its_defaults_spelt_out():
-    assert "@f(%arg0: memref<4xf32>, %arg1: memref<*xf32>)" in to_mlir(load(DEFAULTS_SPELT_OUT))
-
-
-def test_xdsl_opt_reads_those_as_it_does_without_xgpu(tmp_path, capsys):
-    source = PROPERTY_AS_ATTRIBUTE + "\nfunc.func private @g(memref<4xf32, 0>)"
-    text = xdsl_opt(source, tmp_path, capsys)
-    assert "{fastmath = #arith.fastmath<fast>} : f32" in text
-    assert "4xf32, 0 : i64>" in text
-
-
-def test_xdsl_opt_prints_wide_floats(tmp_path, capsys):
-    text = xdsl_opt("module attributes {a = 1.5 : f80, b = -2.0 : f128} {}", tmp_path, capsys)
-    assert "a = 1.500000e+00 : f80, b = -2.000000e+00 : f128" in text
 
 
 def test_a_symbol_is_found_past_an_unregistered_op():

@@ -1,0 +1,48 @@
+"""Types and properties that MLIR reads in another way than xDSL. xdsl-opt keeps xDSL's way."""
+
+from parsing import load
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from xgpu.xdsl_extras.printer import to_mlir
+
+
+def xdsl_opt(source, tmp_path, capsys):
+    (path := tmp_path / "k.mlir").write_text(source)
+    xDSLOptMain(args=[str(path)]).run()
+    return capsys.readouterr().out
+
+
+PROPERTY_AS_ATTRIBUTE = """func.func @f(%a: f32) {
+  %0 = arith.addf %a, %a {fastmath = #arith.fastmath<fast>} : f32
+  %1 = "arith.constant"() <{value = 1 : i8}> {value = 2 : i8} : () -> i8
+  return
+}"""
+
+
+DEFAULTS_SPELT_OUT = """func.func private @g(memref<4xf32>, memref<*xf32>)
+func.func @f(%a: memref<4xf32, affine_map<(i) -> (i)>, 0>, %b: memref<*xf32, 0>) {
+  call @g(%a, %b) : (memref<4xf32>, memref<*xf32, 0 : i32>) -> ()
+  return
+}"""
+
+
+def test_an_attribute_sets_a_property_as_in_mlir():
+    text = to_mlir(load(PROPERTY_AS_ATTRIBUTE))
+    assert "%arg0 fastmath<fast> : f32" in text
+    assert "arith.constant 1 : i8" in text
+
+
+def test_a_memref_is_the_same_type_with_its_defaults_spelt_out():
+    assert "@f(%arg0: memref<4xf32>, %arg1: memref<*xf32>)" in to_mlir(load(DEFAULTS_SPELT_OUT))
+
+
+def test_xdsl_opt_reads_those_as_it_does_without_xgpu(tmp_path, capsys):
+    source = PROPERTY_AS_ATTRIBUTE + "\nfunc.func private @g(memref<4xf32, 0>)"
+    text = xdsl_opt(source, tmp_path, capsys)
+    assert "{fastmath = #arith.fastmath<fast>} : f32" in text
+    assert "4xf32, 0 : i64>" in text
+
+
+def test_xdsl_opt_prints_wide_floats(tmp_path, capsys):
+    text = xdsl_opt("module attributes {a = 1.5 : f80, b = -2.0 : f128} {}", tmp_path, capsys)
+    assert "a = 1.500000e+00 : f80, b = -2.000000e+00 : f128" in text
