@@ -71,6 +71,36 @@ class GEPOp(llvm.GEPOp):
         printer.print_attribute(self.elem_type)
 
 
+class _NamedOverflowFlags(llvm.ArithmeticBinOpOverflow):
+    """MLIR's generic form prints the flags as a number, and also reads `#llvm.overflow<nsw>`."""
+
+    @classmethod
+    def create(cls, *, properties: Mapping[str, Attribute] = {}, **fields: Any) -> Self:
+        if isinstance(flags := properties.get("overflowFlags"), llvm.OverflowAttr):
+            properties = {**properties, "overflowFlags": IntegerAttr(flags.to_int(), i32)}
+        return super().create(properties=properties, **fields)
+
+
+@op_extension
+class AddOp(_NamedOverflowFlags, llvm.AddOp):
+    """The sum of two integers."""
+
+
+@op_extension
+class SubOp(_NamedOverflowFlags, llvm.SubOp):
+    """The difference of two integers."""
+
+
+@op_extension
+class MulOp(_NamedOverflowFlags, llvm.MulOp):
+    """The product of two integers."""
+
+
+@op_extension
+class ShlOp(_NamedOverflowFlags, llvm.ShlOp):
+    """Shifts an integer to the left."""
+
+
 @op_extension
 class TruncOp(llvm.TruncOp):
     """Drops the high bits of an integer."""

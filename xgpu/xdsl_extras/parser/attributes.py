@@ -9,15 +9,18 @@ from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
     AffineMapAttr,
+    ArrayAttr,
     FloatAttr,
+    IntAttr,
     IntegerAttr,
     IntegerType,
     MemRefType,
     NoneAttr,
     UnrankedMemRefType,
 )
-from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.ir.affine import AffineMap
+from xdsl.utils.hints import isa
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic
@@ -37,6 +40,8 @@ _TYPE_TEXT = re.compile(
 _ATTRIBUTE_TEXT = re.compile(r"affine_map<[^<>]{0,256}>[^<>]{0,256}>|array<[^<>]{0,256}>")
 _ELEMENT_TEXT = re.compile(r"\d{1,5}(?=[,\]])")
 _DICTIONARY_TEXT = re.compile(r"\{[^{}]{0,1024}\}")
+
+_ZERO = re.compile(r"\b0")
 
 
 class AttributeParser(AffineSyntax):
@@ -146,6 +151,13 @@ class AttributeParser(AffineSyntax):
         type = super()._parse_memref_attrs()
         return type if self.as_stock else _without_defaults(type)
 
+    def _parse_dialect_type_or_attribute_body(self, *arguments: Any, **keywords: Any) -> Any:
+        start = self.pos
+        parsed = super()._parse_dialect_type_or_attribute_body(*arguments, **keywords)
+        if self.as_stock or not parsed.name.startswith("llvm."):
+            return parsed
+        return _without_space_zero(parsed) if _ZERO.search(self._text, start, self.pos) else parsed
+
     parse_dense_int_or_fp_elements_attr = parse_dense  # pyright: ignore[reportAssignmentType]
 
     def _parse_dialect_resource_handle(
@@ -172,3 +184,14 @@ def _without_defaults(type: MemRefType | UnrankedMemRefType) -> MemRefType | Unr
     if space is type.memory_space and layout is type.layout:
         return type
     return MemRefType(type.element_type, type.shape, layout, space)
+
+
+def _without_space_zero(attr: Attribute) -> Attribute:
+    """To MLIR, `!llvm.ptr<0>` is `!llvm.ptr`, also as the `ptr<0>` within a struct or an array."""
+    if isa(attr, ArrayAttr):
+        return ArrayAttr(map(_without_space_zero, attr))
+    if not (isinstance(attr, ParametrizedAttribute) and attr.name.startswith("llvm.")):
+        return attr
+    if attr.name == "llvm.ptr" and attr.parameters == (IntAttr(0),):
+        return attr.new([NoneAttr()])
+    return attr.new([_without_space_zero(parameter) for parameter in attr.parameters])

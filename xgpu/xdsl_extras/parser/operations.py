@@ -39,6 +39,8 @@ def _undeclared(use: Span) -> Diagnostic:
 def _settle_properties(op: Operation, *, is_generic: bool) -> None:
     """As in MLIR, an attribute with a property's name sets it, unless `<{...}>` has done so."""
     for name in op.attributes.keys() & op.properties.keys():
+        if name == "overflowFlags" and op.name.startswith("llvm."):
+            continue  # MLIR holds this property as a number, which no attribute sets.
         value = op.attributes.pop(name)
         if not is_generic:
             op.properties[name] = value
