@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import xgpu
 from xgpu.dialects.gpu import AllReduceOperation, ShuffleMode, ShuffleOp
 from xgpu.simulator import run
+from xgpu.tools.pipeline import parse_pipeline
 from xgpu.transforms.gpu_rewrite import GPURewritePass
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -83,11 +84,57 @@ def rewrite_and_compare(text, data, block, lanes):
     assert actual.tobytes() == expected.tobytes()
 
 
+SUM = kernel("i32", 0, (128, 1, 1), "%y = gpu.all_reduce add %x {} : (!t) -> !t", known=True)
+
+
 @pytest.mark.parametrize("chip", ["gfx942", "gfx1100"])
 def test_the_subgroup_size_is_the_targets(chip):
-    text = kernel("i32", 0, (128, 1, 1), "%y = gpu.all_reduce add %x {} : (!t) -> !t", known=True)
-    module = xgpu.parse(text.replace("@device", f'@device [#rocdl.target<chip = "{chip}">]'))
+    module = xgpu.parse(SUM.replace("@device", f'@device [#rocdl.target<chip = "{chip}">]'))
     GPURewritePass().apply(xgpu.context(), module)
+    (sums,) = run(module, [np.arange(128, dtype=np.int32)[:, None]]).arguments
+    assert (sums == sum(range(128))).all()
+
+
+LAUNCHED_SUM = """func.func @f(%n: index, %x: i32) {
+  gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n)
+             threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) {
+    %y = gpu.subgroup_reduce add %x : (i32) -> i32
+    gpu.terminator
+  }
+  return
+}"""
+
+
+def after(pipeline, text):
+    module = xgpu.parse(text)
+    parse_pipeline(pipeline).apply(xgpu.context(), module)
+    return module
+
+
+@pytest.mark.parametrize("text", [SUM, LAUNCHED_SUM], ids=["function", "launch"])
+@pytest.mark.parametrize(
+    ("option", "lowering", "message"),
+    [
+        ("", "convert-gpu-to-rocdl{chipset=gfx942}", "32 lanes, not 64"),
+        ("", "convert-gpu-to-rocdl", "32 lanes, not 64"),
+        ("subgroup-size=64", "gpu-lower-to-nvvm-pipeline", "64 lanes, not 32"),
+    ],
+)
+def test_lowering_for_another_subgroup_size_is_an_error(text, option, lowering, message):
+    rewrite = f"gpu-rewrite{{expand-subgroup-reduce=true {option}}}"
+    with pytest.raises(xgpu.LocatedError, match=message):
+        after(f"{rewrite},gpu-kernel-outlining,{lowering}", text)
+
+
+def test_one_function_is_not_expanded_for_two_sizes():
+    text = SUM.replace("%y =", "%z = gpu.subgroup_reduce add %x : (!t) -> !t\n%y =")
+    with pytest.raises(xgpu.LocatedError, match="for subgroups of 32 lanes, not 64"):
+        after("gpu-rewrite,convert-gpu-to-rocdl{chipset=gfx942}", text)
+
+
+@pytest.mark.parametrize("lowering", ["", ",gpu-lower-to-rocdl-pipeline{chip=gfx942}"])
+def test_the_simulator_takes_the_size_that_was_expanded_for(lowering):
+    module = after("gpu-rewrite{subgroup-size=64}" + lowering, SUM)
     (sums,) = run(module, [np.arange(128, dtype=np.int32)[:, None]]).arguments
     assert (sums == sum(range(128))).all()
 

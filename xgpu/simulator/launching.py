@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation
 
-from xgpu.dialects.llvm.target import target_subgroup_size
+from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function, lookup
@@ -28,7 +28,7 @@ class Sizes:
 
 def _lanes(op: Operation) -> int:
     model = find_model(op)
-    return 0 if model is None else model.lanes_for(op)
+    return marked_subgroup_size(op) or (0 if model is None else model.lanes_for(op))
 
 
 def _declared_lanes(op: Operation) -> int:

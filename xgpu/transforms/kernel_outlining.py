@@ -28,6 +28,7 @@ from xgpu.dialects.gpu import (
     private_attributions,
     workgroup_attributions,
 )
+from xgpu.dialects.llvm.target import SUBGROUP_SIZE
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span, located_clone
@@ -197,6 +198,8 @@ def _kernel(launch: gpu.LaunchOp, name: str, captured: Sequence[SSAValue]) -> Fu
         private=[buffer.type for buffer in private_attributions(launch)],
     )
     inherit_span(kernel, launch)
+    if SUBGROUP_SIZE in launch.attributes:
+        kernel.attributes[SUBGROUP_SIZE] = launch.attributes[SUBGROUP_SIZE]
     entry = kernel.body.block
     inputs = dict(zip(captured, entry.args, strict=False))
     for value, argument in inputs.items():

@@ -31,7 +31,7 @@ from xgpu.conversions.to_llvm.types import (
     pointer_type,
 )
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
-from xgpu.dialects.llvm.target import INDEX_BITWIDTH
+from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE, marked_subgroup_size
 
 PATTERNS = Patterns()
 
@@ -91,7 +91,8 @@ def _holds_indices(type: Attribute) -> bool:
 
 
 def _attributes(op: Function, conversion: Conversion) -> Mapping[str, Attribute]:
-    attributes = {k: v for k, v in op.attributes.items() if k != "workgroup_attributions"}
+    dropped = ("workgroup_attributions", SUBGROUP_SIZE)
+    attributes = {k: v for k, v in op.attributes.items() if k not in dropped}
     for name, size in (("block", known_block_size(op)), ("grid", known_grid_size(op))):
         if size is not None:
             attributes[f"gpu.known_{name}_size"] = DenseArrayBase.from_list(i32, size)
@@ -110,7 +111,16 @@ def _attribution_alignments(op: Function) -> Iterator[int | None]:
         yield alignment.value.data if isinstance(alignment, IntegerAttr) else None
 
 
+def _check_subgroup_size(op: Function, lanes: int) -> None:
+    if (marked := marked_subgroup_size(op)) not in (None, lanes):
+        raise Unsupported(
+            f"its reductions were expanded for subgroups of {marked} lanes, not {lanes}; "
+            f"give gpu-rewrite the option subgroup-size={lanes}, or leave that pass out"
+        )
+
+
 def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
+    _check_subgroup_size(op, conversion.backend.subgroup_size)
     types, options = conversion.types, conversion.options
     inputs, bare = op.function_type.inputs.data, _takes_bare_pointers(op, options)
     extents = sum(len(_dynamic_dims(type)) for type in inputs) if bare else 0

@@ -14,6 +14,9 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 INDEX_BITWIDTH = "xgpu.index_bitwidth"
 """Marks a function whose memrefs of `index` hold fewer than 64 bits. Its pointers do not tell."""
 
+SUBGROUP_SIZE = "xgpu.subgroup_size"
+"""Marks a function or a launch whose reductions were expanded for that many lanes."""
+
 
 class ChipTargetAttr(ParametrizedAttribute, ABC):
     """An optional list of settings, `<O = 3, chip = "sm_80">`, of which xgpu reads the chip."""
@@ -82,3 +85,8 @@ def target_subgroup_size(op: Operation | None) -> int | None:
             return targets[0].subgroup_size
         op = op.parent_op()
     return None
+
+
+def marked_subgroup_size(op: Operation) -> int | None:
+    size = op.attributes.get(SUBGROUP_SIZE)
+    return size.value.data if isinstance(size, IntegerAttr) else None

@@ -27,6 +27,8 @@ class GPURewritePass(ModulePass):
     """Splits 64-bit shuffles in two, and expands `gpu.global_id` and `gpu.all_reduce`.
 
     A reduction that some threads may not reach stays, with a remark, unless it is `uniform`.
+    An expanded one is right for one subgroup size, which its function gets as the attribute
+    `xgpu.subgroup_size`. Lowering for another size is then an error.
 
     Options:
     - `subgroup-size`: the lanes in a subgroup, 32 or 64. Default: the module's target's, or 32.

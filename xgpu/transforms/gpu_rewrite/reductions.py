@@ -13,6 +13,7 @@ from xdsl.dialects import arith, gpu, memref
 from xdsl.dialects.builtin import (
     AnyFloat,
     IndexType,
+    IntegerAttr,
     IntegerType,
     MemRefType,
     StringAttr,
@@ -38,7 +39,7 @@ from xgpu.dialects.gpu import (
     known_block_size,
     reduction_kind,
 )
-from xgpu.dialects.llvm.target import target_subgroup_size
+from xgpu.dialects.llvm.target import SUBGROUP_SIZE, marked_subgroup_size, target_subgroup_size
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
@@ -180,8 +181,11 @@ class _ExpandReduction(RewritePattern):
             if op.uniform is None and not self._convergence.holds_at(op):
                 raise _Refusal("some threads may not reach it; if all do, mark it `uniform`")
             lanes = self.subgroup_size or target_subgroup_size(op) or 32
+            if (earlier := marked_subgroup_size(function)) not in (None, lanes):
+                raise _Refusal(f"its function is for subgroups of {earlier} lanes, not {lanes}")
             block = _Block(Emitter(), lanes, known_block_size(function))
             block.emit.replace(op, [expand(block)], rewriter)
+            function.attributes[SUBGROUP_SIZE] = IntegerAttr(lanes, i32)
         except _Refusal as reason:
             if self.strict:
                 message = f"failed to legalize operation '{op.name}': {reason}"
