@@ -74,6 +74,14 @@ def test_an_affine_constant_wraps_as_an_index_does():
     assert add(2**63 + 7, 0) == AffineConstantExpr(7 - 2**63)
 
 
+@pytest.mark.parametrize("printer", fuzzing.PRINTERS)
+def test_the_lowest_index_is_read_back(printer):
+    lowest = "(-9223372036854775807 - 1)"
+    results = f"({lowest}, d0 + {lowest}, d0 + d1 * {lowest})"
+    module = load(f"module attributes {{my.map = affine_map<(d0, d1) -> {results}>}} {{}}")
+    assert results in to_mlir(load(fuzzing.PRINTERS[printer](module)))
+
+
 def test_too_few_indices_are_a_located_error():
     source = """func.func @f(%m: memref<16x16xf16, 3>, %i: index) {
       %0 = nvgpu.ldmatrix %m[%i] {numTiles = 2 : i32, transpose = false}

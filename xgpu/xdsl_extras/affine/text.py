@@ -14,6 +14,9 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+LOWEST_INDEX = -(2**63)
+"""MLIR reads a minus as an operator, and so cannot read this as one number."""
+
 
 def format_expr(
     expr: AffineExpr,
@@ -27,11 +30,13 @@ def format_expr(
 
     def addend(expr: AffineExpr) -> str:
         match expr:
-            case AffineConstantExpr(value) if value < 0:
+            case AffineConstantExpr(value) if LOWEST_INDEX < value < 0:
                 return f"- {-value}"
             case AffineBinaryOpExpr(AffineBinaryOpKind.Mul, term, AffineConstantExpr(-1)):
                 return f"- {operand(term) if _is_sum(term) else text(term)}"
-            case AffineBinaryOpExpr(AffineBinaryOpKind.Mul, term, AffineConstantExpr(k)) if k < 0:
+            case AffineBinaryOpExpr(AffineBinaryOpKind.Mul, term, AffineConstantExpr(k)) if (
+                LOWEST_INDEX < k < 0
+            ):
                 return f"- {operand(term)} * {-k}"
             case _:
                 return f"+ {text(expr)}"
@@ -43,7 +48,7 @@ def format_expr(
             case AffineSymExpr(position):
                 return symbol(position)
             case AffineConstantExpr(value):
-                return str(value)
+                return f"({value + 1} - 1)" if value == LOWEST_INDEX else str(value)
             case AffineBinaryOpExpr(AffineBinaryOpKind.Add, lhs, rhs):
                 return f"{text(lhs)} {addend(rhs)}"
             case AffineBinaryOpExpr(AffineBinaryOpKind.Mul, lhs, AffineConstantExpr(-1)):

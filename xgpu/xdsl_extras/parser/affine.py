@@ -20,6 +20,7 @@ from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xgpu.xdsl_extras.affine.expressions import binary, is_symbolic
+from xgpu.xdsl_extras.affine.text import LOWEST_INDEX
 
 _PRODUCTS = {kind.get_token(): kind for kind in Kind if kind is not Kind.Add}
 _MAX_OPERATORS = 1000
@@ -108,6 +109,8 @@ class _Expressions:
     def _parse_factor(self) -> AffineExpr:
         parser = self._parser
         if parser.parse_optional_punctuation("-"):
+            if parser.parse_optional_characters(str(-LOWEST_INDEX)):  # As xDSL prints it.
+                return AffineConstantExpr(LOWEST_INDEX)
             return self._build(Kind.Mul, self._parse_factor(), _MINUS_ONE)
         if parser.parse_optional_punctuation("("):
             inner = self._parse_sum()
