@@ -18,6 +18,7 @@ from measuring import measure, print_heading, print_row, script
 
 import xgpu
 from xgpu.runtime import CudaError
+from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.launcher import installed_chip
 
 CHIPS = ("sm_80", "gfx942")
@@ -86,8 +87,10 @@ def compare_speeds(quick: bool) -> None:
     except CudaError as error:
         print(f"\nNo kernel was run or timed: {error}.")
         return
+    with driver.context():
+        gpu = driver.current_gpu()
     print_heading(
-        f"TFLOP/s on this GPU, compiled for {chip}. Every result was checked against NumPy:",
+        f"TFLOP/s on the {gpu.name} ({chip}). Sampled rows of each result agree with NumPy:",
         *("M x N x K", "xgpu", "Triton's best", "cuBLAS", "xgpu over cuBLAS"),
     )
     for (m, n, k), seconds in compare_on_device(chip, quick):

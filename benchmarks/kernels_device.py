@@ -21,7 +21,7 @@ Sizes = tuple[int, int, int]
 Launch = Callable[[int], None]
 """Queues a matmul on a stream."""
 
-SQUARE = [(size, size, size) for size in (1024, 2048, 4096, 8192)]
+SQUARE = [(size, size, size) for size in (1024, 2048, 4096, 4097, 8192)]
 # The attention and MLP projections of a model that is 4096 wide, on long and short inputs.
 TRANSFORMER = [
     (tokens, n, k)

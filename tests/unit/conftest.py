@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from xgpu.runtime import CudaError
+from xgpu.runtime.cuda.launcher import installed_chip
+
 settings.register_profile(
     "quick",
     max_examples=30,
@@ -34,3 +37,8 @@ def pytest_runtest_setup(item):
         for tool in marker.args:
             if not shutil.which(tool):
                 pytest.skip(f"{tool} is not installed")
+    if item.get_closest_marker("gpu"):
+        try:
+            installed_chip()
+        except CudaError as error:
+            pytest.skip(str(error))

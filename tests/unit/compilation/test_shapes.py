@@ -1,11 +1,14 @@
 """Compiled kernels equal NumPy at the lowest level, where a race or stray access is a fault."""
 
+import numpy as np
 import pytest
 from contraction_cases import CHIPS, TYPES, Case, matmul
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xgpu.conversions.compilation import candidate_configurations
+from xgpu.conversions.compilation import candidate_configurations, compile_kernel
+from xgpu.runtime import Kernel
+from xgpu.runtime.cuda.launcher import installed_chip
 
 PRODUCTS = [
     *("mk,kn->mn", "mk,nk->mn", "km,kn->mn", "km,nk->nm", "mkb,knb->mnb"),
@@ -16,10 +19,10 @@ F16, BF16, F16_ONLY, I8, F32 = TYPES
 
 
 @st.composite
-def cases(draw):
+def cases(draw, largest=150):
     form = draw(st.sampled_from(PRODUCTS + VECTORS))
     loops = sorted(set(form) - set(",->"))
-    extents = st.sampled_from([16, 64, 72, 136]) | st.integers(1, 150)
+    extents = st.sampled_from([16, 64, 72, 136, largest // 64 * 64]) | st.integers(1, largest)
     sizes = {loop: draw(st.integers(1, 3) if loop in "bj" else extents) for loop in loops}
     dynamic = "".join(draw(st.sets(st.sampled_from(loops), max_size=2)))
     return Case(form, sizes, draw(st.sampled_from(TYPES)), dynamic)
@@ -30,6 +33,19 @@ def cases(draw):
 def test_any_candidate_for_any_shape(case, chip, allow_tf32, data):
     choices = candidate_configurations(case.module(), chip, allow_tf32=allow_tf32)
     case.check(chip, allow_tf32=allow_tf32, configuration=data.draw(st.sampled_from(choices)))
+
+
+@pytest.mark.gpu
+@given(cases(largest=900), st.booleans(), st.data())
+def test_any_candidate_for_any_shape_on_a_gpu(case, allow_tf32, data):
+    module, chip, inputs = case.module(), installed_chip().name, case.inputs()
+    choice = data.draw(
+        st.sampled_from(candidate_configurations(module, chip, allow_tf32=allow_tf32))
+    )
+    expected = case.expected(*inputs)
+    kernel = Kernel(compile_kernel(module, chip, allow_tf32=allow_tf32, configuration=choice))
+    kernel(*inputs, device="cuda")
+    np.testing.assert_array_equal(inputs[2], expected)
 
 
 @pytest.mark.parametrize(
@@ -71,12 +87,12 @@ def test_static_empty_loops(sizes):
     matmul(*sizes).check("sm_80")
 
 
-def test_f32_is_rounded_to_tf32_only_on_request():
+def test_f32_is_truncated_to_tf32_only_on_request():
     case = matmul(16, 16, 40, types=F32)
-    exact, rounded = (case.check("sm_80", allow_tf32=allowed) for allowed in (False, True))
+    exact, truncated = (case.check("sm_80", allow_tf32=allowed) for allowed in (False, True))
     assert "--allow-tf32" in exact.explanation
     assert "nvvm.mma.sync" not in {op.name for op in exact.module.walk()}
-    assert "mma.sync.m16n8k8.tf32" in rounded.explanation
+    assert "mma.sync.m16n8k8.tf32" in truncated.explanation
 
 
 def test_wide_indices():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from host_jit import HostModule
+from on_device import ON_CPU_AND_GPU
 
 REFERENCES = {
     "math.cos": np.cos,
@@ -50,9 +51,10 @@ def samples(dtype):
         if type != "f64" or op not in NOT_FOR_F64
     ],
 )
-def test_is_within_five_units_in_the_last_place(op, type):
+@pytest.mark.parametrize("compiled", ON_CPU_AND_GPU)
+def test_is_within_five_units_in_the_last_place(compiled, op, type):
     buffer = f"memref<?x{type}>"
-    module = HostModule(f"""
+    module = compiled(f"""
       gpu.module @m {{
         func.func @f(%xs: {buffer}, %ys: {buffer}, %out: {buffer}) {{
           %c0 = arith.constant 0 : index

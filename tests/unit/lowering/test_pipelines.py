@@ -18,8 +18,10 @@ from kernel_programs import (
     pipeline,
 )
 from matmul_programs import AMD_BF16_TARGETS, MMA_SYNC_TARGETS, SUBGROUP_MMA_TARGETS, Program
+from on_device import DeviceModule
 from simulation import contract
 
+from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator import check
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 
@@ -79,6 +81,29 @@ def test_contraction_cases_reach_the_matrix_instruction(chip, use_nvgpu, instruc
 )
 def test_contraction_cases_keep_their_results(chip, use_nvgpu, lowering):
     assert_kept(cases(use_nvgpu), convert(chip, use_nvgpu) + lowering)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CONVERTED)
+def test_contraction_cases_on_a_gpu(name):
+    passes = convert(installed_chip().name, "use-nvgpu" in CONVERTED[name])
+    kernels = DeviceModule(module([CONVERTED[name]]), passes)
+    assert "mma.sync" in kernels.ptx
+    kernels.assert_as_simulated(name)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "target", [each for each in TARGETS if each.options["chip"] == "sm_80"], ids=["wmma", "mma"]
+)
+@settings(phases=[Phase.generate])
+@given(seed=st.integers(0, 2**32))
+def test_random_programs_on_a_gpu(target, seed):
+    program = Program(Random(seed), target)
+    assume(not program.refused)
+    note(program.text)
+    passes = convert(installed_chip().name, target.per_lane)
+    DeviceModule(module([program.text]), passes).assert_as_simulated("random")
 
 
 @assembles

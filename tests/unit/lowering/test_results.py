@@ -1,4 +1,4 @@
-"""Lowered code, compiled for the CPU, gives what the simulator gives before the lowering."""
+"""Lowered code, compiled for the CPU or a GPU, gives what the simulator gives before the lowering."""
 # ruff: noqa: E501
 
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from host_jit import HostModule, parse
+from on_device import ON_CPU_AND_GPU, DeviceModule
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 
 from xgpu.simulator import run
@@ -100,7 +101,7 @@ TEXTS = PROGRAMS | {
     + "}"
 }
 parsed = cache(lambda program: parse(TEXTS[program]))
-compiled = cache(lambda program, **options: HostModule(TEXTS[program], **options))
+compiled = cache(lambda target, program, **options: target(TEXTS[program], **options))
 
 
 def random_array(type, random, *, special):
@@ -124,19 +125,27 @@ def random_array(type, random, *, special):
     return halves
 
 
-def assert_same_results(program, name, **options):
+def assert_same_results(target, program, name, **options):
     module, random = parsed(program), np.random.default_rng(1)
     function = next(op for op in module.ops.first.body.ops if op.sym_name.data == name)
     special = program == "elementwise"
     arrays = [random_array(type, random, special=special) for type in function.function_type.inputs]
     expected = run(module, arrays, entry=name).arguments
     assert any((a != b).any() for a, b in zip(arrays, expected, strict=True))
-    compiled(program, **options).call(name, *arrays)
+    compiled(target, program, **options).call(name, *arrays)
     for actual, wanted in zip(arrays, expected, strict=True):
         np.testing.assert_array_equal(actual, wanted)
 
 
-@pytest.mark.parametrize(("index_bitwidth", "self_contained"), [(64, False), (32, True)])
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        (HostModule, {"index_bitwidth": 64, "self_contained": False}),
+        (HostModule, {"index_bitwidth": 32}),
+        pytest.param(DeviceModule, {"index_bitwidth": 64}, marks=pytest.mark.gpu),
+        pytest.param(DeviceModule, {"index_bitwidth": 32}, marks=pytest.mark.gpu),
+    ],
+)
 @pytest.mark.parametrize(
     ("program", "name"),
     [
@@ -145,10 +154,11 @@ def assert_same_results(program, name, **options):
         for name in re.findall(r"func\.func @(\w+)", text)
     ],
 )
-def test_program(program, name, index_bitwidth, self_contained):
-    assert_same_results(program, name, index_bitwidth=index_bitwidth, self_contained=self_contained)
+def test_program(program, name, target, options):
+    assert_same_results(target, program, name, **options)
 
 
 @pytest.mark.parametrize("number", range(len(ELEMENTWISE)), ids=[ops for *_, ops in ELEMENTWISE])
-def test_elementwise(number):
-    assert_same_results("elementwise", f"op{number}")
+@pytest.mark.parametrize("target", ON_CPU_AND_GPU)
+def test_elementwise(target, number):
+    assert_same_results(target, "elementwise", f"op{number}")

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kernel_programs import lowered, module
+from on_device import DeviceModule
 
 from xgpu.simulator import check, run
 
@@ -24,11 +25,8 @@ LANES = {
 each_lowering = pytest.mark.parametrize("pipeline", LANES)
 
 
-@each_lowering
-@pytest.mark.parametrize("mode", MODES)
-def test_every_width_and_offset_follows_the_documentation(mode, pipeline):
+def assert_every_width_and_offset_follows_the_documentation(mode, lanes, execute):
     """A workgroup for each pair. Each lane offers its own number."""
-    lanes = LANES[pipeline]
     offsets = np.array([*range(-2, lanes + 2), 2 * lanes + 1, 2**31 - 1, -(2**31)], np.int32)
     shape = f"{lanes}x{len(offsets)}x{lanes}"
     text = module(
@@ -55,11 +53,28 @@ def test_every_width_and_offset_follows_the_documentation(mode, pipeline):
     source = {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": offset}[mode]
     valid = (lane < width) & (source >= 0) & (source < width)
     inputs = [offsets, np.zeros(lane.shape, np.int32), np.zeros(lane.shape, bool)]
-    launch = {"grid": (lanes, len(offsets), 1), "block": (lanes, 1, 1), "subgroup_size": lanes}
-    for stage in ("", pipeline):
-        _, values, flags = run(lowered(text, stage), inputs, **launch).arguments
-        np.testing.assert_array_equal(flags, valid)
-        np.testing.assert_array_equal(values[valid], source[valid])
+    _, values, flags = execute(text, inputs, grid=(lanes, len(offsets), 1), block=(lanes, 1, 1))
+    np.testing.assert_array_equal(flags, valid)
+    np.testing.assert_array_equal(values[valid], source[valid])
+
+
+@pytest.mark.parametrize(("pipeline", "lanes"), [("", 32), ("", 64), *LANES.items()])
+@pytest.mark.parametrize("mode", MODES)
+def test_every_width_and_offset(mode, pipeline, lanes):
+    def execute(text, inputs, **launch):
+        return run(lowered(text, pipeline), inputs, subgroup_size=lanes, **launch).arguments
+
+    assert_every_width_and_offset_follows_the_documentation(mode, lanes, execute)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("mode", MODES)
+def test_every_width_and_offset_on_a_gpu(mode):
+    def execute(text, inputs, **launch):
+        DeviceModule(text).call("k", *inputs, **launch)
+        return inputs
+
+    assert_every_width_and_offset_follows_the_documentation(mode, 32, execute)
 
 
 def shuffle_kernel(name, type, mode, offset, width):
@@ -101,6 +116,15 @@ def test_every_payload_type(pipeline):
     assert_kept(kernels, pipeline)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("type", PAYLOADS)
+def test_every_payload_type_on_a_gpu(type):
+    forms = {f"{mode}{width}": (mode, 3, width) for mode in MODES for width in (32, 27)}
+    kernels = DeviceModule(module(shuffle_kernel(k, type, *form) for k, form in forms.items()))
+    for name in forms:
+        kernels.assert_as_simulated(name, block=(128, 1, 1))
+
+
 @given(st.sampled_from(list(LANES)), st.sampled_from(PAYLOADS), st.data())
 def test_constant_offsets_and_widths(pipeline, type, data):
     lanes = LANES[pipeline]
@@ -120,16 +144,28 @@ def reduction_kernel(name, type, reduction):
       }}"""
 
 
+REDUCTIONS = {
+    name: reduction_kernel(name, type, reduction)
+    for name, type, reduction in [
+        ("total", "f32", "gpu.all_reduce add %x uniform {}"),
+        ("largest", "i64", "gpu.all_reduce maxsi %x uniform {}"),
+        ("sums", "i32", "gpu.subgroup_reduce add %x uniform"),
+        ("maxima", "f16", "gpu.subgroup_reduce maximumf %x uniform"),
+        ("clusters", "i8", "gpu.subgroup_reduce xor %x uniform cluster(size = 4, stride = 2)"),
+    ]
+}
+
+
 @pytest.mark.parametrize(
     ("pipeline", "threads"), list(zip(LANES, [128, 100, 100, 128, 128, 100], strict=True))
 )
 def test_reductions(pipeline, threads):
-    reductions = [
-        ("f32", "gpu.all_reduce add %x uniform {}"),
-        ("i64", "gpu.all_reduce maxsi %x uniform {}"),
-        ("i32", "gpu.subgroup_reduce add %x uniform"),
-        ("f16", "gpu.subgroup_reduce maximumf %x uniform"),
-        ("i8", "gpu.subgroup_reduce xor %x uniform cluster(size = 4, stride = 2)"),
-    ]
-    kernels = [reduction_kernel(f"k{i}", *each) for i, each in enumerate(reductions)]
-    assert_kept(kernels, pipeline, threads)
+    assert_kept(REDUCTIONS.values(), pipeline, threads)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_reductions_on_a_gpu(name):
+    kernels = DeviceModule(module([REDUCTIONS[name]]))
+    for threads in (1, 33, 100, 128):
+        kernels.assert_as_simulated(name, block=(threads, 1, 1))

@@ -4,16 +4,6 @@ import pytest
 from fake_cuda import FakeDriver, FakeLibrary
 
 from xgpu.runtime.cuda.driver import CudaError, initialise
-from xgpu.runtime.cuda.launcher import installed_chip
-
-
-@pytest.fixture
-def chip():
-    """That of the real GPU."""
-    try:
-        return installed_chip().name
-    except CudaError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -34,4 +24,4 @@ def fake(fake_library):
     yield driver
     fake_library.driver = None
     assert driver.mistakes == []
-    assert driver.events == {}
+    assert [*driver.events, *driver.streams, *driver.graphs] == []

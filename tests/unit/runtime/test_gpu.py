@@ -1,4 +1,4 @@
-"""Kernels on a real GPU, against NumPy. `pytest -m gpu` runs only these."""
+"""Compiled kernels on a real GPU, against NumPy."""
 
 import ml_dtypes
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from kernel_sources import SCALED, matmul, operands, product, whole_numbers
 
 import xgpu
+from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.tools.cli import main
 
 pytestmark = pytest.mark.gpu
@@ -21,6 +22,11 @@ SIZES = [
     *[(1024, 1024, 512), (257, 129, 65), (1025, 1027, 515), (1, 1, 1)],
     *[(1, 2048, 512), (2048, 8, 512), (16, 24, 2050)],
 ]
+
+
+@pytest.fixture
+def chip():
+    return installed_chip().name
 
 
 @pytest.mark.parametrize("types", TYPES, ids="-".join)
@@ -61,7 +67,7 @@ def test_cupy_arrays_on_a_side_stream(chip):
         np.testing.assert_array_equal(z.get(), c + product(a, b))
 
 
-def test_a_tuned_file_gives_the_same_output(chip, tmp_path, capfd):
+def test_a_tuned_file_gives_the_same_output(tmp_path, capfd):
     file = tmp_path / "matmul.mlir"
     file.write_text(matmul(512, 512, 512))
     assert main(["run", str(file)]) == 0
