@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.dialects import affine, scf
-from xdsl.ir import Block, Operation, SSAValue, Use
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 
 from xgpu.xdsl_extras.signatures import values_of
 
@@ -47,11 +47,26 @@ class CarriedValues:
     def slot_of(self, value: SSAValue) -> Slot | None:
         return self._received.get(value)
 
+    def is_sender(self, op: Operation) -> bool:
+        return op in self._sent_by
+
     def slot_fed_by(self, use: Use) -> Slot | None:
         if (channel := self._sent_by.get(use.operation)) is None:
             return None
         place = use.index - (len(use.operation.operands) - channel.width)
         return Slot(channel, place) if place >= 0 else None
+
+
+def sent_to(value: SSAValue) -> Sequence[SSAValue]:
+    """What a loop or branch may give as this value. Nothing, if it is not a carried one."""
+    owner = value.owner
+    op = owner.parent_op() if isinstance(owner, Block) else owner
+    for channel in _channels(op) if op and op.regions else ():
+        if owner in channel.receivers:
+            index = cast(BlockArgument | OpResult, value).index
+            place = index - (len(values_of(owner)) - channel.width)
+            return Slot(channel, place).sent if place >= 0 else ()
+    return ()
 
 
 def _channels(op: Operation) -> Iterator[Channel]:

@@ -7,10 +7,17 @@ from itertools import zip_longest
 from math import gcd
 from typing import cast
 
-from xdsl.dialects import affine, memref, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IndexType, MemRefType
+from xdsl.dialects import affine, gpu, memref, scf
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    FixedBitwidthType,
+    IndexType,
+    MemRefType,
+    UnrankedMemRefType,
+)
 from xdsl.dialects.utils import get_dynamic_index_list
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import BlockArgument, OpResult, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -21,11 +28,22 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from xgpu.analysis.carried_values import sent_to
 from xgpu.dialects.scf import ForallOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 _MAX_DEPTH = 40
+_MAX_SOURCES = 100
+_MEMREFS = (MemRefType, UnrankedMemRefType)
+
+_BYTE_SHIFTS = {"memref.view": "byte_shift", "hal.interface.binding.subspan": "byte_offset"}
+"""The ops that move a memref's base pointer, which its type does not show, and their operands."""
+_SAME_OFFSET = (
+    *("memref.cast", "memref.memory_space_cast", "memref.assume_alignment"),
+    *("memref.expand_shape", "memref.collapse_shape", "memref.transpose"),
+)
+_TAKE_EVERY_VALUE = ("gpu.block_id", "gpu.subgroup_id", "hal.interface.workgroup.id")
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,9 @@ class Congruences:
     unknown: Congruence = ANY
     """What to assume of an argument or a dynamic stride. Only `ANY` makes the answers proofs."""
     _known: dict[SSAValue, Congruence] = field(default_factory=dict[SSAValue, Congruence])
+    _shifts: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
+    _met: list[SSAValue] | None = None
+    """If it is set, carried values count as 0, and are listed here."""
 
     def of(self, value: SSAValue | int, depth: int = 0) -> Congruence:
         """Of an index, or of a memref's offset."""
@@ -78,28 +99,67 @@ class Congruences:
         return self._known[value]
 
     def of_element(
-        self,
-        buffer: SSAValue,
-        indices: Sequence[SSAValue | int],
-        offsets: Sequence[int] = (),
-        depth: int = 0,
+        self, buffer: SSAValue, indices: Sequence[SSAValue | int], offsets: Sequence[int] = ()
     ) -> Congruence:
         """Of the distance in elements from the allocation's start to `indices + offsets`."""
-        assert isinstance(buffer.type, MemRefType)
-        strides, base = strides_and_offset(buffer.type) or ([None] * len(indices), None)
-        total = self.of(buffer if base is None else base, depth)
-        for index, offset, stride in zip_longest(indices, offsets, strides, fillvalue=0):
-            total += (self.of(index, depth) + Congruence(offset)) * self.of_static(stride)
-        return total
+        if buffer not in self._shifts:
+            self._shifts[buffer] = self._shift_divisor(buffer)
+        element = cast(MemRefType, buffer.type).element_type
+        size = element.size if isinstance(element, FixedBitwidthType) else 1
+        shifts, rest = divmod(self._shifts[buffer], size)
+        return ANY if rest else Congruence(0, shifts) + self._place(buffer, indices, offsets, 0)
 
     def of_static(self, number: int | None) -> Congruence:
         return self.unknown if number is None else Congruence(number)
 
+    def _place(
+        self, buffer: SSAValue, indices: Sequence[SSAValue | int], more: Sequence[int], depth: int
+    ) -> Congruence:
+        """Of an element, counted from the base pointer."""
+        strides, _ = strides_and_offset(cast(MemRefType, buffer.type)) or ([None] * len(indices), 0)
+        total = self.of(buffer, depth)
+        for index, offset, stride in zip_longest(indices, more, strides, fillvalue=0):
+            total += (self.of(index, depth) + Congruence(offset)) * self.of_static(stride)
+        return total
+
+    def _shift_divisor(self, buffer: SSAValue) -> int:
+        """What divides the bytes from the allocation's start to the base pointer."""
+        divisor, sources = 0, [buffer]
+        for source in sources:
+            if len(sources) > _MAX_SOURCES:
+                return gcd(divisor, self.unknown.divisor)
+            earlier = sent_to(source)
+            if not earlier and isinstance(source, OpResult):
+                op = source.op
+                earlier = [each for each in op.operands if isinstance(each.type, _MEMREFS)]
+                if op.name in _BYTE_SHIFTS and (shift := getattr(op, _BYTE_SHIFTS[op.name], None)):
+                    divisor = gcd(divisor, self.of(shift).divisor)
+            sources += [each for each in earlier if each not in sources]
+        return divisor
+
+    def _of_carried(self, value: SSAValue, depth: int) -> Congruence:
+        """By induction: a number divides it if it divides all that is sent while it is 0."""
+        if self._met is not None:
+            self._met.append(value)
+            return ALIGNED
+        divisor, met = 0, [value]
+        at_zero = Congruences(self.unknown, {value: ALIGNED}, _met=met)
+        for each in met:
+            if len(met) > _MAX_SOURCES:
+                return Congruence(0, gcd(divisor, self.unknown.divisor))
+            divisor = gcd(divisor, *(at_zero.of(sent, depth).divisor for sent in sent_to(each)))
+        return Congruence(0, divisor)
+
     def _derive(self, value: SSAValue, depth: int) -> Congruence:
         if (constant := integer_constant(value)) is not None:
             return Congruence(constant)
+        layout = strides_and_offset(value.type) if isinstance(value.type, MemRefType) else None
+        if layout is not None and layout[1] is not None:
+            return Congruence(layout[1])
+        if sent_to(value):
+            return self._of_carried(value, depth)
         if isinstance(value, OpResult):
-            return self._of_result(value.op, depth)
+            return self._of_result(value, depth)
         assert isinstance(value, BlockArgument)
         loop = value.block.parent_op()
         if isinstance(loop, scf.ForOp) and value.index == 0:
@@ -110,18 +170,27 @@ class Congruences:
         if isinstance(loop, ForallOp) and isinstance(value.type, IndexType):
             start, _, step = (bounds[value.index] for bounds in loop.bounds())
             return self.of(start, depth) + ANY * self.of(step, depth)
+        if isinstance(loop, gpu.LaunchOp) and value.index < 3:  # The block ids.
+            return ANY
         return self.unknown
 
-    def _of_result(self, op: Operation, depth: int) -> Congruence:
+    def _of_result(self, result: OpResult, depth: int) -> Congruence:
+        op = result.op
+        if op.name in _TAKE_EVERY_VALUE:
+            return ANY
         if op.name in ("affine.apply", "affine.min", "affine.max"):
             return self._of_map(cast(AffineMapAttr, op.properties["map"]).data, op.operands, depth)
-        if isinstance(op, memref.SubviewOp):
+        if isinstance(op, memref.SubviewOp | memref.ReinterpretCastOp):
             offsets = get_dynamic_index_list(
                 op.static_offsets.get_values(), op.offsets, DYNAMIC_INDEX
             )
-            return self.of_element(op.source, offsets, depth=depth)
-        if isinstance(op, memref.CastOp) and isinstance(type := op.source.type, MemRefType):
-            return self.of_element(op.source, [0] * type.get_num_dims(), depth=depth)
+            if isinstance(op, memref.SubviewOp):
+                return self._place(op.source, offsets, (), depth)
+            return self.of(offsets[0], depth)
+        if op.name in _SAME_OFFSET:
+            return self.of(op.operands[0], depth)
+        if isinstance(op, memref.ExtractStridedMetaDataOp) and result is op.offset:
+            return self.of(op.source, depth)
         if op.dialect_name() != "arith":
             return self.unknown
         match op.name.removeprefix("arith."), [self.of(each, depth) for each in op.operands]:
@@ -131,8 +200,8 @@ class Congruences:
                 return a + b * Congruence(-1)
             case "muli", [a, b]:
                 return a * b
-            case "shli", [a, Congruence(shift, 0)] if 0 <= shift < 64:
-                return a * Congruence(1 << shift)
+            case "shli", [a, _] if (shift := integer_constant(op.operands[1])) in range(64):
+                return a * Congruence(1 << cast(int, shift))
             case "remui" | "remsi", [a, b]:
                 return a + ANY * b
             case "index_cast" | "index_castui", [a]:

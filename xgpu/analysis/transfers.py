@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from xdsl.dialects import affine, arith, memref, scf, vector
+from xdsl.dialects import affine, arith, scf, vector
 from xdsl.dialects.builtin import MemRefType, ShapedType
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
@@ -15,6 +15,7 @@ from xgpu.xdsl_extras.strides import strides_and_offset
 
 READS = (vector.TransferReadOp, vector.LoadOp)
 WRITES = (vector.TransferWriteOp, vector.StoreOp)
+ALLOCAS = ("memref.alloca", "llvm.alloca")
 
 
 class Transfer(NamedTuple):
@@ -143,11 +144,14 @@ class Buffers:
 
     def is_private(self, buffer: SSAValue) -> bool:
         """Whether each lane has a copy of its own."""
-        root = self.underlying(buffer)
-        assert isinstance(root.type, MemRefType)
-        if is_private_memory(root.type):
-            return True
-        return isinstance(root.owner, memref.AllocaOp) and not is_workgroup_memory(root.type)
+        return is_private_allocation(self.underlying(buffer))
+
+
+def is_private_allocation(value: SSAValue) -> bool:
+    is_alloca = isinstance(value, OpResult) and value.op.name in ALLOCAS
+    if not isinstance(value.type, MemRefType):
+        return is_alloca
+    return is_private_memory(value.type) or (is_alloca and not is_workgroup_memory(value.type))
 
 
 def _is_view(buffer: SSAValue) -> bool:

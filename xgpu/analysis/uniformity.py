@@ -1,45 +1,54 @@
 """Finds values and control flow that differ between the lanes of a subgroup.
 
 Index arithmetic on thread ids is evaluated for every thread of a workgroup, so `id / 32` and
-`id - id % 32` count as uniform. A function's arguments are taken to be uniform.
+`id - id % 32` count as uniform. Anything else that a differing value enters differs too. What
+comes from outside the IR, such as a kernel's arguments, is taken to be uniform.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from math import prod
+from typing import cast
 
 from xdsl.dialects import affine, gpu, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
+from xdsl.ir import Block, Operation, Region, SSAValue, Use
+from xdsl.traits import IsTerminator
 
-from xgpu.analysis.carried_values import CarriedValues, Slot
+from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.index_functions import IndexFunction, functions_of, map_function, set_function
-from xgpu.dialects.gpu import known_block_size, launch_sizes
+from xgpu.analysis.thread_ids import Samples, block_size, per_lane_values
+from xgpu.analysis.transfers import ALLOCAS, is_private_allocation
+from xgpu.dialects.gpu import ShuffleMode, ShuffleOp, SubgroupReduceOp
 from xgpu.xdsl_extras.constants import integer_constant
-
-Samples = Sequence[int]
-"""A value in each thread of the workgroup."""
-
-_LARGEST_BLOCK = (1024, 1, 1)
+from xgpu.xdsl_extras.symbols import lookup_nearest
 
 _STAND_IN = 128
-"""For a value that no thread id enters: a size, bound or divisor that keeps subgroups whole."""
+"""For a value that no thread id enters: an offset, size or divisor that keeps subgroups whole."""
 
+_COMPARING = ("arith.cmpi", "arith.min", "arith.max", "affine.min", "affine.max")
+_CALLS = ("func.call", "llvm.call")
 _LANE_MAPPINGS = ("#gpu.thread<x>", "#gpu.thread<linear_dim_0>", "#gpu.lane<", "= thread_x")
 
 
 class Uniformity:
     def __init__(self, root: Operation, carried: CarriedValues, subgroup_size: int):
-        self._subgroup_size = subgroup_size
-        self._block = _LARGEST_BLOCK
+        self._carried, self._lanes = carried, subgroup_size
         self._samples: dict[SSAValue, Samples] = {}
+        self._guessed = set[SSAValue]()
+        """Those whose samples a stand-in has entered."""
         self._varying = set[SSAValue]()
+        """One that has no samples differs in an unknown way."""
         self._divergent: dict[Block, Operation] = {}
-        self._channels = {each.op: list[Slot]() for each in carried.channels}
-        for channel in carried.channels:
-            self._channels[channel.op] += (Slot(channel, place) for place in range(channel.width))
-        self._visit(root)
-        if self._varying:
-            # Once more, for what a loop carries round.
-            self._visit(root)
+        self._pending: dict[Operation, None] = {}
+        self._callers = defaultdict[Operation | None, list[Operation]](list)
+        self._lanes_differ = False
+        self._start_from_sources(root)
+        while self._pending:
+            ops, self._pending = self._pending, {}
+            for op in ops:
+                self._visit(op)
 
     def varies(self, value: SSAValue) -> bool:
         return value in self._varying
@@ -51,109 +60,184 @@ class Uniformity:
             block = block.parent_block()
         return None if block is None else self._divergent[block]
 
+    def _start_from_sources(self, root: Operation) -> None:
+        private: list[SSAValue] = []
+        for op in root.walk():
+            for value, samples in per_lane_values(op, self._lanes):
+                self._lanes_differ = True
+                self._record(value, samples, is_guess=isinstance(op, gpu.GlobalIdOp))
+            if op.regions:
+                private += (arg for block in _blocks(op) for arg in block.args)
+                if _parts_lanes_by_itself(op, self._lanes):
+                    self._lanes_differ = True
+                    self._diverge(_blocks(op), op, op.results)
+            elif op.name in ALLOCAS:
+                private += op.results
+            elif op.name in _CALLS:
+                self._callers[_callee(op)].append(op)
+        self._spread(filter(is_private_allocation, private))
+        # In the order of the text, an op mostly comes after all of its operands are settled.
+        if self._pending:
+            self._pending = dict.fromkeys(root.walk())
+
     def _visit(self, op: Operation) -> None:
-        if op.regions:
-            self._visit_regions(op)
-        elif isinstance(op, gpu.LaneIdOp):
-            self._record(op.results[0], [each % self._subgroup_size for each in self._threads])
-        elif isinstance(op, gpu.ThreadIdOp | gpu.GlobalIdOp):
-            self._record(op.result, self._thread_ids("xyz".index(op.dimension.data)))
-        elif self._samples and any(operand in self._samples for operand in op.operands):
-            self._evaluate(op)
-
-    def _visit_regions(self, op: Operation) -> None:
-        outer, block = self._block, _block_size(op)
-        self._block = block or outer
-        blocks = [each for region in op.regions for each in region.blocks]
-        if isinstance(op, gpu.LaunchOp):
-            for axis, thread_id in enumerate(blocks[0].args[3:6]):
-                self._record(thread_id, self._thread_ids(axis))
-        self._carry(op)
-        for each in blocks:
-            for nested in each.ops:
-                self._visit(nested)
-        self._carry(op)
-        if (block and prod(block) % self._subgroup_size) or self._parts_lanes(op):
-            self._divergent |= dict.fromkeys(blocks, op)
-            for result in op.results:
-                self._record(result, self._threads)
-        self._block = outer
-
-    def _carry(self, op: Operation) -> None:
-        for slot in self._channels.get(op, ()) if self._samples else ():
-            if sent := [value for value in slot.sent if value in self._samples]:
-                for value in slot.received:
-                    self._record(value, self._samples[max(sent, key=self.varies)])
-
-    def _parts_lanes(self, op: Operation) -> bool:
-        mapping = op.get_attr_or_prop("mapping") if op.dialect_name() == "scf" else None
-        if mapping is not None and any(name in str(mapping) for name in _LANE_MAPPINGS):
-            return True
-        return bool(self._varying) and any(
-            self._differ(self._apply(function, operands)) for function, operands in _decisions(op)
-        )
-
-    def _evaluate(self, op: Operation) -> None:
-        if functions := functions_of(op):
+        if self._divergent and (cause := self.divergent_parent(op)):
+            self._visit_divergent(op, cause)
+        if not any(each in self._varying or each in self._samples for each in op.operands):
+            return
+        for index, operand in enumerate(op.operands):
+            for receiver in self._receivers(Use(op, index)) if self.varies(operand) else ():
+                self._record(receiver, self._samples.get(operand), operand in self._guessed)
+        if op.regions or op.has_trait(IsTerminator):
+            self._visit_control_flow(op)
+        elif functions := functions_of(op):
+            is_guess = any(map(self._is_guess, op.operands))
             for result, function in zip(op.results, functions, strict=True):
-                self._record(result, self._apply(function, op.operands))
-        elif len(op.successors) > 1 and self.varies(op.operands[0]):
-            region = op.parent_region()
-            assert region is not None
-            self._divergent |= dict.fromkeys(list(region.blocks)[1:], op)
-        # Shuffles and reductions are how a kernel makes a value uniform. No other op does.
-        elif op.dialect_name() != "gpu" and any(map(self.varies, op.operands)):
-            for result in op.results:
-                self._record(result, self._threads)
+                samples = self._apply(function, op.operands, op.name.startswith(_COMPARING))
+                self._record(result, samples, is_guess)
+        elif any(map(self.varies, _deciding_operands(op))):
+            self._spread(op.results)
 
-    def _apply(self, function: IndexFunction, operands: Sequence[SSAValue]) -> Samples:
+    def _receivers(self, use: Use) -> Sequence[SSAValue]:
+        """What an operand becomes in another block or function."""
+        op, parent = use.operation, use.operation.parent_op()
+        if slot := self._carried.slot_fed_by(use):
+            return slot.received
+        if callee := _callee(op):
+            return callee.regions[0].blocks[0].args[use.index : use.index + 1]
+        if op.successors:
+            arguments = [arg for block in op.successors for arg in block.args]
+            place = use.index - (len(op.operands) - len(arguments))
+            return arguments[place : place + 1] if place >= 0 else ()
+        if op.has_trait(IsTerminator) and parent in self._callers:
+            return [call.results[use.index] for call in self._callers[parent]]
+        return ()
+
+    def _visit_control_flow(self, op: Operation) -> None:
+        decisions = (self._apply(*each, compares=True) for each in _decisions(op))
+        parts_lanes = any(samples is None or self._differ(samples) for samples in decisions)
+        if op.successors:
+            later = list(cast(Region, op.parent_region()).blocks)[1:] if parts_lanes else []
+            self._diverge(later, op, [arg for block in later for arg in block.args])
+            return
+        owner = op if op.regions else cast(Operation, op.parent_op())
+        if parts_lanes:
+            self._diverge(_blocks(owner), owner, owner.results)
+        elif not self._carried.is_sender(op) and any(map(self.varies, _deciding_operands(op))):
+            self._spread(owner.results)
+
+    def _diverge(self, blocks: Sequence[Block], cause: Operation, out: Iterable[SSAValue]) -> None:
+        """Only some lanes enter the blocks, so the values that come `out` of them differ."""
+        self._spread(out)
+        for block in blocks:
+            if block not in self._divergent:
+                self._divergent[block] = cause
+                self._pending |= dict.fromkeys(block.walk())
+
+    def _visit_divergent(self, op: Operation, cause: Operation) -> None:
+        if callee := _callee(op):
+            self._diverge(_blocks(callee), cause, ())
+        elif cause.successors and op.has_trait(IsTerminator) and not op.successors:
+            owner = cast(Operation, op.parent_op())
+            for each in (owner, *self._callers.get(owner, ())):
+                self._spread(each.results)
+
+    def _apply(
+        self, function: IndexFunction, operands: Sequence[SSAValue], compares: bool
+    ) -> Samples | None:
+        """None if the result differs in an unknown way."""
+        varying = [each for each in operands if self.varies(each)]
+        if any(each not in self._samples for each in varying):
+            return None
+        # A real bound may fall inside a subgroup.
+        if compares and varying and any(map(self._is_guess, operands)):
+            return None
+        if not any(each in self._samples for each in operands):
+            return ()
         try:
-            return list(map(function, *map(self._samples_of, operands))) if operands else ()
+            return list(map(function, *map(self._samples_of, operands)))
         except ZeroDivisionError:
-            return self._threads
+            return None if varying else ()
 
-    def _samples_of(self, value: SSAValue) -> Samples:
+    def _samples_of(self, value: SSAValue) -> Iterable[int]:
         if value in self._samples:
             return self._samples[value]
         constant = integer_constant(value)
-        return [_STAND_IN if constant is None else constant] * len(self._threads)
+        return repeat(_STAND_IN if constant is None else constant)
 
-    def _record(self, value: SSAValue, samples: Samples) -> None:
-        self._samples[value] = samples
-        if self._differ(samples):
+    def _is_guess(self, value: SSAValue) -> bool:
+        return value in self._guessed or not (
+            value in self._samples or integer_constant(value) is not None
+        )
+
+    def _spread(self, values: Iterable[SSAValue]) -> None:
+        """While nothing tells the lanes apart, their own copies of a buffer hold the same."""
+        for value in values:
+            if self._lanes_differ or isinstance(value.type, MemRefType):
+                self._record(value, None)
+
+    def _record(self, value: SSAValue, samples: Samples | None, is_guess: bool = False) -> None:
+        """A value changes at most twice: it gets samples, and loses them to others."""
+        known = self._samples.get(value)
+        differs = samples is None or self._differ(samples)
+        if known is None and not self.varies(value) and samples:
+            self._samples[value] = samples
+            if is_guess:
+                self._guessed.add(value)
+        elif differs and (not self.varies(value) or known not in (None, samples)):
+            self._samples.pop(value, None)
+        else:
+            return
+        if differs:
             self._varying.add(value)
+        self._pending |= dict.fromkeys(use.operation for use in value.uses)
 
     def _differ(self, samples: Samples) -> bool:
-        size = self._subgroup_size
+        size = self._lanes
         return any(len(set(samples[i : i + size])) > 1 for i in range(0, len(samples), size))
 
-    @property
-    def _threads(self) -> Samples:
-        return range(prod(self._block))
 
-    def _thread_ids(self, axis: int) -> Samples:
-        return [each // prod(self._block[:axis]) % self._block[axis] for each in self._threads]
+def _blocks(op: Operation) -> list[Block]:
+    return [block for region in op.regions for block in region.blocks]
 
 
-def _block_size(op: Operation) -> tuple[int, ...] | None:
-    """Of a kernel or launch that states one that a chip could run."""
-    if isinstance(op, gpu.LaunchOp):
-        sizes = tuple(integer_constant(size) or 0 for size in launch_sizes(op)["threads"])
-    else:
-        sizes = known_block_size(op) or (0,)
-    return sizes if min(sizes) > 0 and prod(sizes) <= prod(_LARGEST_BLOCK) else None
+def _callee(op: Operation) -> Operation | None:
+    """The function that a direct call reaches, if it has a body."""
+    name = op.get_attr_or_prop("callee") if op.name in _CALLS else None
+    callee = lookup_nearest(op, name) if isinstance(name, SymbolRefAttr) else None
+    return callee if callee and _blocks(callee) else None
+
+
+def _parts_lanes_by_itself(op: Operation, lanes: int) -> bool:
+    mapping = op.get_attr_or_prop("mapping") if op.dialect_name() == "scf" else None
+    if mapping is not None and any(name in str(mapping) for name in _LANE_MAPPINGS):
+        return True
+    return bool((block := block_size(op)) and prod(block) % lanes)
+
+
+def _deciding_operands(op: Operation) -> Sequence[SSAValue]:
+    """Those that make the results differ. Collectives are how a kernel makes a value uniform."""
+    match op:
+        case ShuffleOp() if op.mode.data is ShuffleMode.IDX:
+            return op.offset, op.width
+        case SubgroupReduceOp() if op.cluster_size is None:
+            return ()
+        case gpu.AllReduceOp():
+            return ()
+        case _:
+            return () if _callee(op) else op.operands
 
 
 def _decisions(op: Operation) -> Iterator[tuple[IndexFunction, Sequence[SSAValue]]]:
-    """What decides whether, and how often, a thread enters the op's regions."""
-    if isinstance(op, scf.IfOp | scf.IndexSwitchOp):
-        yield int, op.operands
+    """What decides whether, and how often, a thread enters the regions or blocks that follow."""
+    if isinstance(op, scf.IfOp | scf.IndexSwitchOp | scf.ConditionOp) or len(op.successors) > 1:
+        yield int, op.operands[:1]
     elif isinstance(op, scf.ForOp):
         yield from ((int, [bound]) for bound in op.operands[:3])
-    elif isinstance(op, scf.WhileOp) and (condition := op.before_region.block.last_op):
-        yield int, condition.operands[:1]
     elif isinstance(op, affine.IfOp):
         yield set_function(op.condition.data), op.operands
     elif isinstance(op, affine.ForOp):
         yield map_function(op.lowerBoundMap.data, max), op.lowerBoundOperands
         yield map_function(op.upperBoundMap.data, min), op.upperBoundOperands
+    elif op.name in ("scf.parallel", "scf.forall", "affine.parallel"):
+        yield from ((int, [bound]) for bound in op.operands)

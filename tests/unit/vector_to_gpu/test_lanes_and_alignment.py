@@ -1,5 +1,7 @@
 """Where the pass must see that lanes differ, or that an address is misaligned."""
 
+from itertools import count
+
 import pytest
 
 import xgpu
@@ -30,21 +32,49 @@ def guarded(predicate, bound):
     return f"%if = arith.cmpi {predicate}, %id, %c{bound} : index scf.if %if {{ {square()} }}"
 
 
-def refusals(body, **options):
-    numbers = (0, 1, 2, 4, 16, 32, 200)
-    constants = "".join(f"%c{each} = arith.constant {each} : index\n" for each in numbers)
-    text = f"""func.func @f(%x: {BUFFER}, %flag: i1, %n: index) {{
-      {constants} %id = gpu.thread_id x
+CONSTANTS = "".join(f"%c{x} = arith.constant {x} : index\n" for x in (0, 1, 2, 4, 8, 16, 32, 200))
+SUBGROUP_ROW = "%row = arith.divui %it, %c32 : index" + square("%row")
+HELPERS = {
+    "@lane": "() -> index { %id = gpu.thread_id x return %id : index }",
+    "@at_row": f"(%x: {BUFFER}, %row: index) {{ {CONSTANTS} {square('%row')} return }}",
+    "@for_thread": f"(%x: {BUFFER}, %it: index) {{ {CONSTANTS} {SUBGROUP_ROW} return }}",
+    "@choose": f"""(%it: index) -> index {{ {CONSTANTS} %if = arith.cmpi eq, %it, %c0 : index
+        cf.cond_br %if, ^a, ^b ^a: return %c0 : index ^b: return %c16 : index }}""",
+}
+
+
+def call(helper, index):
+    return f"func.call {helper}(%x, {index}) : ({BUFFER}, index) -> ()"
+
+
+def shuffled(mode):
+    return f"""%one = arith.constant 1 : i32 %all = arith.constant 32 : i32
+        %row, %ok = gpu.shuffle {mode} %id, %one, %all : index {square("%row")}"""
+
+
+def through_an_alloca(value):
+    return f"""%cell = memref.alloca() : memref<index> memref.store {value}, %cell[] : memref<index>
+        %row = memref.load %cell[] : memref<index> {square("%row")}"""
+
+
+def converted(body, **options):
+    helpers = (f"func.func private {name}{rest}" for name, rest in HELPERS.items() if name in body)
+    text = f"""func.func @f(%x: {BUFFER}, %flag: i1, %n: index, %table: memref<?xindex>) {{
+      {CONSTANTS} {"%id = gpu.thread_id x" * ("%id" in body)}
       {body}
       return
-    }}"""
+    }} {" ".join(helpers)}"""
     ctx = xgpu.context()
     module = parse_module(ctx, text)
     with collect_diagnostics() as remarks:
         ConvertVectorToGPUPass(**options).apply(ctx, module)
     module.verify()
     assert bool(remarks) == any(op.name == "vector.contract" for op in module.walk())
-    return " ".join(remark.message for remark in remarks)
+    return module, " ".join(remark.message for remark in remarks)
+
+
+def refusals(body, **options):
+    return converted(body, **options)[1]
 
 
 DIVERGENT = {
@@ -65,6 +95,34 @@ DIVERGENT = {
     "two rows of threads in a subgroup": launch(16, 2, square("%ty")),
     "block of one thread": launch(1, 1, square()),
     "loop over threads": f"scf.forall (%i) in (32) {{ {square()} }} {{mapping = [#gpu.thread<x>]}}",
+    "an unknown bound": f"%if = arith.cmpi ult, %id, %n : index scf.if %if {{ {square()} }}",
+    "a bound in a later workgroup": f"""%all = gpu.global_id x %far = arith.constant 5000 : index
+        %if = arith.cmpi ult, %all, %far : index scf.if %if {{ {square()} }}""",
+    "quotient of a loaded value": "%it = memref.load %table[%id] : memref<?xindex>" + SUBGROUP_ROW,
+    "three times round a loop": f"""%r:3 = scf.for %i = %c0 to %c4 step %c1
+        iter_args(%p = %c0, %q = %c0, %s = %c0) -> (index, index, index) {{
+        {square("%p")} scf.yield %q, %s, %id : index, index, index }}""",
+    "block argument": f"cf.br ^next(%id : index) ^next(%row: index): {square('%row')}",
+    "exchanged with a neighbour": shuffled("xor"),
+    "sum of a cluster": "%i = arith.index_cast %id : index to i32"
+    " %s = gpu.subgroup_reduce add %i cluster(size = 4) : (i32) -> i32"
+    " %row = arith.index_cast %s : i32 to index" + square("%row"),
+    "private memory": through_an_alloca("%id"),
+    "ticket": "%one = arith.constant 1 : i32 %count = memref.alloc() : memref<i32>"
+    " %i = memref.atomic_rmw addi %one, %count[] : (i32, memref<i32>) -> i32"
+    " %row = arith.index_cast %i : i32 to index" + square("%row"),
+    **{
+        name: f"%i = {name} : i32 %row = arith.index_cast %i : i32 to index" + square("%row")
+        for name in ("nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.laneid", "rocdl.workitem.id.x")
+    },
+    "result of a call": "%row = func.call @lane() : () -> index" + square("%row"),
+    "choice of a return": "%row = func.call @choose(%id) : (index) -> index" + square("%row"),
+    "argument of a call": call("@at_row", "%id"),
+    "call by one thread": f"""%if = arith.cmpi eq, %id, %c0 : index
+        scf.if %if {{ {call("@at_row", "%c0")} }}""",
+    "private tile out of a branch": f"""%own = memref.alloca() : {BUFFER}
+        %y = scf.if %flag -> {BUFFER} {{ scf.yield %own : {BUFFER} }}
+        else {{ scf.yield %x : {BUFFER} }} {square(buffer="%y")}""",
 }
 
 UNIFORM = {
@@ -74,6 +132,14 @@ UNIFORM = {
     "outer digit": "%digits:2 = affine.delinearize_index %id into (2, 32) : index, index"
     + square("%digits#0"),
     "affine.if": f"affine.if affine_set<(i) : (63 - i >= 0)>(%id) {{ {square()} }}",
+    "subgroups up to an unknown bound": f"""%w = arith.divui %id, %c32 : index
+        %if = arith.cmpi ult, %w, %n : index scf.if %if {{ {square()} }}""",
+    "one lane's value": shuffled("idx"),
+    "private memory where all lanes are alike": through_an_alloca("%n"),
+    "quotient in a callee": call("@for_thread", "%id"),
+    "quotient of a result": "%it = func.call @lane() : () -> index" + SUBGROUP_ROW,
+    "beside a block argument that differs": f"""cf.br ^next(%id, %n : index, index)
+        ^next(%mine: index, %row: index): {square("%row")}""",
 }
 
 
@@ -91,10 +157,36 @@ def test_a_wider_subgroup_sees_more_divergence():
     assert "lanes of a subgroup" in refusals(UNIFORM["quotient"], chip="gfx942")
 
 
+def shifted(bytes, space=""):
+    """A tile in a subview of a view. The types show neither's distance from the allocation."""
+    pool, whole = f"memref<4096xi8{space}>", f"memref<32x16xf16{space}>"
+    part = f"memref<16x16xf16, strided<[16, 1]>{space}>"
+    return f"""%pool = memref.alloc() : {pool}
+        %whole = memref.view %pool[%c{bytes}][] : {pool} to {whole}
+        %part = memref.subview %whole[0, 0] [16, 16] [1, 1] : {whole} to {part}
+        {square(buffer="%part", type=part)}"""
+
+
 def column_loops(step):
     view = "memref<16x16xf16, strided<[64, 1], offset: ?>>"
     subview = f"%view = memref.subview %x[0, %i] [16, 16] [1, 1] : {BUFFER} to {view}"
+    deep = "memref<1x16x16xf16, strided<[1024, 64, 1], offset: ?>>"
+    first = subview.replace("%view", "%first").replace("%i", "%c0")
+    moved, on_view = subview.replace("%i", f"%c{step}"), square(buffer="%y", type=view)
     return [
+        f"%b = gpu.block_id x %i = arith.muli %b, %c{step} : index {square(col='%i')}",
+        f"""scf.for %k = %c0 to %c2 step %c1 iter_args(%i = %c0) -> index {{ {square(col="%i")}
+            %next = arith.addi %i, %c{step} : index scf.yield %next : index }}""",
+        f"""{first} {moved} scf.for %k = %c0 to %c2 step %c1 iter_args(%y = %first) -> {view} {{
+            {on_view} scf.yield %view : {view} }}""",
+        f"""{first} {moved} %y = scf.if %flag -> {view} {{ scf.yield %first : {view} }}
+            else {{ scf.yield %view : {view} }} {on_view}""",
+        f"""%y = memref.reinterpret_cast %x to offset: [%c{step}], sizes: [16, 16], strides: [64, 1]
+            : {BUFFER} to {view} {on_view}""",
+        f"""{moved} %deep = memref.expand_shape %view [[0, 1], [2]] output_shape [1, 16, 16]
+            : {view} into {deep}
+            %y = memref.collapse_shape %deep [[0, 1], [2]] : {deep} into {view} {on_view}""",
+        shifted(2 * step),
         f"scf.for %i = %c0 to %c32 step %c{step} {{ {square(col='%i')} }}",
         f"affine.for %i = 0 to 32 step {step} {{ {subview} {square(buffer='%view', type=view)} }}",
         f"scf.forall (%i) = (0) to (32) step ({step}) {{ {square(col='%i')} }}",
@@ -105,11 +197,18 @@ def column_loops(step):
 @pytest.mark.parametrize(
     ("misaligned", "aligned"),
     list(zip(column_loops(4), column_loops(16), strict=True)),
-    ids=range(4),
+    ids=count(),
 )
 def test_wmma_needs_an_aligned_start(misaligned, aligned):
     assert "not a multiple of 32 bytes" in refusals(misaligned, chip="sm_80")
     assert refusals(aligned, chip="sm_80") == ""
+
+
+@pytest.mark.parametrize(("bytes", "uses_ldmatrix"), [(8, False), (16, True)])
+def test_ldmatrix_needs_an_aligned_view(bytes, uses_ldmatrix):
+    module, remarks = converted(shifted(bytes, ", 3"), use_nvgpu=True, chip="sm_80")
+    assert remarks == ""
+    assert any(op.name == "nvgpu.ldmatrix" for op in module.walk()) == uses_ldmatrix
 
 
 def test_lanes_do_not_write_rows_that_overlap():
