@@ -3,11 +3,12 @@
 from types import SimpleNamespace
 
 import fuzzing
+import numpy as np
 import pytest
 from fuzzing import Fuzzer, load
 from xdsl.ir.affine import AffineConstantExpr
 
-from xgpu.simulator import run
+from xgpu.simulator import Fault, check, run
 from xgpu.targets.llvm_ir import to_llvm_ir
 from xgpu.tools.pipeline import parse_pipeline
 from xgpu.xdsl_extras.affine.expressions import add
@@ -184,3 +185,55 @@ def test_a_huge_operand_is_refused_as_a_huge_result_is():
     }}"""
     with pytest.raises(LocatedError, match="past the limit"):
         run(load(source))
+
+
+def device_function(parameters, body):
+    return load(f"gpu.module @kernels {{ func.func @f({parameters}) {{ {body}\nreturn }} }}")
+
+
+def test_lanes_that_print_alike_do_so_once_at_every_level():
+    module = device_function("%x: f32", 'gpu.printf "%f\\n", %x : f32\ngpu.barrier')
+    assert check(module, "convert-gpu-to-nvvm").equal
+
+
+@pytest.mark.parametrize(
+    ("load_lead", "store_lead", "line"),
+    [(8, "16 : index", 16), (0, "0 : index", 8), (0, "16 : index, transpose", 32)],
+)
+def test_wmma_has_no_rows_that_overlap(load_lead, store_lead, line):
+    a, c = '!gpu.mma_matrix<32x16xf16, "AOp">', '!gpu.mma_matrix<32x8xf16, "COp">'
+    module = device_function(
+        "%m: memref<32x32xf16>, %i: index, %x: f16",
+        f"""%a = gpu.subgroup_mma_load_matrix %m[%i, %i] {{leadDimension = {load_lead} : index}}
+          : memref<32x32xf16> -> {a}
+        %c = gpu.subgroup_mma_constant_matrix %x : {c}
+        gpu.subgroup_mma_store_matrix %c, %m[%i, %i] {{leadDimension = {store_lead}}}
+          : {c}, memref<32x32xf16>""",
+    )
+    with pytest.raises(LocatedError, match=f"a leadDimension of at least {line},"):
+        parse_pipeline("convert-gpu-to-nvvm").apply(fuzzing.CONTEXT, module)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_the_largest_step_ends_a_loop(bits):
+    loop = f"""affine.for %i = 1 to %n step {2 ** (bits - 1) - 1} {{
+      memref.store %x, %m[%i] : memref<4xf32>
+    }}"""
+    module = device_function("%m: memref<4xf32>, %x: f32, %n: index", loop)
+    lowering = f"gpu-lower-to-nvvm-pipeline{{index-bitwidth={bits}}}"
+    assert check(module, lowering, [np.zeros(4, np.float32), 1.0, 4]).equal
+
+
+@pytest.mark.parametrize(("source", "target"), [("", ", 3"), (", 3", ", 1"), ("", ", 5")])
+def test_a_memref_cannot_be_cast_to_where_it_is_not(source, target):
+    cast = f"%0 = memref.memory_space_cast %m : memref<4xf32{source}> to memref<4xf32{target}>"
+    with pytest.raises(Fault, match="casts a memref in"):
+        run(device_function(f"%m: memref<4xf32{source}>", cast))
+
+
+def test_the_simulator_wraps_an_affine_result():
+    source = """func.func @f(%i: index) -> index {
+      %0 = affine.apply affine_map<(d0) -> (d0 - 9223372036854775807)>(%i)
+      return %0 : index
+    }"""
+    assert run(load(source), [-2]).results[0] == 2**63 - 1

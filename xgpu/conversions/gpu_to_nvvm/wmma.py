@@ -113,7 +113,8 @@ def _place(
 ) -> tuple[SSAValue, SSAValue]:
     """The address of the matrix, and its stride."""
     buffer, stride = Buffer(b, memref), op.lead_dimension.value.data
-    element = b.types.convert(cast(gpu.MMAMatrixType, matrix.type).element_type)
+    type = cast(gpu.MMAMatrixType, matrix.type)
+    element, line = b.types.convert(type.element_type), type.get_shape()[op.transpose is None]
     if len(op.indices) != buffer.rank:
         raise Unsupported(f"the memref needs {buffer.rank} indices")
     if not 0 <= stride < 2**31:
@@ -122,6 +123,9 @@ def _place(
         raise Unsupported("the memref and the matrix must have elements of one width")
     if stride * element_bits(element) % 128:
         raise Unsupported("wmma needs a leadDimension that is a multiple of 16 bytes")
+    is_broadcast = stride == 0 and isinstance(op, gpu.SubgroupMmaLoadMatrixOp)
+    if stride < line and not is_broadcast:
+        raise Unsupported(f"wmma needs a leadDimension of at least {line}, or rows would overlap")
     address = buffer.address(b.values(op.indices))
     if address_space_of(address.type) not in (0, GLOBAL_SPACE, WORKGROUP_SPACE):
         raise Unsupported("wmma reaches only global and workgroup memory")

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from ctypes import c_int64
 from functools import reduce
 from typing import Any
 
@@ -39,12 +40,17 @@ from xgpu.simulator.values import EVERYONE, Array, Index, Value, as_index, from_
 Evaluate = Callable[[Threads, Sequence[Index]], Index]
 
 _OPERATORS: dict[AffineBinaryOpKind, Callable[..., Any]] = {
-    AffineBinaryOpKind.Add: operator.add,
-    AffineBinaryOpKind.Mul: operator.mul,
+    AffineBinaryOpKind.Add: lambda a, b: _wrapped(a + b),
+    AffineBinaryOpKind.Mul: lambda a, b: _wrapped(a * b),
     AffineBinaryOpKind.Mod: operator.mod,
     AffineBinaryOpKind.FloorDiv: operator.floordiv,
-    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+    AffineBinaryOpKind.CeilDiv: lambda a, b: a // b + (a % b != 0),
 }
+
+
+def _wrapped(index: Index) -> Index:
+    """An index that all threads share is Python's integer, which does not wrap by itself."""
+    return c_int64(index).value if isinstance(index, int) else index
 
 
 def evaluator(expr: AffineExpr, dims: int) -> Evaluate:

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IntegerAttr,
     MemRefType,
+    NoneAttr,
     UnitAttr,
 )
 from xdsl.ir import Attribute, Operation
@@ -178,7 +179,14 @@ def _rank(_: Threads, memref: MemRef) -> Array:
 
 
 @step("memref.memory_space_cast")
-def _memory_space_cast(_: Threads, memref: MemRef) -> MemRef:
+def _memory_space_cast(threads: Threads, memref: MemRef) -> MemRef:
+    """Only the generic space, which is 0 or none, reaches all memory."""
+    target = threads.op.results[0].type
+    if isinstance(target, MemRefType) and space_of(target) is not memref.buffer.space:
+        written = target.memory_space
+        is_zero = isinstance(written, IntegerAttr) and written.value.data == 0
+        if not (is_zero or isinstance(written, NoneAttr)):
+            raise threads.fault(f"casts a memref in {memref.buffer.space} memory to {target}")
     return memref
 
 

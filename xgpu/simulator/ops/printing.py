@@ -15,13 +15,21 @@ from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, any_along, shape_of
 
 
-def _each_thread(threads: Threads, *values: Array) -> Iterator[list[Array]]:
+def _each_thread(threads: Threads, *values: Array) -> list[list[Array]]:
     """Each active thread's values. Outside a kernel, what all lanes print alike comes once."""
     if any(isinstance(value, MemRef) for value in values):
         raise Unsupported("a memref cannot be printed as a value; call printMemrefF32 or the like")
-    shape = threads.shape
     if not threads.launch.is_kernel:
-        shape = np.broadcast_shapes((1, 1, 1), *(x.shape[-3:] for x in values))
+        held = np.broadcast_shapes((1, 1, 1), *(x.shape[-3:] for x in values))
+        rows = list(_active_rows(threads, values, held))
+        if len({tuple(x.tobytes() for x in row) for row in rows}) == 1:
+            return rows[:1]
+    return list(_active_rows(threads, values, threads.shape))
+
+
+def _active_rows(
+    threads: Threads, values: Sequence[Array], shape: tuple[int, ...]
+) -> Iterator[list[Array]]:
     active = np.broadcast_to(any_along(threads.mask, shape), shape)
     spread = [np.broadcast_to(x, shape_of(x) + shape) for x in values]
     for thread in filter(active.__getitem__, product(*map(range, shape))):

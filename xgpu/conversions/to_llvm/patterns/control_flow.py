@@ -10,6 +10,7 @@ from xgpu.conversions.to_llvm.buffers import plus
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.dialects.llvm import TrapOp
+from xgpu.xdsl_extras.constants import integer_constant
 
 PATTERNS = Patterns()
 
@@ -94,6 +95,11 @@ def _index_switch(b: Lowering, op: scf.IndexSwitchOp) -> Sequence[SSAValue]:
     return results
 
 
+def _is_huge(b: Lowering, step: SSAValue) -> bool:
+    """Whether it can take an index out of its range from an ordinary bound."""
+    return (integer_constant(step) or 0) >= 2 ** (b.types.index.bitwidth - 2)
+
+
 def counted_loop(
     b: Lowering,
     bounds: Sequence[SSAValue],
@@ -113,7 +119,7 @@ def counted_loop(
     b.enter(start)
     with b.conditional():
         following = body(counter, carried)
-        if may_wrap or unsigned:
+        if may_wrap or unsigned or _is_huge(b, step):
             is_last = b.icmp("ule", b.pure(llvm.SubOp, upper, counter), step)
             stepped = b.select(is_last, upper, b.add(counter, step))
         else:
