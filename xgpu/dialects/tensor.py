@@ -44,6 +44,7 @@ __all__ = [
     "FromElementsOp",
     "InsertOp",
     "InsertSliceOp",
+    "PadOp",
     "ParallelInsertSliceOp",
     "Tensor",
 ]
@@ -207,6 +208,41 @@ class ExpandShapeOp(stock.ExpandShapeOp):
         verify_reassociation(cast(TensorType, self.src.type), self.result.type, self.reassociation)
 
 
+@op_extension
+class PadOp(stock.PadOp):
+    """`source` within a border. The result type may state a size that the operands leave open."""
+
+    def needs_extension(self) -> bool:
+        # xDSL refuses every such size. Its tests insist on that where the source's is known.
+        sizes = zip(_shape(self.source), _shape(self.result), strict=False)
+        return any(source == DYNAMIC_INDEX != result for source, result in sizes)
+
+    def verify_(self) -> None:
+        _verify_same_elements(self.source, self.result)
+        shape, low, high = _shape(self.source), self.static_low, self.static_high
+        if not len(shape) == len(low) == len(high) == len(_shape(self.result)):
+            raise VerifyException("expected one low pad, high pad and size for each dimension")
+        verify_dynamic_index_list(low.get_values(), self.low, DYNAMIC_INDEX, " in the low pads")
+        verify_dynamic_index_list(high.get_values(), self.high, DYNAMIC_INDEX, " in the high pads")
+        parts = zip(shape, low.get_values(), high.get_values(), strict=True)
+        sizes = [DYNAMIC_INDEX if DYNAMIC_INDEX in each else sum(each) for each in parts]
+        for size, stated in zip(sizes, _shape(self.result), strict=True):
+            if size not in (DYNAMIC_INDEX, stated):
+                raise VerifyException(
+                    f"specified type '{self.result.type}' does not match the inferred type "
+                    f"'{TensorType(element_type_of(self.source.type), sizes)}'"
+                )
+        self._verify_body(len(shape))
+
+    def _verify_body(self, rank: int) -> None:
+        body = self.region.block
+        if list(body.arg_types) != [IndexType()] * rank:
+            raise VerifyException(f"expected the block to have {rank} arguments of type index")
+        yielded = () if body.last_op is None else body.last_op.operand_types
+        if list(yielded) != [element_type_of(self.result.type)]:
+            raise VerifyException("expected yield type to match shape element type")
+
+
 Tensor = Dialect(
     "tensor",
     [
@@ -219,6 +255,7 @@ Tensor = Dialect(
         FromElementsOp,
         InsertOp,
         InsertSliceOp,
+        PadOp,
         ParallelInsertSliceOp,
     ],
     [],

@@ -98,6 +98,18 @@ def test_tensors_are_values():
     assert padded.tolist() == [-1, *range(24), -1, -1]
 
 
+def test_padding_must_give_the_size_that_its_type_states():
+    module = function(
+        "%t: tensor<?xf32>, %n: index, %x: f32",
+        """%padded = tensor.pad %t low[0] high[%n] { ^bb0(%i: index): tensor.yield %x : f32 }
+            : tensor<?xf32> to tensor<3xf32>""",
+        "%padded : tensor<3xf32>",
+    )
+    assert run(module, [np.ones(2, np.float32), 1, 0.0]).results[0].tolist() == [1, 1, 0]
+    with pytest.raises(Fault, match=r"gives the shape \(4,\)"):
+        run(module, [np.ones(2, np.float32), 2, 0.0])
+
+
 @pytest.mark.parametrize(("kind", "reduce"), [("add", np.add), ("maxnumf", np.maximum)])
 def test_masked_contraction(kind, reduce):
     types = "vector<2x4xf32>, vector<3x4xf32> into vector<2x3xf32>"

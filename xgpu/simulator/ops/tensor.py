@@ -170,6 +170,8 @@ def _pad(op: Operation) -> Step:
             for amounts, group in zip(static, groups, strict=True)
         )
         shape = _new_shape(threads, np.sum([low, shape_of(x), high], axis=0).tolist())
+        if not are_compatible_shapes(shape, static_shape(op.results[0])):
+            raise threads.fault(f"gives the shape {shape}, which is not that of its type")
         (padding,) = threads.run(op.regions[0], _indices(shape))
         result = writable_copy(spread(padding, shape), x)
         result[tuple(slice(n, n + size) for n, size in zip(low, shape_of(x), strict=True))] = x

@@ -85,3 +85,58 @@ func.func @cast_to_another_type(%t: tensor<4xf32>) {
   %0 = tensor.cast %t : tensor<4xf32> to tensor<4xf16>
   return
 }
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
+  // expected-error @+1 {{does not match the inferred type 'tensor<7xf32>'}}
+  %0 = tensor.pad %t low[1] high[2] {
+  ^bb0(%i: index):
+    tensor.yield %x : f32
+  } : tensor<4xf32> to tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
+  // expected-error @+1 {{does not match the inferred type 'tensor<7xf32>'}}
+  %0 = tensor.pad %t low[1] high[2] {
+  ^bb0(%i: index):
+    tensor.yield %x : f32
+  } : tensor<4xf32> to tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
+  // expected-error @+1 {{expected one low pad, high pad and size for each dimension}}
+  %0 = tensor.pad %t low[1, 1] high[2] {
+  ^bb0(%i: index):
+    tensor.yield %x : f32
+  } : tensor<4xf32> to tensor<7xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
+  // expected-error @+1 {{expected the block to have 1 arguments of type index}}
+  %0 = tensor.pad %t low[1] high[2] {
+  ^bb0(%i: i32):
+    tensor.yield %x : f32
+  } : tensor<4xf32> to tensor<7xf32>
+  return
+}
+
+// -----
+
+func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
+  // expected-error @+1 {{expected yield type to match shape element type}}
+  %0 = tensor.pad %t low[1] high[2] {
+  ^bb0(%i: index):
+    tensor.yield %n : index
+  } : tensor<4xf32> to tensor<7xf32>
+  return
+}

@@ -21,3 +21,13 @@ func.func @rank_0(%t: tensor<f32>) -> tensor<f32> {
   %1 = tensor.collapse_shape %0 [] : tensor<1x1xf32> into tensor<f32>
   return %1 : tensor<f32>
 }
+
+// CHECK-LABEL: func @padded_to_a_whole_tile
+// CHECK: tensor<?x?xf32> to tensor<?x8xf32>
+func.func @padded_to_a_whole_tile(%part: tensor<?x?xf32>, %rest: index, %zero: f32) {
+  %tile = tensor.pad %part low[0, 0] high[0, %rest] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %zero : f32
+  } : tensor<?x?xf32> to tensor<?x8xf32>
+  return
+}
