@@ -146,7 +146,9 @@ def _scalar(parameter: Parameter, number: Any, index_bitwidth: int) -> np.generi
     if scalar.is_float:
         return scalar.dtype.type(float(number))
     bits = index_bitwidth if isinstance(parameter.type, IndexType) else scalar.bits
-    if not -(2 ** (bits - 1)) <= int(number) < 2**bits:
+    # A number may be meant as unsigned, but a narrowed index would then turn negative.
+    stop = 2**bits if bits == scalar.bits else 2 ** (bits - 1)
+    if not -(2 ** (bits - 1)) <= int(number) < stop:
         raise ValueError(f"{parameter} has {bits} bits, which cannot hold {number}")
     return scalar.convert(np.array([int(number) % 2**64], np.uint64))[0]
 

@@ -16,7 +16,7 @@ def add_compilation_arguments(
         "--index-bitwidth",
         type=int,
         choices=(32, 64),
-        help="the width of extents and offsets (default: 32, unless a static buffer needs 64)",
+        help="the width of index (default: 32, unless a static buffer or a fused op may need 64)",
     )
 
 

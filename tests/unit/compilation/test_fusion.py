@@ -11,6 +11,7 @@ from linalg_sources import CONTEXT, function, generic, parsed
 from xgpu import simulator
 from xgpu.conversions.compilation import compile_kernel
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
+from xgpu.runtime import Kernel
 from xgpu.transforms.planning import ConfigurePass
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
@@ -71,6 +72,43 @@ def test_bias_gelu_scaling_and_truncation(chip):
     assert kernel.results == (3, 4)
     np.testing.assert_allclose(after[3], gelu, rtol=1e-3, atol=1e-6)
     np.testing.assert_array_equal(after[4], product(a, b).T)
+
+
+def with_index(ops):
+    """Adds %index, which the ops make of the column %j and the argument %n, to each sum."""
+    return f"""
+    func.func @f(%a: {SQUARE}, %b: {SQUARE}, %c: {SQUARE}, %n: index) {{
+      %large = arith.constant 1103515245 : index
+      %thousand = arith.constant 1000 : index
+      {MATMUL}
+      {generic("ij", ["i, j"], "")} outs(%c : {SQUARE}) {{
+      ^bb0(%sum: f32):
+        %j = linalg.index 1 : index
+        {ops}
+        %term = arith.uitofp %index : i32 to f32
+        %new = arith.addf %sum, %term : f32
+        linalg.yield %new : f32
+      }}
+      return
+    }}"""
+
+
+def test_index_arithmetic_in_a_fused_op_does_not_wrap_at_32_bits():
+    source = with_index("""%product = arith.muli %j, %large : index
+        %hash = arith.remui %product, %thousand : index
+        %index = arith.index_cast %hash : index to i32""")
+    a, b, c = whole_numbers(*[((8, 8), "f32")] * 3)
+    _, after = run(source, "sm_80", a, b, c, np.int64(0))
+    np.testing.assert_array_equal(after[2], c + a @ b + np.arange(8) * 1103515245 % 1000)
+
+
+def test_a_comparison_keeps_32_bits_and_an_argument_must_fit_them():
+    source = with_index("""%below = arith.cmpi slt, %j, %n : index
+        %index = arith.extui %below : i1 to i32""")
+    with pytest.raises(ValueError, match="has 32 bits, which cannot hold 2147483648"):
+        Kernel(compile_kernel(parsed(source), "sm_80"))(
+            *whole_numbers(*[((8, 8), "f32")] * 3), 2**31
+        )
 
 
 def test_the_linear_layer():

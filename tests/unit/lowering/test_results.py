@@ -59,7 +59,11 @@ ELEMENTWISE = [
     *(("f32", "f32", f"%r = math.{op} %x : <f32>") for op in ROUNDINGS),
     *(("i16", "i16", f"%r = math.{op} %x : <i16>") for op in ("absi", "ctlz", "cttz", "ctpop")),
     *(("f32", "i1", f"%r = math.{op} %x : <f32>") for op in ("isnan", "isinf", "isfinite")),
-    *(("i32", "i32", f"%l, %r = arith.{op}_extended %x, %y : <i32>") for op in ("mulsi", "mului")),
+    *(
+        (type, type, f"%l, %r = arith.{op}_extended %x, %y : <{type}>")
+        for op in ("mulsi", "mului")
+        for type in ("i32", "i64")
+    ),
     *(("i8", "i32", f"%r = arith.{op} %x : <i8> to <i32>") for op in ("extsi", "extui")),
     *(("i8", "f32", f"%r = arith.{op} %x : <i8> to <f32>") for op in ("sitofp", "uitofp")),
     *(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IndexType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.fusion import FusedContraction, fuse
+from xgpu.analysis.fusion.model import Computed, Term
 from xgpu.conversions.compilation.kernel import check_size, fits
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
@@ -20,6 +21,7 @@ from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.pipelining import AsyncCopiesPass, PrefetchPass
 from xgpu.transforms.planning import ConfigurePass, kernel_functions
 from xgpu.transforms.workgroup_memory import PackWorkgroupMemoryPass, PadWorkgroupMemoryPass
+from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
@@ -34,7 +36,8 @@ class CompilePipeline(ModulePass):
     Options:
     - `chip`: the chip, `sm_80` by default.
     - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
-    - `index-bitwidth`: 32 or 64. The default is 32 unless a static shape needs more.
+    - `index-bitwidth`: 32 or 64. The default is 32 unless a static shape needs more, or a fused op
+      computes an `index`.
     """
 
     name = "xgpu-compile"
@@ -77,7 +80,8 @@ class CompilePipeline(ModulePass):
             raise LocatedError.at(fused.function, message)
         shapes = {access.buffer: access.type.get_shape() for access in fused.accesses()}
         is_small = all(fits(buffer, shape, 32) for buffer, shape in shapes.items())
-        bitwidth = self.index_bitwidth or (32 if is_small else 64)
+        is_narrow = is_small and not any(map(_may_be_a_wide_index, fused.terms))
+        bitwidth = self.index_bitwidth or (32 if is_narrow else 64)
         try:
             for buffer, shape in shapes.items():
                 check_size(buffer, shape, bitwidth)
@@ -93,6 +97,14 @@ class _ConvertMatrixKernels(ConvertVectorToGPUPass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for container in _on_matrix_units(op):
             super().apply(ctx, cast(ModuleOp, container))
+
+
+def _may_be_a_wide_index(term: Term) -> bool:
+    """Positions, sizes and arguments are checked against the width; what an op makes is not."""
+    if not (isinstance(term, Computed) and isinstance(term.op.result_types[0], IndexType)):
+        return False
+    constant = integer_constant(term.op.results[0])
+    return constant is None or not 0 <= constant < 2**31
 
 
 def _on_matrix_units(module: ModuleOp) -> list[Operation]:

@@ -153,6 +153,8 @@ class LLVMBuilder:
     def constant(self, value: float, type: Attribute) -> SSAValue:
         """A scalar, or a row of equal elements."""
         if isinstance(type, VectorType):
+            if element_bits(type) > 64:  # A dense attribute cannot hold it.
+                return self.splat(self.constant(value, type.element_type), type)
             return self.constant_row([value], type)
         if isinstance(type, Float):
             return self.literal(FloatAttr(value, type), type)
