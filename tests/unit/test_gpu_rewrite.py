@@ -208,6 +208,23 @@ def test_all_reduce_with_a_region_in_a_loop_has_no_race():
     rewrite_and_compare(kernel("i32", 0, block, body), random_data("i32", (100, 1), 0), block, 32)
 
 
+def test_a_reduction_under_a_vendors_thread_id_stays():
+    body = """
+        %raw = nvvm.read.ptx.sreg.tid.x : i32
+        %odd = arith.trunci %raw : i32 to i1
+        %y = scf.if %odd -> i32 {
+          %sum = gpu.all_reduce add %x {} : (i32) -> i32
+          scf.yield %sum : i32
+        } else {
+          scf.yield %x : i32
+        }"""
+    module = xgpu.parse(kernel("i32", 0, (64, 1, 1), body))
+    with xgpu.collect_diagnostics() as remarks:
+        GPURewritePass().apply(xgpu.context(), module)
+    assert len(remarks) == 1
+    assert "gpu.all_reduce" in {op.name for op in module.walk()}
+
+
 def test_outlined_launch_computes_the_same():
     text = """
     func.func @main(%out: memref<6x4xindex>) {

@@ -29,9 +29,13 @@ from xdsl.ir.affine import (
 )
 
 from xgpu.analysis.carried_values import sent_to
+from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.dialects.scf import ForallOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
+from xgpu.xdsl_extras.symbols import lookup_nearest
 
 _MAX_DEPTH = 40
 _MAX_SOURCES = 100
@@ -101,7 +105,7 @@ class Congruences:
     def of_element(
         self, buffer: SSAValue, indices: Sequence[SSAValue | int], offsets: Sequence[int] = ()
     ) -> Congruence:
-        """Of the distance in elements from the allocation's start to `indices + offsets`."""
+        """Of the address, in elements, of `indices + offsets`."""
         if buffer not in self._shifts:
             self._shifts[buffer] = self._shift_divisor(buffer)
         element = cast(MemRefType, buffer.type).element_type
@@ -123,12 +127,12 @@ class Congruences:
         return total
 
     def _shift_divisor(self, buffer: SSAValue) -> int:
-        """What divides the bytes from the allocation's start to the base pointer."""
+        """What divides the address of the base pointer, which is taken to be 0 if nothing says."""
         divisor, sources = 0, [buffer]
         for source in sources:
             if len(sources) > _MAX_SOURCES:
                 return gcd(divisor, self.unknown.divisor)
-            earlier = sent_to(source)
+            divisor, earlier = gcd(divisor, _declared_alignment(source) or 0), sent_to(source)
             if not earlier and isinstance(source, OpResult):
                 op = source.op
                 earlier = [each for each in op.operands if isinstance(each.type, _MEMREFS)]
@@ -230,3 +234,14 @@ class Congruences:
                     return self.unknown
 
         return reduce(Congruence.__or__, (evaluate(each) for each in map.results))
+
+
+def _declared_alignment(buffer: SSAValue) -> int | None:
+    """Of memory that the lowering places, and aligns no further than it is asked to."""
+    if isinstance(buffer, BlockArgument):
+        return attribution_alignment(buffer)
+    op = cast(OpResult, buffer).op
+    if isinstance(op, memref.GetGlobalOp):
+        return alignment_of(declaration) if (declaration := lookup_nearest(op, op.name_)) else None
+    is_allocation = isinstance(op, memref.AllocOp | memref.AllocaOp)
+    return alignment_of(op) if is_allocation and is_workgroup_memory(op.memref.type) else None

@@ -6,13 +6,13 @@ from math import prod
 from xdsl.dialects import gpu
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.dialects.gpu import known_block_size, launch_sizes
-from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.analysis.launches import Launches
 
 Samples = Sequence[int]
-"""A value in each thread of the workgroup."""
+"""A value in each thread of a workgroup, for each size that the workgroup may have."""
 
 _LARGEST_BLOCK = (1024, 1, 1)
+_MAX_SAMPLES = 16 * 1024
 
 _LANE_IDS = ("gpu.lane_id", "nvvm.read.ptx.sreg.laneid")
 _THREAD_IDS = ("nvvm.read.ptx.sreg.tid.", "rocdl.workitem.id.")
@@ -27,40 +27,35 @@ _SOURCES = (
 )
 
 
-def per_lane_values(op: Operation, lanes: int) -> Iterator[tuple[SSAValue, Samples | None]]:
+def per_lane_values(
+    op: Operation, launches: Launches, lanes: int
+) -> Iterator[tuple[SSAValue, Samples | None]]:
     """What the op makes that may differ whatever its operands are, with any known samples."""
     if not op.name.startswith(_SOURCES):
         return
-    block = _enclosing_block_size(op)
+    stated = launches.block_sizes_at(op)
+    blocks = stated or [_LARGEST_BLOCK]
+    is_sampled = all(min(each) > 0 for each in blocks) and sum(map(prod, blocks)) <= _MAX_SAMPLES
+
+    def ids(axis: int | None) -> Samples | None:
+        """Along an axis of the block, or within the subgroup."""
+        if not is_sampled:
+            return None
+        if axis and not stated:  # Uniform, if rows are whole subgroups, but not known.
+            return ()
+        return [
+            thread % lanes if axis is None else thread // prod(block[:axis]) % block[axis]
+            for block in blocks
+            for thread in range(prod(block))
+        ]
+
     if op.name in _LANE_IDS:
-        yield op.results[0], [thread % lanes for thread in range(prod(block))]
+        yield op.results[0], ids(None)
     elif isinstance(op, gpu.ThreadIdOp | gpu.GlobalIdOp):
-        yield op.result, _thread_ids(block, "xyz".index(op.dimension.data))
+        yield op.result, ids("xyz".index(op.dimension.data))
     elif op.name.startswith(_THREAD_IDS) and op.name.endswith(("x", "y", "z")):
-        yield from ((each, _thread_ids(block, "xyz".index(op.name[-1]))) for each in op.results)
+        yield from ((each, ids("xyz".index(op.name[-1]))) for each in op.results)
     elif isinstance(op, gpu.LaunchOp):
-        for axis, thread_id in enumerate(op.body.blocks[0].args[3:6]):
-            yield thread_id, _thread_ids(block, axis)
+        yield from ((each, ids(axis)) for axis, each in enumerate(op.body.blocks[0].args[3:6]))
     elif op.name.startswith(_PER_LANE):
         yield from ((each, None) for each in op.results)
-
-
-def block_size(op: Operation) -> tuple[int, ...] | None:
-    """Of a kernel or launch that states one that a chip could run."""
-    if isinstance(op, gpu.LaunchOp):
-        sizes = tuple(integer_constant(size) or 0 for size in launch_sizes(op)["threads"])
-    else:
-        sizes = known_block_size(op) or (0,)
-    return sizes if min(sizes) > 0 and prod(sizes) <= prod(_LARGEST_BLOCK) else None
-
-
-def _enclosing_block_size(op: Operation | None) -> tuple[int, ...]:
-    while op is not None:
-        if op.regions and (sizes := block_size(op)):
-            return sizes
-        op = op.parent_op()
-    return _LARGEST_BLOCK
-
-
-def _thread_ids(block: Sequence[int], axis: int) -> Samples:
-    return [thread // prod(block[:axis]) % block[axis] for thread in range(prod(block))]

@@ -5,30 +5,28 @@ Index arithmetic on thread ids is evaluated for every thread of a workgroup, so 
 comes from outside the IR, such as a kernel's arguments, is taken to be uniform.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from math import prod
 from typing import cast
 
 from xdsl.dialects import affine, gpu, scf
-from xdsl.dialects.builtin import MemRefType, SymbolRefAttr
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue, Use
 from xdsl.traits import IsTerminator
 
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.index_functions import IndexFunction, functions_of, map_function, set_function
-from xgpu.analysis.thread_ids import Samples, block_size, per_lane_values
+from xgpu.analysis.launches import Launches, callee_of
+from xgpu.analysis.thread_ids import Samples, per_lane_values
 from xgpu.analysis.transfers import ALLOCAS, is_private_allocation
 from xgpu.dialects.gpu import ShuffleMode, ShuffleOp, SubgroupReduceOp
 from xgpu.xdsl_extras.constants import integer_constant
-from xgpu.xdsl_extras.symbols import lookup_nearest
 
 _STAND_IN = 128
 """For a value that no thread id enters: an offset, size or divisor that keeps subgroups whole."""
 
 _COMPARING = ("arith.cmpi", "arith.min", "arith.max", "affine.min", "affine.max")
-_CALLS = ("func.call", "llvm.call")
 _LANE_MAPPINGS = ("#gpu.thread<x>", "#gpu.thread<linear_dim_0>", "#gpu.lane<", "= thread_x")
 
 
@@ -42,7 +40,7 @@ class Uniformity:
         """One that has no samples differs in an unknown way."""
         self._divergent: dict[Block, Operation] = {}
         self._pending: dict[Operation, None] = {}
-        self._callers = defaultdict[Operation | None, list[Operation]](list)
+        self._launches = Launches(root)
         self._lanes_differ = False
         self._start_from_sources(root)
         while self._pending:
@@ -63,18 +61,17 @@ class Uniformity:
     def _start_from_sources(self, root: Operation) -> None:
         private: list[SSAValue] = []
         for op in root.walk():
-            for value, samples in per_lane_values(op, self._lanes):
+            for value, samples in per_lane_values(op, self._launches, self._lanes):
                 self._lanes_differ = True
                 self._record(value, samples, is_guess=isinstance(op, gpu.GlobalIdOp))
             if op.regions:
                 private += (arg for block in _blocks(op) for arg in block.args)
-                if _parts_lanes_by_itself(op, self._lanes):
+                blocks = self._launches.block_sizes.get(op, ())
+                if _is_mapped_to_lanes(op) or any(prod(each) % self._lanes for each in blocks):
                     self._lanes_differ = True
                     self._diverge(_blocks(op), op, op.results)
             elif op.name in ALLOCAS:
                 private += op.results
-            elif op.name in _CALLS:
-                self._callers[_callee(op)].append(op)
         self._spread(filter(is_private_allocation, private))
         # In the order of the text, an op mostly comes after all of its operands are settled.
         if self._pending:
@@ -103,14 +100,14 @@ class Uniformity:
         op, parent = use.operation, use.operation.parent_op()
         if slot := self._carried.slot_fed_by(use):
             return slot.received
-        if callee := _callee(op):
+        if callee := callee_of(op):
             return callee.regions[0].blocks[0].args[use.index : use.index + 1]
         if op.successors:
             arguments = [arg for block in op.successors for arg in block.args]
             place = use.index - (len(op.operands) - len(arguments))
             return arguments[place : place + 1] if place >= 0 else ()
-        if op.has_trait(IsTerminator) and parent in self._callers:
-            return [call.results[use.index] for call in self._callers[parent]]
+        if op.has_trait(IsTerminator):
+            return [call.results[use.index] for call in self._launches.calls_of(parent)]
         return ()
 
     def _visit_control_flow(self, op: Operation) -> None:
@@ -135,11 +132,11 @@ class Uniformity:
                 self._pending |= dict.fromkeys(block.walk())
 
     def _visit_divergent(self, op: Operation, cause: Operation) -> None:
-        if callee := _callee(op):
+        if callee := callee_of(op):
             self._diverge(_blocks(callee), cause, ())
         elif cause.successors and op.has_trait(IsTerminator) and not op.successors:
             owner = cast(Operation, op.parent_op())
-            for each in (owner, *self._callers.get(owner, ())):
+            for each in (owner, *self._launches.calls_of(owner)):
                 self._spread(each.results)
 
     def _apply(
@@ -201,18 +198,9 @@ def _blocks(op: Operation) -> list[Block]:
     return [block for region in op.regions for block in region.blocks]
 
 
-def _callee(op: Operation) -> Operation | None:
-    """The function that a direct call reaches, if it has a body."""
-    name = op.get_attr_or_prop("callee") if op.name in _CALLS else None
-    callee = lookup_nearest(op, name) if isinstance(name, SymbolRefAttr) else None
-    return callee if callee and _blocks(callee) else None
-
-
-def _parts_lanes_by_itself(op: Operation, lanes: int) -> bool:
+def _is_mapped_to_lanes(op: Operation) -> bool:
     mapping = op.get_attr_or_prop("mapping") if op.dialect_name() == "scf" else None
-    if mapping is not None and any(name in str(mapping) for name in _LANE_MAPPINGS):
-        return True
-    return bool((block := block_size(op)) and prod(block) % lanes)
+    return mapping is not None and any(name in str(mapping) for name in _LANE_MAPPINGS)
 
 
 def _deciding_operands(op: Operation) -> Sequence[SSAValue]:
@@ -225,7 +213,7 @@ def _deciding_operands(op: Operation) -> Sequence[SSAValue]:
         case gpu.AllReduceOp():
             return ()
         case _:
-            return () if _callee(op) else op.operands
+            return () if callee_of(op) else op.operands
 
 
 def _decisions(op: Operation) -> Iterator[tuple[IndexFunction, Sequence[SSAValue]]]:

@@ -1,9 +1,15 @@
-"""The `alignment` property of loads and stores."""
+"""The `alignment` property of loads, stores and allocations."""
 
 from xdsl.dialects.builtin import I64, IntegerAttr
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
-__all__ = ["is_power_of_two", "verify_alignment"]
+__all__ = ["alignment_of", "is_power_of_two", "verify_alignment"]
+
+
+def alignment_of(op: Operation) -> int | None:
+    alignment = op.get_attr_or_prop("alignment")
+    return alignment.value.data or None if isinstance(alignment, IntegerAttr) else None
 
 
 def is_power_of_two(number: IntegerAttr) -> bool:

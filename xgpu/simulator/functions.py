@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import FunctionType, MemRefType, SymbolRefAttr
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import SymbolTable
 
+from xgpu.analysis.launches import dispatch_block_size
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Fault, SimulationError, StepLimit
@@ -72,6 +73,9 @@ class Function:
     def known_size(self, what: str) -> Dim3 | None:
         """The "block" or "grid" size that the function declares."""
         size = (known_block_size if what == "block" else known_grid_size)(self.op)
+        if size is None and what == "block" and (intended := dispatch_block_size(self.op)):
+            # Until a dispatch is distributed, one thread does all of its work.
+            size = intended if any(op.name == "gpu.thread_id" for op in self.all_ops()) else None
         return None if size is None else (size[0], size[1], size[2])
 
     def call(self, threads: Threads, arguments: Sequence[Value]) -> Sequence[Value]:

@@ -1,11 +1,14 @@
 """Where the pass must see that lanes differ, or that an address is misaligned."""
 
+from functools import partial
 from itertools import count
 
+import numpy as np
 import pytest
 
 import xgpu
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
+from xgpu.simulator import run
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.parser.frontend import parse_module
 
@@ -34,6 +37,7 @@ def guarded(predicate, bound):
 
 CONSTANTS = "".join(f"%c{x} = arith.constant {x} : index\n" for x in (0, 1, 2, 4, 8, 16, 32, 200))
 SUBGROUP_ROW = "%row = arith.divui %it, %c32 : index" + square("%row")
+BY_ROW = f"{CONSTANTS} %y = gpu.thread_id y %row = arith.muli %y, %c16 : index {square('%row')}"
 HELPERS = {
     "@lane": "() -> index { %id = gpu.thread_id x return %id : index }",
     "@at_row": f"(%x: {BUFFER}, %row: index) {{ {CONSTANTS} {square('%row')} return }}",
@@ -64,6 +68,10 @@ def converted(body, **options):
       {body}
       return
     }} {" ".join(helpers)}"""
+    return converted_module(text, **options)
+
+
+def converted_module(text, **options):
     ctx = xgpu.context()
     module = parse_module(ctx, text)
     with collect_diagnostics() as remarks:
@@ -153,6 +161,53 @@ def test_uniform_code_converts(body):
     assert refusals(body) == ""
 
 
+def launched(x, y):
+    return f"""module attributes {{gpu.container_module}} {{
+      gpu.module @m {{
+        func.func private @work(%x: {BUFFER}) {{ {BY_ROW} return }}
+        gpu.func @k(%x: {BUFFER}) kernel {{ func.call @work(%x) : ({BUFFER}) -> () gpu.return }}
+      }}
+      func.func @main(%x: {BUFFER}, %n: index) {{ {CONSTANTS}
+        gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%c32, %c1, %c1)
+            args(%x : {BUFFER})
+        gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%c{x}, {y}, %c1)
+            args(%x : {BUFFER})
+        return
+      }} }}"""
+
+
+def configured(x):
+    info = f"#iree_codegen.translation_info<LLVMGPUMatmulTensorCore workgroup_size = [{x}, 2, 1]>"
+    return (
+        f"func.func @f(%x: {BUFFER}) attributes {{translation_info = {info}}} {{ {BY_ROW} return }}"
+    )
+
+
+def exported(x):
+    layout = "#hal.pipeline.layout<push_constants = 0, sets = []>"
+    return f"""hal.executable @e {{
+      hal.executable.variant @v target(<"cuda", "cuda-nvptx-fb">) {{
+        hal.executable.export @f layout({layout})
+            attributes {{workgroup_size = [{x} : index, 2 : index, 1 : index]}}
+        builtin.module {{ func.func @f(%x: {BUFFER}) {{ {BY_ROW} return }} }}
+      }} }}"""
+
+
+@pytest.mark.parametrize(
+    "text", [partial(launched, y="%c2"), partial(launched, y="%n"), configured, exported]
+)
+def test_the_block_size_is_found_where_it_is_stated(text):
+    assert "lanes of a subgroup" in converted_module(text(16))[1]
+    assert converted_module(text(32))[1] == ""
+    assert "lanes of a subgroup" in converted_module(text(32), chip="gfx942")[1]
+
+
+def test_a_dispatch_is_simulated_with_its_workgroup_size():
+    ones = np.ones((64, 64), np.float16)
+    (after,) = run(xgpu.parse(configured(16)), [ones]).arguments
+    assert (after[:32, :16] == 17).all()
+
+
 def test_a_wider_subgroup_sees_more_divergence():
     assert "lanes of a subgroup" in refusals(UNIFORM["quotient"], chip="gfx942")
 
@@ -205,8 +260,21 @@ def test_wmma_needs_an_aligned_start(misaligned, aligned):
 
 
 @pytest.mark.parametrize(("bytes", "uses_ldmatrix"), [(8, False), (16, True)])
-def test_ldmatrix_needs_an_aligned_view(bytes, uses_ldmatrix):
-    module, remarks = converted(shifted(bytes, ", 3"), use_nvgpu=True, chip="sm_80")
+@pytest.mark.parametrize("source", ["view", "alloc", "global", "attribution"])
+def test_ldmatrix_needs_aligned_memory(source, bytes, uses_ldmatrix):
+    type = "memref<16x16xf16, #gpu.address_space<workgroup>>"
+    body = {
+        "view": shifted(bytes, ", 3"),
+        "alloc": f"%x = memref.alloc() {{alignment = {bytes}}} : {type} {square(type=type)}",
+        "global": f"%x = memref.get_global @g : {type} {square(type=type)}",
+        "attribution": square(buffer="%w", type=type),
+    }[source]
+    text = f"""gpu.module @m {{
+      memref.global "private" @g : {type} {{alignment = {bytes}}}
+      gpu.func @k() workgroup(%w: {type} {{llvm.align = {bytes}}}) kernel {{
+        {CONSTANTS} {body} gpu.return
+      }} }}"""
+    module, remarks = converted_module(text, use_nvgpu=True, chip="sm_80")
     assert remarks == ""
     assert any(op.name == "nvgpu.ldmatrix" for op in module.walk()) == uses_ldmatrix
 

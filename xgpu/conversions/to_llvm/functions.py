@@ -23,14 +23,16 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.conversions.to_llvm.buffers import Buffer, descriptor, over_pointer
 from xgpu.conversions.to_llvm.lowering import Conversion, Lowering, Options, Patterns
-from xgpu.conversions.to_llvm.patterns.memref import MATRIX_ALIGNMENT, alignment_of, allocate
+from xgpu.conversions.to_llvm.patterns.memref import MATRIX_ALIGNMENT, allocate
 from xgpu.conversions.to_llvm.types import (
     WORKGROUP_SPACE,
     TypeConverter,
     Unsupported,
     pointer_type,
 )
+from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
+from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE, marked_subgroup_size
 
 PATTERNS = Patterns()
@@ -104,13 +106,6 @@ def _attributes(op: Function, conversion: Conversion) -> Mapping[str, Attribute]
     return {"gpu.kernel": UnitAttr(), **marks, **attributes}
 
 
-def _attribution_alignments(op: Function) -> Iterator[int | None]:
-    listed = op.properties.get("workgroup_attrib_attrs")
-    for attrs in listed if isinstance(listed, ArrayAttr) else ():
-        alignment = cast(DictionaryAttr, attrs).data.get("llvm.align")
-        yield alignment.value.data if isinstance(alignment, IntegerAttr) else None
-
-
 def _check_subgroup_size(op: Function, lanes: int) -> None:
     if (marked := marked_subgroup_size(op)) not in (None, lanes):
         raise Unsupported(
@@ -138,9 +133,10 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
             _received(b, type, [next(fields) for _ in each], trailing)
             for type, each in zip(inputs, parameters, strict=True)
         ]
-        alignments = _attribution_alignments(op)
         for buffer in op.body.blocks[0].args[len(inputs) :]:
-            arguments.append(allocate(b, cast(MemRefType, buffer.type), next(alignments, None)))
+            arguments.append(
+                allocate(b, cast(MemRefType, buffer.type), attribution_alignment(buffer))
+            )
         b.lower_region(op.body, arguments)
         b.erase_unused()
     is_private = op.get_attr_or_prop("sym_visibility") == StringAttr("private")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, MemRefType, i64
@@ -42,6 +43,17 @@ def workgroup_attributions(op: gpu.FuncOp | gpu.LaunchOp) -> Sequence[BlockArgum
 def private_attributions(op: gpu.FuncOp | gpu.LaunchOp) -> Sequence[BlockArgument]:
     """The buffers of which each thread has its own."""
     return _attributions(op)[_workgroup_count(op) :]
+
+
+def attribution_alignment(buffer: BlockArgument) -> int | None:
+    """The `llvm.align` of a workgroup attribution."""
+    op = buffer.block.parent_op()
+    listed = op and op.properties.get("workgroup_attrib_attrs")
+    if not (isinstance(op, gpu.FuncOp) and listed and buffer.block is op.body.first_block):
+        return None
+    attrs, place = cast(ArgumentAttrs, listed).data, buffer.index - leading_argument_count(op)
+    alignment = attrs[place].data.get("llvm.align") if 0 <= place < len(attrs) else None
+    return alignment.value.data if isinstance(alignment, IntegerAttr) else None
 
 
 def has_attributions(op: gpu.FuncOp | gpu.LaunchOp) -> bool:

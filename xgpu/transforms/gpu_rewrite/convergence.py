@@ -70,7 +70,8 @@ def _sources(value: SSAValue, function: Operation | None) -> list[SSAValue] | No
         op = value.op
         if isinstance(op, _BLOCK_WIDE):
             return []
-        computed = not op.regions and op.dialect_name() != "gpu" and is_side_effect_free(op)
+        reads_hardware = op.dialect_name() in ("gpu", "nvgpu", "nvvm", "rocdl")
+        computed = not op.regions and not reads_hardware and is_side_effect_free(op)
         return list(op.operands) if computed else None
     assert isinstance(value, BlockArgument)
     owner = value.block.parent_op()

@@ -37,6 +37,7 @@ from xgpu.conversions.to_llvm.types import (
     element_bits,
     pointer_type,
 )
+from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.llvm import AtomicRMWOp
 from xgpu.dialects.memref import TransposeOp, reassociation_groups
@@ -47,11 +48,6 @@ PATTERNS = Patterns()
 
 MATRIX_ALIGNMENT = 32
 """What wmma asks of an address, and so what buffers get that state no alignment."""
-
-
-def alignment_of(op: Operation) -> int | None:
-    alignment = op.get_attr_or_prop("alignment")
-    return alignment.value.data or None if isinstance(alignment, IntegerAttr) else None
 
 
 def element_capacity(type: MemRefType) -> int:

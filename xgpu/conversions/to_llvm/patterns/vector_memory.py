@@ -14,8 +14,8 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.conversions.to_llvm.buffers import Buffer, Index, over_pointer
 from xgpu.conversions.to_llvm.elements import Elements, visited
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
-from xgpu.conversions.to_llvm.patterns.memref import alignment_of
 from xgpu.conversions.to_llvm.types import Unsupported, byte_size, element_bits, shape_of
+from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.llvm import MaskedLoadOp, MaskedStoreOp
 from xgpu.dialects.vector import GatherOp, ScatterOp, TypeCastOp
 from xgpu.xdsl_extras.constants import integer_constant
