@@ -3,14 +3,27 @@
 from typing import cast
 
 from xdsl.dialects import bufferization as stock
-from xdsl.dialects.builtin import MemRefType, TensorType, UnrankedMemRefType, UnrankedTensorType
-from xdsl.ir import Dialect
-from xdsl.irdl import operand_def, result_def
+from xdsl.dialects.builtin import (
+    MemRefType,
+    ShapedType,
+    TensorType,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+)
+from xdsl.ir import Attribute, Dialect
+from xdsl.irdl import ParsePropInAttrDict, operand_def, opt_prop_def, opt_result_def, result_def
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
-__all__ = ["Bufferization", "ToBufferOp", "ToTensorOp"]
+__all__ = [
+    "AllocTensorOp",
+    "Bufferization",
+    "MaterializeInDestinationOp",
+    "ToBufferOp",
+    "ToTensorOp",
+]
 
 _Buffer = MemRefType | UnrankedMemRefType
 _Tensor = TensorType | UnrankedTensorType
@@ -51,4 +64,44 @@ class ToBufferOp(stock.ToBufferOp, _BufferAndTensor):
     memref = result_def(_Buffer)
 
 
-Bufferization = Dialect("bufferization", [ToBufferOp, ToTensorOp], [])
+@op_extension
+class AllocTensorOp(stock.AllocTensorOp):
+    """A tensor that gets a buffer of its own, optionally in a `memory_space`."""
+
+    memory_space = opt_prop_def(Attribute)
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+
+@op_extension
+class MaterializeInDestinationOp(stock.MaterializeInDestinationOp):
+    """Puts a tensor into `dest`, whose type may know more or less of the shape."""
+
+    source = operand_def(_Tensor)
+    dest = operand_def(_Tensor | _Buffer)
+    result = opt_result_def(_Tensor)
+
+    def needs_extension(self) -> bool:
+        source = cast(_Tensor, self.source.type)
+        plain = stock.TensorFromMemRefConstraint.tensor_to_memref(source)
+        return self.dest.type not in (source, plain)
+
+    def verify_(self) -> None:
+        source, dest = cast(_Tensor, self.source.type), cast(_Tensor | _Buffer, self.dest.type)
+        if list(self.result_types) != ([dest] if isinstance(dest, _Tensor) else []):
+            raise VerifyException(
+                "expected a result if and only if 'dest' is a tensor, of its type"
+            )
+        if source.element_type != dest.element_type:
+            raise VerifyException("source/destination element types are incompatible")
+        if isinstance(source, ShapedType) != isinstance(dest, ShapedType) or (
+            isinstance(source, ShapedType)
+            and isinstance(dest, ShapedType)
+            and not are_compatible_shapes(source.get_shape(), dest.get_shape())
+        ):
+            raise VerifyException("source/destination shapes are incompatible")
+
+
+Bufferization = Dialect(
+    "bufferization", [AllocTensorOp, MaterializeInDestinationOp, ToBufferOp, ToTensorOp], []
+)

@@ -21,6 +21,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
 from xgpu.dialects.scf.parallel import InParallelOp
 from xgpu.dialects.slices import (
@@ -46,6 +47,7 @@ __all__ = [
     "InsertSliceOp",
     "PadOp",
     "ParallelInsertSliceOp",
+    "ReshapeOp",
     "Tensor",
 ]
 
@@ -209,6 +211,26 @@ class ExpandShapeOp(stock.ExpandShapeOp):
 
 
 @op_extension
+class ReshapeOp(stock.ReshapeOp):
+    """The same elements, in the shape that a tensor of sizes gives."""
+
+    def needs_extension(self) -> bool:
+        # xDSL counts the elements even of a shape that is not known.
+        shapes = [value.type for value in (self.source, self.result)]
+        return any(isa(type, TensorType) and not type.has_static_shape() for type in shapes)
+
+    def verify_(self) -> None:
+        _verify_same_elements(self.source, self.result)
+        source, result = _shape(self.source), _shape(self.result)
+        if DYNAMIC_INDEX not in (*source, *result) and prod(source) != prod(result):
+            raise VerifyException(
+                "source and destination tensor should have the same number of elements"
+            )
+        if _shape(self.shape) != (len(result),):
+            raise VerifyException("length of shape operand differs from the result's tensor rank")
+
+
+@op_extension
 class PadOp(stock.PadOp):
     """`source` within a border. The result type may state a size that the operands leave open."""
 
@@ -257,6 +279,7 @@ Tensor = Dialect(
         InsertSliceOp,
         PadOp,
         ParallelInsertSliceOp,
+        ReshapeOp,
     ],
     [],
 )

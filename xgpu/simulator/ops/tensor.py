@@ -46,6 +46,11 @@ def _result_shape(threads: Threads, dynamic: Sequence[Array]) -> tuple[int, ...]
     return _new_shape(threads, fill_dynamic(static_shape(threads.op.results[0]), dynamic))
 
 
+def _require_stated_shape(threads: Threads, shape: tuple[int, ...]) -> None:
+    if not are_compatible_shapes(shape, static_shape(threads.op.results[0])):
+        raise threads.fault(f"gives the shape {shape}, which is not that of its type")
+
+
 def _reshaped(threads: Threads, x: Array, sizes: Sequence[Index]) -> Array:
     shape = agreed_sizes(threads, sizes)
     if prod(shape) != prod(shape_of(x)):
@@ -147,7 +152,9 @@ def _expand_shape(op: Operation) -> Step:
 
 @step("tensor.reshape")
 def _reshape(threads: Threads, x: Array, shape: Array) -> Array:
-    return _reshaped(threads, x, [as_index(size) for size in shape])
+    result = _reshaped(threads, x, [as_index(size) for size in shape])
+    _require_stated_shape(threads, shape_of(result))
+    return result
 
 
 @step("tensor.concat")
@@ -170,8 +177,7 @@ def _pad(op: Operation) -> Step:
             for amounts, group in zip(static, groups, strict=True)
         )
         shape = _new_shape(threads, np.sum([low, shape_of(x), high], axis=0).tolist())
-        if not are_compatible_shapes(shape, static_shape(op.results[0])):
-            raise threads.fault(f"gives the shape {shape}, which is not that of its type")
+        _require_stated_shape(threads, shape)
         (padding,) = threads.run(op.regions[0], _indices(shape))
         result = writable_copy(spread(padding, shape), x)
         result[tuple(slice(n, n + size) for n, size in zip(low, shape_of(x), strict=True))] = x

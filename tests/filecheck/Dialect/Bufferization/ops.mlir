@@ -16,6 +16,24 @@ func.func @plain(%buffer: memref<4xf16>) -> tensor<4xf16> {
   return %tensor : tensor<4xf16>
 }
 
+// CHECK: bufferization.alloc_tensor() {memory_space = 3 : i64} : tensor<4xf16>
+// CHECK: materialize_in_destination {{.*}} : (tensor<4xf16>, tensor<?xf16>) -> tensor<?xf16>
+// CHECK: materialize_in_destination {{.*}} : (tensor<4xf16>, memref<4xf16, 3>) -> ()
+func.func @destinations(%unknown: tensor<?xf16>, %shared: memref<4xf16, 3>) {
+  %new = "bufferization.alloc_tensor"() <{memory_space = 3, operandSegmentSizes = array<i32: 0, 0, 0>}> : () -> tensor<4xf16>
+  %0 = bufferization.materialize_in_destination %new in %unknown : (tensor<4xf16>, tensor<?xf16>) -> tensor<?xf16>
+  bufferization.materialize_in_destination %new in writable %shared : (tensor<4xf16>, memref<4xf16, 3>) -> ()
+  return
+}
+
+// -----
+
+func.func @other_destination(%tensor: tensor<4xf16>, %buffer: memref<8xf16>) {
+  // expected-error @+1 {{source/destination shapes are incompatible}}
+  bufferization.materialize_in_destination %tensor in writable %buffer : (tensor<4xf16>, memref<8xf16>) -> ()
+  return
+}
+
 // -----
 
 func.func @other_shape(%tensor: tensor<4xf16>) {

@@ -31,3 +31,11 @@ func.func @padded_to_a_whole_tile(%part: tensor<?x?xf32>, %rest: index, %zero: f
   } : tensor<?x?xf32> to tensor<?x8xf32>
   return
 }
+
+// CHECK-LABEL: func @reshapes_with_an_unknown_side
+// CHECK-COUNT-2: tensor.reshape
+func.func @reshapes_with_an_unknown_side(%known: tensor<16xf32>, %sizes: tensor<2xindex>) {
+  %unknown = tensor.reshape %known(%sizes) : (tensor<16xf32>, tensor<2xindex>) -> tensor<?x?xf32>
+  %again = tensor.reshape %unknown(%sizes) : (tensor<?x?xf32>, tensor<2xindex>) -> tensor<2x8xf32>
+  return
+}
