@@ -114,6 +114,13 @@ def test_ptx_refuses(text, chip, message):
         to_ptx(lowered(text), chip)
 
 
+@pytest.mark.parametrize(("size", "is_external"), [(32, False), (0, True)])
+def test_only_workgroup_memory_of_no_size_is_left_to_the_launch(size, is_external):
+    type = f"memref<{size}xf32, 3>"
+    text = f'gpu.module @m {{ memref.global "private" @tile : {type} }}'
+    assert ("@tile = external" in to_llvm_ir(lowered(text))) == is_external
+
+
 def test_each_missing_step_is_named():
     with pytest.raises(LocatedError, match=r"'gpu\.func' has no LLVM IR; lower it first"):
         to_llvm_ir(parse(kernel()))

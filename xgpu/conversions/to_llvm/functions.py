@@ -172,7 +172,9 @@ def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
     if isinstance(value, DenseResourceAttr):
         raise Unsupported("a dense_resource is not lowered; write the value as dense<...>")
     if not isinstance(value, DenseIntOrFPElementsAttr):
-        linkage, value = "external" if value is None else "internal", None
+        # No other module can define workgroup memory. All that is external starts at one address.
+        is_allotted = space == WORKGROUP_SPACE and 0 not in memref_type.get_shape()
+        linkage, value = "external" if value is None and not is_allotted else "internal", None
     elif space == WORKGROUP_SPACE:
         raise Unsupported("workgroup memory cannot have an initial value")
     elif isinstance(value.get_element_type(), IndexType) and conversion.types.index.bitwidth != 64:
