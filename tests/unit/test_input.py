@@ -136,6 +136,11 @@ def test_positions_point_at_the_name_of_the_op():
     assert str(locate(span_of(module.ops.first))) == "k.mlir:12:7"
 
 
+def test_a_clone_keeps_its_positions():
+    copy = load("\n%a = arith.constant 1 : i32").clone()
+    assert str(locate(span_of(copy.ops.first))) == "k.mlir:2:6"
+
+
 def test_an_error_shows_its_line_and_a_caret():
     assert error_of("\n\t%a = arith.constant 1 : i32 ?\r\n") == (
         "k.mlir:2:30: error: expected an operation or an alias definition\n"
@@ -166,6 +171,8 @@ def test_a_long_line_is_cut():
         ("func.func @f(!llvm.ptr<f32>)", "write it as in '!llvm.ptr'"),
         ("func.func @f(!llvm.i32)", "write it as in 'llvm.add %a, %b : i32'"),
         ('"gpu.thread_id"() {dimension = "x"} : () -> index', "older MLIR; write #gpu<dim x>"),
+        ("%0 = bufferization.to_memref %t", "write 'bufferization.to_buffer'"),
+        ("%0 = bufferization.to_tensor %m : memref<4xf32>\n", "memref<4xf32> to tensor<4xf32>'"),
         ("loop.for %i", "write 'scf.for'"),
         ("%0 = arith.adddf %a", "1:6: error: custom op 'arith.adddf' is unknown (did you mean"),
         ('"new.op"() : () -> ()', "'new.op'; to keep an op that xgpu lacks, pass --allow-unreg"),

@@ -36,7 +36,6 @@ from xgpu.simulator.machine import Progress
 from xgpu.simulator.running import find_entry, functions_in_use
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.plugin_context import context
-from xgpu.xdsl_extras.positions import located_clone
 from xgpu.xdsl_extras.verification.verifier import verify
 
 _SCALAR_ROUNDS = 12
@@ -243,7 +242,7 @@ def _name(step: Pass) -> str:
 
 def _stages(module: ModuleOp, passes: Sequence[Pass]) -> Iterator[ModuleOp]:
     """One copy of the module, after each pass in turn."""
-    ctx, copy = context(allow_unregistered=True), located_clone(module)
+    ctx, copy = context(allow_unregistered=True), module.clone()
     if not passes:
         yield copy
     for step in passes:

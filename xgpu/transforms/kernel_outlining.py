@@ -31,7 +31,7 @@ from xgpu.dialects.gpu import (
 from xgpu.dialects.llvm.target import SUBGROUP_SIZE
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
-from xgpu.xdsl_extras.positions import inherit_span, located_clone
+from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.symbols import SymbolNames, symbol_name, symbols_in
 
 __all__ = ["GPUKernelOutliningPass"]
@@ -124,7 +124,7 @@ class _Outliner:
             raise LocatedError.at(launch, message)
         self._copied.add((container, symbol))
         original = self._symbols[symbol]
-        container.body.block.add_op(located_clone(original))
+        container.body.block.add_op(original.clone())
 
     def _needed_symbols(self, launch: gpu.LaunchOp) -> list[str]:
         direct = list(_references(launch.body))

@@ -8,8 +8,8 @@ import os
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, wraps
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, LocationAttr, StringAttr
@@ -38,7 +38,6 @@ def locate(span: Span) -> Location:
     return Location(source.name, line + source.line_offset, column)
 
 
-_OpT = TypeVar("_OpT", bound=Operation)
 _SPANS = WeakKeyDictionary[Operation, Span]()
 
 
@@ -51,14 +50,6 @@ def inherit_span(new: Operation, old: Operation) -> None:
     new.location = old.location
     if (span := span_of(old)) is not None:
         _SPANS[new] = span
-
-
-def located_clone(op: _OpT) -> _OpT:
-    """A copy on whose ops diagnostics point where they do on the original's."""
-    copy = op.clone()
-    for new, old in zip(copy.walk(), op.walk(), strict=True):
-        inherit_span(new, old)
-    return copy
 
 
 def span_of(op: Operation) -> Span | None:
@@ -78,3 +69,17 @@ def location_of(op: Operation) -> LocationAttr:
     file, line, column = locate(_SPANS[op])
     name = os.fsencode(file).decode(errors="replace")
     return FileLineColLoc(StringAttr(name), IntAttr(line), IntAttr(column))
+
+
+_stock_clone = Operation.clone_without_regions
+
+
+@wraps(_stock_clone)
+def _clone_with_span(self: Operation, *arguments: Any, **keywords: Any) -> Operation:
+    """Every way of cloning comes through here, so diagnostics on a copy have a place too."""
+    copy = _stock_clone(self, *arguments, **keywords)
+    inherit_span(copy, self)
+    return copy
+
+
+Operation.clone_without_regions = _clone_with_span

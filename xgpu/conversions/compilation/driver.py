@@ -22,7 +22,6 @@ from xgpu.transforms.planning import (
 )
 from xgpu.transforms.workgroup_memory import PackWorkgroupMemoryPass
 from xgpu.xdsl_extras.diagnostics import LocatedError
-from xgpu.xdsl_extras.positions import located_clone
 from xgpu.xdsl_extras.symbols import symbol_path
 
 
@@ -43,7 +42,7 @@ def compile_kernel(
     """
     pipeline = CompilePipeline(chip=chip, allow_tf32=allow_tf32, index_bitwidth=index_bitwidth)
     record = chip_named(chip)
-    function = located_clone(find_function(module, entry))
+    function = find_function(module, entry).clone()
     module, fused = ModuleOp([function]), fuse(function)
     if configuration is not None:
         configure(fused, configuration)

@@ -32,7 +32,7 @@ from xgpu.transforms.gpu_rewrite import (
 )
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
-from xgpu.xdsl_extras.positions import inherit_span, located_clone
+from xgpu.xdsl_extras.positions import inherit_span
 
 _SHARED_PATTERNS: dict[str, Pattern] = {
     name: pattern
@@ -85,7 +85,7 @@ def _expanded(module: gpu.ModuleOp, backend: Backend, options: Options) -> gpu.M
     has_affine = any(name.startswith("affine.") for name in names)
     if not patterns and not has_affine:
         return module
-    copy = located_clone(module)
+    copy = module.clone()
     if has_affine:
         lower_affine(copy, sequential=True)
     for pattern in patterns:

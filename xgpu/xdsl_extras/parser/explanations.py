@@ -55,6 +55,7 @@ _RENAMED_OPS = {
     "zexti": "arith.extui",
     "arith.maxf": "arith.maximumf",
     "arith.minf": "arith.minimumf",
+    "bufferization.to_memref": "bufferization.to_buffer",
     "builtin.func": "func.func",
     "linalg.init_tensor": "tensor.empty",
     "math.abs": "math.absf",
@@ -63,6 +64,7 @@ _RENAMED_OPS = {
     "vector.insertelement": "vector.insert",
 }
 _OLD_SYNTAX = {
+    r"^bufferization\.to_tensor (?!.* to )": "bufferization.to_tensor %m : memref<4xf32> to tensor<4xf32>",
     r"^gpu\.shuffle %": "gpu.shuffle xor %value, %offset, %width : f32",
     r"^vector\.extract %[^:]*: vector<[^>]*>\s*(//|$)": (
         "vector.extract %v[0] : f32 from vector<4xf32>"
