@@ -64,7 +64,9 @@ _RENAMED_OPS = {
     "vector.insertelement": "vector.insert",
 }
 _OLD_SYNTAX = {
-    r"^bufferization\.to_tensor (?!.* to )": "bufferization.to_tensor %m : memref<4xf32> to tensor<4xf32>",
+    r"^bufferization\.to_tensor (?!.* to )": (
+        "bufferization.to_tensor %m : memref<4xf32> to tensor<4xf32>"
+    ),
     r"^gpu\.shuffle %": "gpu.shuffle xor %value, %offset, %width : f32",
     r"^vector\.extract %[^:]*: vector<[^>]*>\s*(//|$)": (
         "vector.extract %v[0] : f32 from vector<4xf32>"

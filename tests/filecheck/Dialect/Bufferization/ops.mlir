@@ -18,7 +18,7 @@ func.func @plain(%buffer: memref<4xf16>) -> tensor<4xf16> {
 
 // CHECK: bufferization.alloc_tensor() {memory_space = 3 : i64} : tensor<4xf16>
 // CHECK: materialize_in_destination {{.*}} : (tensor<4xf16>, tensor<?xf16>) -> tensor<?xf16>
-// CHECK: materialize_in_destination {{.*}} : (tensor<4xf16>, memref<4xf16, 3>) -> ()
+// CHECK: materialize_in_destination {{.*}} : (tensor<4xf16>, memref<4xf16, 3{{.*}}>) -> ()
 func.func @destinations(%unknown: tensor<?xf16>, %shared: memref<4xf16, 3>) {
   %new = "bufferization.alloc_tensor"() <{memory_space = 3, operandSegmentSizes = array<i32: 0, 0, 0>}> : () -> tensor<4xf16>
   %0 = bufferization.materialize_in_destination %new in %unknown : (tensor<4xf16>, tensor<?xf16>) -> tensor<?xf16>
