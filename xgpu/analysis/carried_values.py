@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from xdsl.dialects import affine, scf
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
+from xdsl.ir import Block, Operation, SSAValue, Use
 
 from xgpu.xdsl_extras.signatures import values_of
 
@@ -55,18 +55,6 @@ class CarriedValues:
             return None
         place = use.index - (len(use.operation.operands) - channel.width)
         return Slot(channel, place) if place >= 0 else None
-
-
-def sent_to(value: SSAValue) -> Sequence[SSAValue]:
-    """What a loop or branch may give as this value. Nothing, if it is not a carried one."""
-    owner = value.owner
-    op = owner.parent_op() if isinstance(owner, Block) else owner
-    for channel in _channels(op) if op and op.regions else ():
-        if owner in channel.receivers:
-            index = cast(BlockArgument | OpResult, value).index
-            place = index - (len(values_of(owner)) - channel.width)
-            return Slot(channel, place).sent if place >= 0 else ()
-    return ()
 
 
 def _channels(op: Operation) -> Iterator[Channel]:

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     FixedBitwidthType,
     IndexType,
     MemRefType,
+    StringAttr,
     UnrankedMemRefType,
 )
 from xdsl.dialects.utils import get_dynamic_index_list
@@ -28,15 +29,16 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from xgpu.analysis.carried_values import sent_to
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.dialects.scf import ForallOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
-from xgpu.xdsl_extras.symbols import lookup_nearest
+from xgpu.xdsl_extras.symbols import lookup_nearest, symbol_name
 
+_WORD = 2**64
 _MAX_DEPTH = 40
 _MAX_SOURCES = 100
 _MEMREFS = (MemRefType, UnrankedMemRefType)
@@ -62,7 +64,10 @@ class Congruence:
 
     def __mul__(self, other: "Congruence") -> "Congruence":
         (a, m), (b, n) = (self.offset, self.modulus), (other.offset, other.modulus)
-        return Congruence(a * b, gcd(a * n, b * m, m * n))
+        offset, modulus = a * b, gcd(a * n, b * m, m * n)
+        if max(abs(offset), modulus) >= _WORD:  # It wraps, and repeated squaring must stay small.
+            return Congruence(offset % _WORD, gcd(modulus, _WORD))
+        return Congruence(offset, modulus)
 
     def __or__(self, other: "Congruence") -> "Congruence":
         return Congruence(self.offset, gcd(self.modulus, other.modulus, self.offset - other.offset))
@@ -85,6 +90,7 @@ ALIGNED = Congruence(0)
 class Congruences:
     """Answers for the values of one piece of IR, which must not change meanwhile."""
 
+    flow: ValueFlow
     unknown: Congruence = ANY
     """What to assume of an argument or a dynamic stride. Only `ANY` makes the answers proofs."""
     _known: dict[SSAValue, Congruence] = field(default_factory=dict[SSAValue, Congruence])
@@ -132,7 +138,8 @@ class Congruences:
         for source in sources:
             if len(sources) > _MAX_SOURCES:
                 return gcd(divisor, self.unknown.divisor)
-            divisor, earlier = gcd(divisor, _declared_alignment(source) or 0), sent_to(source)
+            divisor = gcd(divisor, _declared_alignment(source) or 0)
+            earlier = self.flow.sent_to(source)
             if not earlier and isinstance(source, OpResult):
                 op = source.op
                 earlier = [each for each in op.operands if isinstance(each.type, _MEMREFS)]
@@ -147,11 +154,13 @@ class Congruences:
             self._met.append(value)
             return ALIGNED
         divisor, met = 0, [value]
-        at_zero = Congruences(self.unknown, {value: ALIGNED}, _met=met)
+        at_zero = Congruences(self.flow, self.unknown, {value: ALIGNED}, _met=met)
         for each in met:
             if len(met) > _MAX_SOURCES:
                 return Congruence(0, gcd(divisor, self.unknown.divisor))
-            divisor = gcd(divisor, *(at_zero.of(sent, depth).divisor for sent in sent_to(each)))
+            sent = [at_zero.of(source, depth) for source in self.flow.sent_to(each)]
+            sent += [self.unknown] if _is_public_argument(each) else []
+            divisor = gcd(divisor, *(congruence.divisor for congruence in sent))
         return Congruence(0, divisor)
 
     def _derive(self, value: SSAValue, depth: int) -> Congruence:
@@ -160,7 +169,7 @@ class Congruences:
         layout = strides_and_offset(value.type) if isinstance(value.type, MemRefType) else None
         if layout is not None and layout[1] is not None:
             return Congruence(layout[1])
-        if sent_to(value):
+        if self.flow.sent_to(value):
             return self._of_carried(value, depth)
         if isinstance(value, OpResult):
             return self._of_result(value, depth)
@@ -234,6 +243,16 @@ class Congruences:
                     return self.unknown
 
         return reduce(Congruence.__or__, (evaluate(each) for each in map.results))
+
+
+def _is_public_argument(value: SSAValue) -> bool:
+    """Code outside the module may call its function too."""
+    if not isinstance(value, BlockArgument) or value.block.prev_block is not None:
+        return False
+    owner = value.block.parent_op()
+    if owner is None or symbol_name(owner) is None:
+        return False
+    return owner.get_attr_or_prop("sym_visibility") != StringAttr("private")
 
 
 def _declared_alignment(buffer: SSAValue) -> int | None:

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from xdsl.dialects import gpu
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, SymbolRefAttr
+from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
-from xgpu.dialects.gpu import known_block_size, launch_sizes
+from xgpu.dialects.gpu import is_kernel, known_block_size, launch_sizes
+from xgpu.dialects.gpu.dispatch import dispatch_block_size
 from xgpu.xdsl_extras.constants import integer_constant
-from xgpu.xdsl_extras.symbols import lookup_nearest, lookup_symbol, symbol_name
+from xgpu.xdsl_extras.symbols import lookup_nearest, lookup_symbol
 
-BlockSize = tuple[int, ...]
+BlockSize = tuple[int | None, ...]
+"""None is a size that is not a constant."""
 
 CALLS = ("func.call", "llvm.call")
 
-_DYNAMIC_DEPTH = 4
-"""Stands for a size along y or z that is not a constant."""
+_UNSTATED: BlockSize = (None, None, None)
 
 
 class Launches:
@@ -30,17 +31,20 @@ class Launches:
         return self._calls.get(function, ()) if function else ()
 
     def block_sizes_at(self, op: Operation) -> Sequence[BlockSize]:
-        """Those that the IR states for the code in or around the op."""
+        """Those of the code in or around the op."""
         around: Operation | None = op
         while around is not None and around not in self.block_sizes:
             around = around.parent_op()
-        return () if around is None else list(self.block_sizes[around])
+        return (_UNSTATED,) if around is None else tuple(self.block_sizes[around])
 
     @cached_property
     def block_sizes(self) -> dict[Operation, dict[BlockSize, None]]:
         """Of each launch, kernel, and function that those call."""
         sizes = defaultdict[Operation, dict[BlockSize, None]](dict)
         pending = [pair for op in self._root.walk() for pair in _stated_sizes(op)]
+        stated = {code for code, _ in pending}
+        kernels = (op for op in self._callees if is_kernel(op) and op not in stated)
+        pending += ((kernel, _UNSTATED) for kernel in kernels)
         while pending:
             code, size = pending.pop()
             if size not in sizes[code]:
@@ -74,27 +78,11 @@ def callee_of(op: Operation) -> Operation | None:
     return callee if callee and any(region.blocks for region in callee.regions) else None
 
 
-def dispatch_block_size(function: Operation) -> BlockSize | None:
-    """The `workgroup_size` that IREE gave a function, or its export."""
-    holders, variant = [function], (module := function.parent_op()) and module.parent_op()
-    if variant and variant.name == "hal.executable.variant" and (name := symbol_name(function)):
-        holders += filter(None, [lookup_symbol(variant, name)])
-    for op in holders:
-        # By name, so that other IR does not load IREE's dialects.
-        if shape := getattr(op.attributes.get("translation_info"), "workgroup_shape", None):
-            return shape
-        if isinstance(listed := op.attributes.get("workgroup_size"), ArrayAttr) and listed.data:
-            sizes = [each.value.data for each in listed.data if isinstance(each, IntegerAttr)]
-            return (*sizes, 1, 1, 1)[:3]
-    return None
-
-
 def _stated_sizes(op: Operation) -> Iterator[tuple[Operation, BlockSize]]:
     if isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp):
-        x, y, z = map(integer_constant, launch_sizes(op)["threads"])
         code = op if isinstance(op, gpu.LaunchOp) else _kernel_of(op)
-        if x and code is not None and known_block_size(code) is None:
-            yield code, (x, y or _DYNAMIC_DEPTH, z or _DYNAMIC_DEPTH)
+        if code is not None and known_block_size(code) is None:
+            yield code, tuple(map(integer_constant, launch_sizes(op)["threads"]))
     elif op.regions and (size := known_block_size(op) or dispatch_block_size(op)):
         yield op, size
 

@@ -1,61 +1,85 @@
-"""Where values that differ between the lanes of a subgroup come from."""
+"""Where values that depend on a thread's place in its workgroup come from."""
 
-from collections.abc import Iterator, Sequence
-from math import prod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from math import gcd, prod
+from typing import cast
 
 from xdsl.dialects import gpu
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.launches import Launches
+from xgpu.analysis.lane_values import UNIFORM, VARYING, LaneValue, Threads, constant
+from xgpu.analysis.launches import BlockSize, Launches
 
-Samples = Sequence[int]
-"""A value in each thread of a workgroup, for each size that the workgroup may have."""
-
-_LARGEST_BLOCK = (1024, 1, 1)
+_LARGEST_BLOCK = 1024
 _MAX_SAMPLES = 16 * 1024
 
 _LANE_IDS = ("gpu.lane_id", "nvvm.read.ptx.sreg.laneid")
 _THREAD_IDS = ("nvvm.read.ptx.sreg.tid.", "rocdl.workitem.id.")
 _PER_LANE = (
     *("memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw", "llvm.cmpxchg"),
-    *("llvm.inline_asm", "llvm.call_intrinsic", "rocdl.mbcnt", "rocdl.mfma", "rocdl.wmma"),
-    *("nvgpu.ldmatrix", "nvgpu.mma", "nvvm.ldmatrix", "nvvm.mma", "nvvm.wmma"),
+    *("llvm.inline_asm", "llvm.call_intrinsic", "func.call_indirect", "nvgpu.", "nvvm.", "rocdl."),
 )
-_SOURCES = (
-    *("gpu.thread_id", "gpu.global_id", gpu.LaunchOp.name),
-    *(*_LANE_IDS, *_THREAD_IDS, *_PER_LANE),
+_BLOCK_WIDE = (
+    *(f"nvvm.read.ptx.sreg.{name}" for name in ("ctaid.", "nctaid.", "ntid.", "warpsize")),
+    *("rocdl.workgroup.", "rocdl.grid.dim.", "rocdl.wavefrontsize"),
 )
 
 
 def per_lane_values(
     op: Operation, launches: Launches, lanes: int
-) -> Iterator[tuple[SSAValue, Samples | None]]:
-    """What the op makes that may differ whatever its operands are, with any known samples."""
-    if not op.name.startswith(_SOURCES):
+) -> Iterator[tuple[SSAValue, LaneValue]]:
+    """The values of the op that come from the hardware, whatever its operands are."""
+    if not op.name.startswith(("gpu.", *_PER_LANE)) or op.name.startswith(_BLOCK_WIDE):
         return
-    stated = launches.block_sizes_at(op)
-    blocks = stated or [_LARGEST_BLOCK]
-    is_sampled = all(min(each) > 0 for each in blocks) and sum(map(prod, blocks)) <= _MAX_SAMPLES
-
-    def ids(axis: int | None) -> Samples | None:
-        """Along an axis of the block, or within the subgroup."""
-        if not is_sampled:
-            return None
-        if axis and not stated:  # Uniform, if rows are whole subgroups, but not known.
-            return ()
-        return [
-            thread % lanes if axis is None else thread // prod(block[:axis]) % block[axis]
-            for block in blocks
-            for thread in range(prod(block))
-        ]
-
+    threads = Threads(launches.block_sizes_at(op), lanes)
     if op.name in _LANE_IDS:
-        yield op.results[0], ids(None)
-    elif isinstance(op, gpu.ThreadIdOp | gpu.GlobalIdOp):
-        yield op.result, ids("xyz".index(op.dimension.data))
+        yield op.results[0], _sampled(threads, lambda thread, _: thread % lanes)
+    elif isinstance(op, gpu.ThreadIdOp | gpu.BlockDimOp | gpu.GlobalIdOp):
+        axis = "xyz".index(op.dimension.data)
+        value = (_size if isinstance(op, gpu.BlockDimOp) else _id)(threads, axis)
+        is_global = isinstance(op, gpu.GlobalIdOp)
+        yield op.result, value + UNIFORM * _size(threads, axis) if is_global else value
     elif op.name.startswith(_THREAD_IDS) and op.name.endswith(("x", "y", "z")):
-        yield from ((each, ids("xyz".index(op.name[-1]))) for each in op.results)
+        yield from ((each, _id(threads, "xyz".index(op.name[-1]))) for each in op.results)
     elif isinstance(op, gpu.LaunchOp):
-        yield from ((each, ids(axis)) for axis, each in enumerate(op.body.blocks[0].args[3:6]))
+        arguments = op.body.blocks[0].args
+        yield from ((arguments[3 + axis], _id(threads, axis)) for axis in range(3))
+        yield from ((arguments[9 + axis], _size(threads, axis)) for axis in range(3))
+    elif isinstance(op, gpu.SubgroupSizeOp):
+        yield op.result, constant(lanes)
+    elif op.name in ("gpu.shuffle", "gpu.rotate"):
+        yield op.results[1], VARYING  # Whether the lane had a partner.
     elif op.name.startswith(_PER_LANE):
-        yield from ((each, None) for each in op.results)
+        yield from ((each, VARYING) for each in op.results)
+
+
+def is_whole_subgroups(block: BlockSize, lanes: int) -> bool:
+    """An unknown size along x is taken to be a multiple of the subgroup's."""
+    return block[0] is None or prod(filter(None, block)) % lanes == 0
+
+
+def _id(threads: Threads, axis: int) -> LaneValue:
+    if all(None not in block for block in threads.blocks) or axis == 0:
+        return _sampled(threads, lambda thread, shape: thread // prod(shape[:axis]) % shape[axis])
+    has_whole_rows = all((x or 0) % threads.subgroup_size == 0 for x, *_ in threads.blocks)
+    return UNIFORM if has_whole_rows else VARYING
+
+
+def _size(threads: Threads, axis: int) -> LaneValue:
+    sizes = {block[axis] for block in threads.blocks}
+    if len(sizes) == 1 and None not in sizes:
+        return constant(cast(int, *sizes))
+    unknown = 1 if axis else threads.subgroup_size
+    return replace(UNIFORM, modulus=gcd(*(size or unknown for size in sizes)))
+
+
+def _sampled(threads: Threads, value_in: Callable[[int, tuple[int, ...]], int]) -> LaneValue:
+    """`value_in` takes the number of a thread and the shape of its block."""
+    shapes = [(x or _LARGEST_BLOCK, y or 1, z or 1) for x, y, z in threads.blocks]
+
+    is_whole = all(is_whole_subgroups(each, threads.subgroup_size) for each in shapes)
+    if not is_whole or min(map(min, shapes)) < 0 or sum(map(prod, shapes)) > _MAX_SAMPLES:
+        return VARYING
+    samples = (value_in(thread, shape) for shape in shapes for thread in range(prod(shape)))
+    return LaneValue(tuple(samples), 0, threads)

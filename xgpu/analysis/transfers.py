@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from xdsl.dialects import affine, arith, scf, vector
+from xdsl.dialects import affine, arith, gpu, scf, vector
 from xdsl.dialects.builtin import MemRefType, ShapedType
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from xgpu.analysis.windows import View, shape_of
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
+from xgpu.dialects.gpu.attributions import private_attributions
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 READS = (vector.TransferReadOp, vector.LoadOp)
 WRITES = (vector.TransferWriteOp, vector.StoreOp)
-ALLOCAS = ("memref.alloca", "llvm.alloca")
+ALLOCATIONS = ("memref.alloca", "llvm.alloca", "memref.alloc")
+
+_DEVICE_CODE = (gpu.FuncOp, gpu.LaunchOp)
 
 
 class Transfer(NamedTuple):
@@ -148,10 +151,22 @@ class Buffers:
 
 
 def is_private_allocation(value: SSAValue) -> bool:
-    is_alloca = isinstance(value, OpResult) and value.op.name in ALLOCAS
     if not isinstance(value.type, MemRefType):
-        return is_alloca
-    return is_private_memory(value.type) or (is_alloca and not is_workgroup_memory(value.type))
+        return _is_made_by_each_thread(value)
+    is_shared = is_workgroup_memory(value.type)
+    return is_private_memory(value.type) or (not is_shared and _is_made_by_each_thread(value))
+
+
+def _is_made_by_each_thread(value: SSAValue) -> bool:
+    owner = value.owner
+    if isinstance(owner, Block):
+        code = owner.parent_op()
+        return isinstance(code, _DEVICE_CODE) and value in private_attributions(code)
+    if owner.name != "memref.alloc":
+        return owner.name in ALLOCATIONS
+    while owner is not None and not isinstance(owner, (*_DEVICE_CODE, gpu.ModuleOp)):
+        owner = owner.parent_op()
+    return owner is not None
 
 
 def _is_view(buffer: SSAValue) -> bool:

@@ -92,6 +92,10 @@ class MaterializeInDestinationOp(stock.MaterializeInDestinationOp):
             raise VerifyException(
                 "expected a result if and only if 'dest' is a tensor, of its type"
             )
+        if (self.writable is not None) != isinstance(dest, _Buffer):
+            raise VerifyException(
+                "'writable' must be specified if and only if the destination is of memref type"
+            )
         if source.element_type != dest.element_type:
             raise VerifyException("source/destination element types are incompatible")
         if isinstance(source, ShapedType) != isinstance(dest, ShapedType) or (

@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import FunctionType, MemRefType, SymbolRefAttr
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import SymbolTable
 
-from xgpu.analysis.launches import dispatch_block_size
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
+from xgpu.dialects.gpu.dispatch import dispatch_block_size
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Fault, SimulationError, StepLimit
 from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_WORKGROUP_THREADS

@@ -9,6 +9,9 @@ MAX_MEMORY_BYTES = 2**31
 MAX_VALUE_ELEMENTS = 2**26
 """One vector or tensor, or a memref that is copied, returned or compared as a whole."""
 
+MAX_AGGREGATE_MEMBERS = 2**17
+"""The numbers, pointers and vectors in one LLVM array or struct. Each is a Python object."""
+
 MAX_INPUT_BYTES = 2**29
 """All the inputs that are made up. `check` holds five copies of them."""
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import TensorType, VectorType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.llvm import LLVMArrayType, LLVMStructType
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.dialects.gpu import MMAMatrixType
@@ -18,7 +19,7 @@ from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.branches import ControlFlowGraph
 from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, StepLimit, Unsupported
-from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_VALUE_ELEMENTS
+from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_AGGREGATE_MEMBERS, MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Heap
 from xgpu.simulator.noise import with_noise
 from xgpu.simulator.registry import Step, find_model
@@ -141,6 +142,8 @@ def _prepare(op: Operation, noise: np.random.Generator | None) -> Step:
         for type_ in (*operand_types, *op.result_types):
             if isinstance(type_, _Shaped):
                 _check_shape(type_)
+            elif _member_count(type_) > MAX_AGGREGATE_MEMBERS:
+                raise Unsupported(f"{type_} is past the limit of {MAX_AGGREGATE_MEMBERS} members")
         if (model := find_model(op)) is not None:
             return model.prepare(op) if noise is None else with_noise(op, model.prepare(op), noise)
         if op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors:
@@ -160,6 +163,12 @@ def _check_shape(type_: _Shaped) -> None:
         raise Unsupported("the simulator does not model scalable vectors")
     if prod(max(size, 1) for size in static_shape(type_)) > MAX_VALUE_ELEMENTS:
         raise Unsupported(f"{type_} is past the limit of {MAX_VALUE_ELEMENTS} elements in a value")
+
+
+def _member_count(type_: Attribute) -> int:
+    if isinstance(type_, LLVMArrayType):
+        return type_.size.data * max(_member_count(type_.type), 1)
+    return sum(map(_member_count, type_.types)) if isinstance(type_, LLVMStructType) else 1
 
 
 def _fetcher(operands: Sequence[SSAValue]) -> Callable[[dict[int, Value]], Sequence[Value]]:

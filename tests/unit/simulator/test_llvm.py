@@ -94,6 +94,22 @@ def test_a_constant_takes_the_shape_of_its_type():
     assert run_body(body)[:3] == [8, 9, 2]
 
 
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        ("llvm.bitcast %x : i64 to i32", "changes the number of bits"),
+        ("llvm.bitcast %x : i64 to !llvm.ptr", "llvm.ptr"),
+        (
+            "llvm.mlir.constant(dense<0> : tensor<200000xi8>) : !llvm.array<200000 x i8>",
+            "past the limit of 131072 members",
+        ),
+    ],
+)
+def test_what_is_refused(op, message):
+    with pytest.raises(SimulationError, match=message):
+        run(function("%x: i64", f"%y = {op}"))
+
+
 def test_structs_are_padded_and_pointers_survive_memory():
     pair = "!llvm.struct<(i8, ptr)>"
     body = f"""%slot = llvm.alloca %one x {pair} : (i32) -> !llvm.ptr

@@ -41,7 +41,10 @@ BY_ROW = f"{CONSTANTS} %y = gpu.thread_id y %row = arith.muli %y, %c16 : index {
 HELPERS = {
     "@lane": "() -> index { %id = gpu.thread_id x return %id : index }",
     "@at_row": f"(%x: {BUFFER}, %row: index) {{ {CONSTANTS} {square('%row')} return }}",
+    "@at_column": f"(%x: {BUFFER}, %i: index) {{ {CONSTANTS} {square(col='%i')} return }}",
     "@for_thread": f"(%x: {BUFFER}, %it: index) {{ {CONSTANTS} {SUBGROUP_ROW} return }}",
+    "@divide": "(%a: index, %b: index) -> index { %c = arith.divui %a, %b : index"
+    " return %c : index }",
     "@choose": f"""(%it: index) -> index {{ {CONSTANTS} %if = arith.cmpi eq, %it, %c0 : index
         cf.cond_br %if, ^a, ^b ^a: return %c0 : index ^b: return %c16 : index }}""",
 }
@@ -123,6 +126,23 @@ DIVERGENT = {
         name: f"%i = {name} : i32 %row = arith.index_cast %i : i32 to index" + square("%row")
         for name in ("nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.laneid", "rocdl.workitem.id.x")
     },
+    "an unknown divisor": "%row = arith.divui %id, %n : index" + square("%row"),
+    "an unknown offset": "%it = arith.addi %id, %n : index" + SUBGROUP_ROW,
+    "an unknown mask": "%row = arith.andi %id, %n : index" + square("%row"),
+    "a loop's counter as the offset": f"""scf.for %i = %c0 to %c32 step %c16 {{
+        %it = arith.addi %id, %i : index {SUBGROUP_ROW} }}""",
+    "a divisor that is passed": "%row = func.call @divide(%id, %c16) : (index, index) -> index"
+    + square("%row"),
+    "second choice of a select": "%row = arith.select %flag, %c0, %id : index" + square("%row"),
+    "a thread id in one branch only": """%it = scf.if %flag -> index { scf.yield %id : index }
+        else { scf.yield %c0 : index } %row = arith.subi %it, %id : index"""
+    + square("%row"),
+    "a range test that wraps": f"""%it = arith.subi %id, %c16 : index
+        %far = arith.constant 2032 : index
+        %if = arith.cmpi ult, %it, %far : index scf.if %if {{ {square()} }}""",
+    "whether a shuffle had a partner": f"""%one = arith.constant 1 : i32
+        %all = arith.constant 32 : i32 %v, %if = gpu.shuffle up %one, %one, %all : i32
+        scf.if %if {{ {square()} }}""",
     "result of a call": "%row = func.call @lane() : () -> index" + square("%row"),
     "choice of a return": "%row = func.call @choose(%id) : (index) -> index" + square("%row"),
     "argument of a call": call("@at_row", "%id"),
@@ -142,6 +162,15 @@ UNIFORM = {
     "affine.if": f"affine.if affine_set<(i) : (63 - i >= 0)>(%id) {{ {square()} }}",
     "subgroups up to an unknown bound": f"""%w = arith.divui %id, %c32 : index
         %if = arith.cmpi ult, %w, %n : index scf.if %if {{ {square()} }}""",
+    "a subgroup of the whole grid": """%b = gpu.block_id x %size = gpu.block_dim x
+        %lanes = gpu.subgroup_size : index %first = arith.muli %b, %size : index
+        %all = arith.addi %first, %id : index %row = arith.divui %all, %lanes : index"""
+    + square("%row"),
+    "first lane of a global id": """%all = gpu.global_id x %lane = arith.remui %all, %c32 : index
+        %row = arith.subi %all, %lane : index"""
+    + square("%row"),
+    "an offset of whole subgroups": f"""scf.for %i = %c0 to %n step %c32 {{
+        %it = arith.addi %id, %i : index {SUBGROUP_ROW} }}""",
     "one lane's value": shuffled("idx"),
     "private memory where all lanes are alike": through_an_alloca("%n"),
     "quotient in a callee": call("@for_thread", "%id"),
@@ -159,6 +188,44 @@ def test_divergent_code_stays(body):
 @pytest.mark.parametrize("body", UNIFORM.values(), ids=UNIFORM)
 def test_uniform_code_converts(body):
     assert refusals(body) == ""
+
+
+def kernel(name, block, body, attributions=""):
+    size = f"attributes {{known_block_size = array<i32: {block}, 1>}}" if block else ""
+    return f"""gpu.func @{name}(%x: {BUFFER}) {attributions} kernel {size} {{
+      {CONSTANTS} %id = gpu.thread_id x {body} gpu.return }}"""
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize(
+    ("helper", "blocks"),
+    [
+        ("%r = gpu.thread_id y", ["16, 2", "32, 2"]),
+        ("%id = gpu.thread_id x %r = arith.divui %id, %c200 : index", ["32, 1", ""]),
+    ],
+)
+def test_a_helper_runs_with_the_block_of_each_kernel(helper, blocks, order):
+    body = f"""%r = func.call @helper() : () -> index %w = arith.divui %id, %c32 : index
+        %row = arith.addi %r, %w : index {square("%row")}"""
+    kernels = order([kernel(f"k{number}", each, body) for number, each in enumerate(blocks)])
+    module, _ = converted_module(f"""gpu.module @m {{ {" ".join(kernels)}
+      func.func private @helper() -> index {{ {CONSTANTS} {helper} return %r : index }} }}""")
+    assert sum(op.name == "vector.contract" for op in module.walk()) == 2
+
+
+@pytest.mark.parametrize(
+    ("attributions", "allocation"),
+    [(f"private(%own: {BUFFER})", ""), ("", f"%own = memref.alloc() : {BUFFER}")],
+)
+def test_memory_without_a_space_may_be_private(attributions, allocation):
+    text = kernel("k", "32, 1", allocation + square(buffer="%own"), attributions)
+    assert "lane" in converted_module(f"gpu.module @m {{ {text} }}")[1]
+
+
+def test_repeated_squaring_ends():
+    squares = "".join(f"%p{n + 1} = arith.muli %p{n}, %p{n} : index " for n in range(36))
+    body = f"%p0 = arith.constant 3 : index {squares} %it = arith.addi %id, %p36 : index"
+    assert "lanes of a subgroup" in refusals(body + SUBGROUP_ROW)
 
 
 def launched(x, y):
@@ -242,6 +309,8 @@ def column_loops(step):
             : {view} into {deep}
             %y = memref.collapse_shape %deep [[0, 1], [2]] : {deep} into {view} {on_view}""",
         shifted(2 * step),
+        f"cf.br ^next(%c{step} : index) ^next(%i: index): {square(col='%i')}",
+        call("@at_column", f"%c{step}"),
         f"scf.for %i = %c0 to %c32 step %c{step} {{ {square(col='%i')} }}",
         f"affine.for %i = 0 to 32 step {step} {{ {subview} {square(buffer='%view', type=view)} }}",
         f"scf.forall (%i) = (0) to (32) step ({step}) {{ {square(col='%i')} }}",
@@ -260,7 +329,7 @@ def test_wmma_needs_an_aligned_start(misaligned, aligned):
 
 
 @pytest.mark.parametrize(("bytes", "uses_ldmatrix"), [(8, False), (16, True)])
-@pytest.mark.parametrize("source", ["view", "alloc", "global", "attribution"])
+@pytest.mark.parametrize("source", ["view", "alloc", "global", "attribution", "branch", "call"])
 def test_ldmatrix_needs_aligned_memory(source, bytes, uses_ldmatrix):
     type = "memref<16x16xf16, #gpu.address_space<workgroup>>"
     body = {
@@ -268,8 +337,11 @@ def test_ldmatrix_needs_aligned_memory(source, bytes, uses_ldmatrix):
         "alloc": f"%x = memref.alloc() {{alignment = {bytes}}} : {type} {square(type=type)}",
         "global": f"%x = memref.get_global @g : {type} {square(type=type)}",
         "attribution": square(buffer="%w", type=type),
+        "branch": f"cf.br ^next(%w : {type}) ^next(%x: {type}): {square(type=type)}",
+        "call": f"func.call @callee(%w) : ({type}) -> ()",
     }[source]
-    text = f"""gpu.module @m {{
+    callee = f"func.func private @callee(%x: {type}) {{ {CONSTANTS} {square(type=type)} return }}"
+    text = f"""gpu.module @m {{ {callee if source == "call" else ""}
       memref.global "private" @g : {type} {{alignment = {bytes}}}
       gpu.func @k() workgroup(%w: {type} {{llvm.align = {bytes}}}) kernel {{
         {CONSTANTS} {body} gpu.return

@@ -11,6 +11,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, bf16
 from xdsl.passes import ModulePass
 
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.vector_to_gpu.backend import Backend
 from xgpu.conversions.vector_to_gpu.groups import Group
 from xgpu.conversions.vector_to_gpu.planner import Plan, make_plan
@@ -52,22 +53,22 @@ class ConvertVectorToGPUPass(ModulePass):
         chip = None if self.chip is None else chip_option(op, self.chip)
         if self.use_nvgpu and chip and chip.vendor is not Vendor.NVIDIA:
             raise LocatedError.at(op, f"use-nvgpu needs an NVIDIA chip, not {chip.name}")
-        backend_for = self._backends(chip)
         with collector_paused():
             if not self.use_nvgpu:
                 move_transposes_into_reads(op)
-            plan = make_plan(op, backend_for, chip.subgroup_size if chip else _SMALLEST_SUBGROUP)
+            flow, lanes = ValueFlow(op), chip.subgroup_size if chip else _SMALLEST_SUBGROUP
+            plan = make_plan(flow, self._backends(chip, flow), lanes)
             self._report(plan)
             carry_out(op, plan)
 
-    def _backends(self, chip: Chip | None) -> Callable[[Group], Backend]:
+    def _backends(self, chip: Chip | None, flow: ValueFlow) -> Callable[[Group], Backend]:
         # A back end is imported where it is used, since it loads the dialects that it emits.
         if self.use_nvgpu:
             from xgpu.conversions.vector_to_gpu.mma_sync import MmaSyncBackend
 
-            mma_sync = MmaSyncBackend(chip, self.allow_tf32)
+            mma_sync = MmaSyncBackend(chip, flow, self.allow_tf32)
             return lambda _: mma_sync
-        opaque = SubgroupMmaBackend(chip)
+        opaque = SubgroupMmaBackend(chip, flow)
         if chip is None or chip.vendor is not Vendor.AMD:
             return lambda _: opaque
         from xgpu.conversions.vector_to_gpu.amd_lanes import AMDLaneBackend

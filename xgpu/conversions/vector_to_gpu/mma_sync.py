@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.congruence import ALIGNED, ANY, Congruences
 from xgpu.analysis.transfers import WRITES, Transfer
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
 from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
 from xgpu.conversions.vector_to_gpu.lane_access import has_contiguous_runs, register_type
@@ -33,7 +34,7 @@ _ALIGNMENT_CAVEAT = (
 
 
 class MmaSyncBackend(LaneBackend):
-    def __init__(self, chip: Chip | None, allow_tf32: bool):
+    def __init__(self, chip: Chip | None, flow: ValueFlow, allow_tf32: bool):
         super().__init__(chip)
         self._chip = chip
         self._allow_tf32 = allow_tf32
@@ -43,7 +44,7 @@ class MmaSyncBackend(LaneBackend):
             if each.family is Family.MMA_SYNC
         ]
         # Without a chip the output is MLIR's, and alignment is the caller's to keep.
-        self._congruences = Congruences(unknown=ANY if chip else ALIGNED)
+        self._congruences = Congruences(flow, unknown=ANY if chip else ALIGNED)
         self._loaded: dict[tuple[Operation, Window, int, Fragment], SSAValue] = {}
 
     def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:

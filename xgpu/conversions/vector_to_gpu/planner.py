@@ -13,6 +13,7 @@ from xdsl.ir import Operation
 
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.uniformity import Uniformity
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Axes, shape_of
 from xgpu.conversions.vector_to_gpu.backend import Backend
 from xgpu.conversions.vector_to_gpu.groups import Group, find_groups
@@ -32,13 +33,13 @@ class Plan:
     """At most one of a kind for each group that converts."""
 
 
-def make_plan(root: Operation, backend_for: Callable[[Group], Backend], subgroup_size: int) -> Plan:
-    plan = Plan(CarriedValues(root))
-    groups = find_groups(root, plan.carried)
+def make_plan(flow: ValueFlow, backend_for: Callable[[Group], Backend], subgroup_size: int) -> Plan:
+    plan = Plan(flow.carried)
+    groups = find_groups(flow.root, plan.carried)
     if not groups:
         return plan
     matmuls = [matmul for group in groups for matmul in group.matmuls]
-    uniformity = Uniformity(root, plan.carried, subgroup_size)
+    uniformity = Uniformity(flow, subgroup_size)
     planner_for = cache(lambda backend: _Planner(Steps(backend, matmuls, plan.carried, uniformity)))
     for group in groups:
         backend = backend_for(group)

@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.congruence import ALIGNED, Congruence, Congruences
 from xgpu.analysis.transfers import Transfer
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
 from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal, bits_of
 from xgpu.dialects.memref import TransposeOp
@@ -32,10 +33,10 @@ class StridedAccess(NamedTuple):
 
 
 class StridedAccesses:
-    def __init__(self, chip: Chip | None):
+    def __init__(self, chip: Chip | None, flow: ValueFlow):
         self._chip = chip
         # An index or stride that nothing is known about is the caller's to keep aligned.
-        self._congruences = Congruences(unknown=ALIGNED)
+        self._congruences = Congruences(flow, unknown=ALIGNED)
         self._indices: dict[tuple[Operation, SSAValue, int], SSAValue] = {}
         self._transposes: dict[tuple[Operation, tuple[int, ...]], SSAValue] = {}
 

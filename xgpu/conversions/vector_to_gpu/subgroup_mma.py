@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import IntegerType, f16, f32, f64, i8, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.transfers import Transfer
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
 from xgpu.conversions.vector_to_gpu.backend import Backend, Multiply, Problem, Splat
 from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step, name_of
@@ -50,7 +51,7 @@ _ELEMENTWISE = {
 
 
 class SubgroupMmaBackend(Backend):
-    def __init__(self, chip: Chip | None):
+    def __init__(self, chip: Chip | None, flow: ValueFlow):
         self.splits_tiles = chip is not None
         self._chip = chip
         self._instructions = [
@@ -58,7 +59,7 @@ class SubgroupMmaBackend(Backend):
             for each in (chip.instructions if chip else ())
             if each.family != Family.MMA_SYNC and "bf16" not in each.inputs
         ]
-        self._accesses = StridedAccesses(chip)
+        self._accesses = StridedAccesses(chip, flow)
         self._types: dict[Fragment, MMAMatrixType] = {}
 
     def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:

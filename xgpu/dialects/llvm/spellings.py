@@ -7,7 +7,7 @@ from xdsl.dialects import llvm
 from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i8, i32, i64
 from xdsl.dialects.utils import print_dynamic_index_list
 from xdsl.ir import Attribute
-from xdsl.irdl import result_def
+from xdsl.irdl import prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -141,6 +141,8 @@ class FuncOp(llvm.FuncOp):
 @op_extension
 class GlobalOp(llvm.GlobalOp):
     """A global variable or constant."""
+
+    addr_space = prop_def(IntegerAttr, default_value=IntegerAttr(0, i32))
 
     def needs_extension(self) -> bool:
         return self.visibility_ is not None

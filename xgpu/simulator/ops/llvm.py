@@ -5,6 +5,7 @@ Undefined and poison numbers have all bits set, as fresh memory does. Poison is 
 
 from collections.abc import Sequence
 from functools import reduce
+from math import prod
 
 import numpy as np
 from xdsl.dialects.llvm import LLVMPointerType
@@ -12,6 +13,7 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, constant_value, integers, static_shape
 from xgpu.simulator.conventions import array_shape, as_llvm
+from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.ops import control as control  # Registers the cf ops.
 from xgpu.simulator.ops.arith import binary, cast, integer_comparison
 from xgpu.simulator.ops.math import float_function, integer_function
@@ -140,11 +142,14 @@ def _icmp(op: Operation) -> Step:
 
 @model("llvm.bitcast")
 def _bitcast(op: Operation) -> Step:
-    if isinstance(op.results[0].type, LLVMPointerType):
+    given, wanted = op.operands[0].type, op.results[0].type
+    if isinstance(given, LLVMPointerType) and isinstance(wanted, LLVMPointerType):
         return lambda _, pointer: pointer
-    source, target = scalar_of(op.operands[0]), scalar_of(op.results[0])
-    before = ... if static_shape(op.operands[0]) else None
-    after = ... if static_shape(op.results[0]) else 0
+    source, target = scalar_of(given), scalar_of(wanted)
+    if source.bits * prod(static_shape(given)) != target.bits * prod(static_shape(wanted)):
+        raise Unsupported(f"a bitcast from {given} to {wanted} changes the number of bits")
+    before = ... if static_shape(given) else None
+    after = ... if static_shape(wanted) else 0
     return lambda _, x: bitcast(x[before], source, target)[after]
 
 

@@ -36,6 +36,14 @@ func.func @other_destination(%tensor: tensor<4xf16>, %buffer: memref<8xf16>) {
 
 // -----
 
+func.func @not_writable(%tensor: tensor<4xf16>, %buffer: memref<4xf16>) {
+  // expected-error @+1 {{'writable' must be specified if and only if the destination is of memref type}}
+  bufferization.materialize_in_destination %tensor in %buffer : (tensor<4xf16>, memref<4xf16>) -> ()
+  return
+}
+
+// -----
+
 func.func @other_shape(%tensor: tensor<4xf16>) {
   // expected-error @+1 {{specified tensor and buffer types match}}
   %buffer = bufferization.to_buffer %tensor : tensor<4xf16> to memref<8xf16, 3>

@@ -20,3 +20,6 @@ llvm.func @flags(%p: !llvm.ptr, %i: i64) {
   %5 = llvm.mlir.constant(16) {kept} : i64
   llvm.return
 }
+
+// CHECK: llvm.mlir.global external @plain() {addr_space = 0 : i32} : i32
+"llvm.mlir.global"() <{global_type = i32, linkage = #llvm.linkage<"external">, sym_name = "plain"}> ({}) : () -> ()
