@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from xdsl.passes import PassPipeline
-from xdsl.universe import Universe
 
 import xgpu
 from xgpu.hardware.chips import CHIPS, Vendor
@@ -14,6 +13,7 @@ from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.llvm_ir import to_llvm_ir
 from xgpu.targets.ptx import to_ptx
 from xgpu.xdsl_extras.parser.frontend import parse_module
+from xgpu.xdsl_extras.plugin_context import multiverse
 from xgpu.xdsl_extras.verification.verifier import verify
 
 CASES = Path(__file__).parents[1] / "filecheck/Conversion/VectorToGPU/cases"
@@ -40,9 +40,7 @@ def pipeline(chip, options=""):
 def lowered(text, pipeline=""):
     module = parse_module(xgpu.context(), text, "input.mlir")
     verify(module)
-    PassPipeline.parse_spec(Universe.get_multiverse().all_passes, pipeline).apply(
-        xgpu.context(), module
-    )
+    PassPipeline.parse_spec(multiverse().all_passes, pipeline).apply(xgpu.context(), module)
     verify(module)
     return module
 

@@ -12,7 +12,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import PassPipeline
-from xdsl.universe import Universe
 
 from xgpu.simulator.arguments import checked_inputs, parameters_of
 from xgpu.simulator.bufferized import BufferizedFunction
@@ -35,7 +34,7 @@ from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Progress
 from xgpu.simulator.running import find_entry, functions_in_use
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
-from xgpu.xdsl_extras.plugin_context import context
+from xgpu.xdsl_extras.plugin_context import context, multiverse
 from xgpu.xdsl_extras.verification.verifier import verify
 
 _SCALAR_ROUNDS = 12
@@ -105,7 +104,7 @@ def check(
     difference; if the first cannot be run, this raises `SimulationError`.
     """
     if isinstance(after, str):
-        after = PassPipeline.parse_spec(Universe.get_multiverse().all_passes, after).passes
+        after = PassPipeline.parse_spec(multiverse().all_passes, after).passes
     passes = () if isinstance(after, ModuleOp) else after
     if not isinstance(after, ModuleOp):
         *_, after = _stages(before, passes)

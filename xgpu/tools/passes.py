@@ -5,15 +5,14 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any, get_type_hints
 
 from xdsl.passes import ModulePass
-from xdsl.universe import Universe
 from xdsl.utils.exceptions import DiagnosticException
 from xdsl.utils.hints import isa, type_repr
 
 from xgpu.tools.errors import CommandError
+from xgpu.xdsl_extras.plugin_context import multiverse
 
 MLIR_OPT_NAMES = {
     "lower-affine": "xgpu-lower-affine",
@@ -35,10 +34,9 @@ _LIST_ELEMENT = re.compile(rf"(?:{_QUOTED}|[^,])+")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
-@cache
 def known_passes() -> Mapping[str, Callable[[], type[ModulePass]]]:
     """A loader for each pass of xDSL, xgpu and other plugins."""
-    return Universe.get_multiverse().all_passes
+    return multiverse().all_passes
 
 
 def build_pass(name: str, options: str) -> ModulePass:

@@ -1,8 +1,8 @@
 import pytest
 from xdsl.passes import PassPipeline
-from xdsl.universe import Universe
 
 import xgpu
+from xgpu.xdsl_extras.plugin_context import multiverse
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def lower():
 
     def apply(module, pipeline):
         copy = module.clone()
-        passes = Universe.get_multiverse().all_passes
+        passes = multiverse().all_passes
         PassPipeline.parse_spec(passes, pipeline).apply(xgpu.context(), copy)
         return copy
 
