@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: example test lint bench bench-kernels
+.PHONY: example test test-slow lint bench bench-kernels
 
 # Converts a matmul to tensor-core ops.
 example: $(VENV)/.installed
@@ -10,7 +10,11 @@ example: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/lit --succinct --verbose --show-unsupported tests/filecheck
-	$(BIN)/pytest --quiet --numprocesses=auto
+	$(BIN)/pytest --quiet --numprocesses=auto -m 'not slow'
+
+# Runs the commands in the docs, a sample of the fuzzer, and the counts of instructions.
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest --quiet --numprocesses=auto -m slow
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -29,6 +29,7 @@ os.environ["PATH"] = os.pathsep.join(
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "requires(*tools): skip where a reference tool is missing")
+    config.addinivalue_line("markers", "slow: is run by `make test-slow`, and not by `make test`")
     config.addinivalue_line("markers", "gpu: needs a CUDA GPU, and is skipped without one")
 
 

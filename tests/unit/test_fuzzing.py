@@ -28,6 +28,7 @@ FILES = [
 ]
 
 
+@pytest.mark.slow
 def test_mutants_show_no_fault():
     fuzzer = Fuzzer([fuzzing.ROOT / "tests/filecheck" / file for file in FILES], seed=0)
     assert [found for found in (fuzzer.step() for _ in range(200)) if found[1]] == []

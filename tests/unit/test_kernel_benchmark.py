@@ -43,6 +43,7 @@ def test_two_small_mfmas_count_as_one():
     assert profile.instructions_per_matrix_instruction == 4
 
 
+@pytest.mark.slow
 @pytest.mark.requires("ptxas", "nvdisasm")
 @pytest.mark.parametrize(
     ("chip", "emit", "size", "limit"),
