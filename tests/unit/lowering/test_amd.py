@@ -250,6 +250,7 @@ def test_the_target_refuses_code_for_another_chip():
         to_amdgcn(lowered(module(ELEMENTWISE[:1]), pipeline("gfx942")), "gfx1100")
 
 
+@pytest.mark.requires("ld.lld-22")
 def test_the_target_refuses_a_call_into_the_device_library():
     kernels = lowered(module([math_kernel("f64")]), "convert-gpu-to-rocdl")
     with pytest.raises(LocatedError, match="__ocml_exp_f64"):
