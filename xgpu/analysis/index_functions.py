@@ -8,7 +8,7 @@ from typing import cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AffineMapAttr, IndexType, IntegerType
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -109,23 +109,27 @@ _CONSTRAINTS = {
 _OF_MAP = {"affine.apply": min, "affine.min": min, "affine.max": max}
 
 
-def evaluate(op: Operation, value_of: Callable[..., LaneValue]) -> Sequence[LaneValue]:
-    """The results of an op of integer arithmetic, and nothing for any other op."""
-    type = op.results[0].type if op.results else None
-    if not isinstance(type, IntegerType | IndexType):
-        return []
-    operands = map(value_of, op.operands)
+def is_integer(value: SSAValue) -> bool:
+    return isinstance(value.type, IntegerType | IndexType)
+
+
+def is_arithmetic(op: Operation) -> bool:
+    """Whether `evaluate` knows the op."""
+    is_known = isinstance(op, arith.CmpiOp | DelinearizeIndexOp)
+    return (is_known or op.name in _ARITHMETIC or op.name in _OF_MAP) and is_integer(op.results[0])
+
+
+def evaluate(op: Operation, operands: Sequence[LaneValue]) -> Sequence[LaneValue]:
     if isinstance(op, arith.CmpiOp):
         results = [_PREDICATES[op.predicate.value.data](*operands)]
-    elif op.name in _ARITHMETIC:
-        results = [_ARITHMETIC[op.name](*operands)]
+    elif isinstance(op, DelinearizeIndexOp):
+        results = _digits(op, operands)
     elif op.name in _OF_MAP:
         attribute = cast(AffineMapAttr, op.properties["map"])
-        results = [evaluate_map(attribute.data, _OF_MAP[op.name], list(operands))]
-    elif isinstance(op, DelinearizeIndexOp):
-        results = _digits(op, next(operands))
+        results = [evaluate_map(attribute.data, _OF_MAP[op.name], operands)]
     else:
-        return []
+        results = [_ARITHMETIC[op.name](*operands)]
+    type = op.results[0].type
     bits = type.bitwidth if isinstance(type, IntegerType) else _NARROWEST_INDEX
     return [each.held_in(min(bits, 64)) for each in results]
 
@@ -155,9 +159,10 @@ def _evaluate_expr(expr: AffineExpr, dims: int, operands: Sequence[LaneValue]) -
     return operands[position + dims * isinstance(expr, AffineSymExpr)]
 
 
-def _digits(op: DelinearizeIndexOp, index: LaneValue) -> list[LaneValue]:
+def _digits(op: DelinearizeIndexOp, operands: Sequence[LaneValue]) -> list[LaneValue]:
     bases = [base for base in op.inner_basis if isinstance(base, int)]
     if len(bases) < len(op.results) - 1:
-        return []
+        return [only_uniformity(*operands)] * len(op.results)
+    index = operands[0]
     first, *rest = (index // constant(prod(bases[place:])) for place in range(len(op.results)))
     return [first, *(digit % constant(base) for digit, base in zip(rest, bases, strict=True))]

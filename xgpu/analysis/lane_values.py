@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from xgpu.analysis.launches import BlockSize
 
+_BITS_OF_AN_ID = 32
+"""An unknown offset is taken not to overflow an integer of this width."""
+
 
 class Threads(NamedTuple):
     """Those of one workgroup of each of these sizes, in a row."""
@@ -67,7 +70,11 @@ class LaneValue:
     def __or__(self, other: "LaneValue") -> "LaneValue":
         """One of the two, where the whole subgroup takes the same."""
         gap = self - other
-        return VARYING if gap.varies else replace(self, modulus=gcd(gap.modulus, *gap.samples))
+        if gap.varies:
+            return VARYING
+        # Samples below zero must stay in sight, since unsigned ops depend on them.
+        kept = other if min(other.samples) < 0 <= min(self.samples) else self
+        return replace(kept, modulus=gcd(gap.modulus, *gap.samples))
 
     def is_divisor_for(self, dividend: "LaneValue") -> bool:
         is_known = not self.modulus and min(self.samples, default=0) > 0
@@ -75,8 +82,8 @@ class LaneValue:
 
     def held_in(self, bits: int) -> "LaneValue":
         """As a signed integer of that width. One that wraps around is not followed further."""
-        limit = 2 ** (bits - 1)
-        if self.samples and not -limit <= min(self.samples) <= max(self.samples) < limit:
+        limit, may_wrap = 2**bits // 2, self.modulus and bits < _BITS_OF_AN_ID
+        if may_wrap or not all(-limit <= f(self.samples, default=0) < limit for f in (min, max)):
             return only_uniformity(self)
         return replace(self, modulus=gcd(self.modulus, limit)) if self.modulus > limit else self
 

@@ -6,6 +6,7 @@ from math import gcd, prod
 from typing import cast
 
 from xdsl.dialects import gpu
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.lane_values import UNIFORM, VARYING, LaneValue, Threads, constant
@@ -20,9 +21,12 @@ _PER_LANE = (
     *("memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw", "llvm.cmpxchg"),
     *("llvm.inline_asm", "llvm.call_intrinsic", "func.call_indirect", "nvgpu.", "nvvm.", "rocdl."),
 )
-_BLOCK_WIDE = (
-    *(f"nvvm.read.ptx.sreg.{name}" for name in ("ctaid.", "nctaid.", "ntid.", "warpsize")),
-    *("rocdl.workgroup.", "rocdl.grid.dim.", "rocdl.wavefrontsize"),
+_BLOCK_SIZES = ("nvvm.read.ptx.sreg.ntid.", "rocdl.workgroup.dim.")
+_DISPATCH_BLOCK_SIZE = "hal.interface.workgroup.size"
+_SUBGROUP_SIZES = ("gpu.subgroup_size", "nvvm.read.ptx.sreg.warpsize", "rocdl.wavefrontsize")
+_OF_THE_GRID = (
+    *("nvvm.read.ptx.sreg.ctaid.", "nvvm.read.ptx.sreg.nctaid."),
+    *("rocdl.workgroup.id.", "rocdl.grid.dim."),
 )
 
 
@@ -30,7 +34,8 @@ def per_lane_values(
     op: Operation, launches: Launches, lanes: int
 ) -> Iterator[tuple[SSAValue, LaneValue]]:
     """The values of the op that come from the hardware, whatever its operands are."""
-    if not op.name.startswith(("gpu.", *_PER_LANE)) or op.name.startswith(_BLOCK_WIDE):
+    is_source = op.name.startswith(("gpu.", _DISPATCH_BLOCK_SIZE, *_PER_LANE))
+    if not is_source or op.name.startswith(_OF_THE_GRID):
         return
     threads = Threads(launches.block_sizes_at(op), lanes)
     if op.name in _LANE_IDS:
@@ -40,14 +45,18 @@ def per_lane_values(
         value = (_size if isinstance(op, gpu.BlockDimOp) else _id)(threads, axis)
         is_global = isinstance(op, gpu.GlobalIdOp)
         yield op.result, value + UNIFORM * _size(threads, axis) if is_global else value
-    elif op.name.startswith(_THREAD_IDS) and op.name.endswith(("x", "y", "z")):
-        yield from ((each, _id(threads, "xyz".index(op.name[-1]))) for each in op.results)
+    elif op.name.startswith((*_THREAD_IDS, *_BLOCK_SIZES)) and op.name.endswith(("x", "y", "z")):
+        along = _id if op.name.startswith(_THREAD_IDS) else _size
+        yield op.results[0], along(threads, "xyz".index(op.name[-1]))
+    elif op.name == _DISPATCH_BLOCK_SIZE:
+        axis = cast(IntegerAttr, op.get_attr_or_prop("dimension")).value.data
+        yield op.results[0], _size(threads, axis) if axis in range(3) else UNIFORM
     elif isinstance(op, gpu.LaunchOp):
         arguments = op.body.blocks[0].args
         yield from ((arguments[3 + axis], _id(threads, axis)) for axis in range(3))
         yield from ((arguments[9 + axis], _size(threads, axis)) for axis in range(3))
-    elif isinstance(op, gpu.SubgroupSizeOp):
-        yield op.result, constant(lanes)
+    elif op.name in _SUBGROUP_SIZES:
+        yield op.results[0], constant(lanes)
     elif op.name in ("gpu.shuffle", "gpu.rotate"):
         yield op.results[1], VARYING  # Whether the lane had a partner.
     elif op.name.startswith(_PER_LANE):

@@ -5,42 +5,55 @@ Index arithmetic on thread ids is evaluated for every thread of a workgroup, so 
 comes from outside the IR, such as a kernel's arguments, is taken to be uniform.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from xdsl.dialects import affine, gpu, scf
-from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Block, Operation, Region, SSAValue, Use
+from xdsl.dialects.builtin import MemRefType, UnregisteredOp
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
-from xgpu.analysis.congruence import Congruences
-from xgpu.analysis.index_functions import evaluate, evaluate_map, evaluate_set
-from xgpu.analysis.lane_values import VARYING, LaneValue
+from xgpu.analysis.index_functions import (
+    evaluate,
+    evaluate_map,
+    evaluate_set,
+    is_arithmetic,
+    is_integer,
+)
+from xgpu.analysis.lane_values import UNIFORM, VARYING, LaneValue, constant
 from xgpu.analysis.launches import callee_of
 from xgpu.analysis.thread_ids import is_whole_subgroups, per_lane_values
 from xgpu.analysis.transfers import ALLOCATIONS, is_private_allocation
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import ShuffleMode, ShuffleOp, SubgroupReduceOp
+from xgpu.xdsl_extras.constants import integer_constant
 
+_STEERED_BY_ALL_OPERANDS = ("affine.if", "affine.parallel", "scf.forall", "scf.parallel")
 _LANE_MAPPINGS = ("#gpu.thread<x>", "#gpu.thread<linear_dim_0>", "#gpu.lane<", "= thread_x")
 
 
 class Uniformity:
     def __init__(self, flow: ValueFlow, subgroup_size: int):
         self._flow, self._lanes = flow, subgroup_size
-        self._congruences = Congruences(flow)
         self._values: dict[SSAValue, LaneValue] = {}
-        """Of those that a thread's place enters. All others are uniform."""
+        """Any other is uniform."""
+        self._awaited = set[SSAValue]()
+        """Integers that nothing has reached yet. A guess at one would spoil what uses it."""
+        self._changed: dict[SSAValue, None] = {}
         self._divergent: dict[Block, Operation] = {}
         self._parted_regions = set[Region]()
         self._pending: dict[Operation, None] = {}
         self._lanes_differ = False
         self._start_from_sources(flow.root)
-        while self._pending:
-            ops, self._pending = self._pending, {}
-            for op in ops:
-                self._visit(op)
+        if self._lanes_differ:
+            self._await_integers(flow.root)
+        # In the order of the text, an op mostly comes after all of its operands are settled.
+        if self._lanes_differ or self._changed:
+            self._settle(flow.root.walk())
+        if self._awaited:  # They only reach each other, as in a recursion.
+            for value in list(self._awaited):
+                self._record(value, UNIFORM)
+            self._settle(flow.root.walk())
 
     def varies(self, value: SSAValue) -> bool:
         return value in self._values and self._values[value].varies
@@ -68,64 +81,77 @@ class Uniformity:
             elif op.name in ALLOCATIONS:
                 private += op.results
         self._spread(filter(is_private_allocation, private))
-        # In the order of the text, an op mostly comes after all of its operands are settled.
-        if self._pending:
-            self._pending = dict.fromkeys(root.walk())
+
+    def _await_integers(self, root: Operation) -> None:
+        receivers: list[SSAValue] = []
+        for op in root.walk():
+            arguments = [arg for block in _blocks(op) for arg in block.args]
+            receivers += filter(self._flow.sent_to, filter(is_integer, (*op.results, *arguments)))
+            if is_arithmetic(op):
+                self._awaited.update(op.results)
+            elif isinstance(op, scf.ForOp | affine.ForOp):
+                self._awaited.add(arguments[0])
+        self._awaited = self._awaited.union(receivers).difference(self._values)
+        for receiver in receivers:
+            for sent in self._flow.sent_to(receiver):
+                if sent not in self._awaited:
+                    self._record(receiver, self._value_of(sent))
+
+    def _settle(self, first: Iterable[Operation]) -> None:
+        self._pending = dict.fromkeys(first)
+        while self._pending:
+            ops, self._pending = self._pending, {}
+            for op in ops:
+                self._pass_on_changes()
+                self._pending.pop(op, None)
+                self._visit(op)
+            self._pass_on_changes()
+
+    def _pass_on_changes(self) -> None:
+        while self._changed:
+            value, _ = self._changed.popitem()
+            for use in value.uses:
+                self._pending[use.operation] = None
+                for receiver in self._flow.receivers_of(use):
+                    self._record(receiver, self._values[value])
 
     def _visit(self, op: Operation) -> None:
-        if self._divergent and (cause := self.divergent_parent(op)):
-            self._visit_divergent(op, cause)
-        reached = [index for index, each in enumerate(op.operands) if each in self._values]
-        if not reached:
-            return
-        for index in reached:
-            for receiver in self._flow.receivers_of(Use(op, index)):
-                self._receive(receiver, op.operands[index])
-        if op.regions or op.has_trait(IsTerminator):
+        if self._divergent and (callee := callee_of(op)) and (cause := self.divergent_parent(op)):
+            self._diverge(_blocks(callee), cause, ())
+        if op.regions or (op.next_op is None and op.has_trait(IsTerminator)):
             self._visit_control_flow(op)
-        elif results := evaluate(op, self._value_of):
+        elif not is_arithmetic(op):
+            self._spread(op.results if any(map(self.varies, _deciding_operands(op))) else ())
+        elif self._awaited.isdisjoint(op.operands):
+            results = evaluate(op, self._values_of(op.operands))
             for result, value in zip(op.results, results, strict=True):
                 self._record(result, value)
-        elif any(map(self.varies, _deciding_operands(op))):
-            self._spread(op.results)
-
-    def _receive(self, receiver: SSAValue, sent: SSAValue) -> None:
-        """The first time, also what no thread id enters, since that never comes by."""
-        sources = [sent] if receiver in self._values else [sent, *self._flow.sent_to(receiver)]
-        self._record(receiver, reduce(LaneValue.__or__, map(self._value_of, sources)))
 
     def _visit_control_flow(self, op: Operation) -> None:
-        parts_lanes = any(each.varies for each in self._decisions(op))
-        if op.successors:
-            region = cast(Region, op.parent_region())
-            if parts_lanes and region not in self._parted_regions:
-                self._parted_regions.add(region)
-                later = list(region.blocks)[1:]
-                self._diverge(later, op, [arg for block in later for arg in block.args])
+        controls = _controls(op)
+        if not self._awaited.isdisjoint(controls):
             return
+        parts_lanes = any(each.varies for each in _decisions(op, self._values_of(controls)))
+        if isinstance(op, scf.ForOp | affine.ForOp):
+            self._record(op.body.block.args[0], _counter(op, self._values_of(controls)))
         owner = op if op.regions else cast(Operation, op.parent_op())
-        if parts_lanes:
+        if op.successors:
+            if parts_lanes:
+                self._part_at_branch(op)
+        elif parts_lanes:
             self._diverge(_blocks(owner), owner, owner.results)
-        elif any(map(self.varies, _deciding_operands(op))) and not self._flow.carried.is_sender(op):
+        elif not self._flow.carried.is_sender(op) and any(map(self.varies, _deciding_operands(op))):
             self._spread(owner.results)
 
-    def _decisions(self, op: Operation) -> Iterator[LaneValue]:
-        """Whether, and how often, a thread enters the regions or blocks that follow."""
-
-        def values(operands: Sequence[SSAValue]) -> list[LaneValue]:
-            return list(map(self._value_of, operands))
-
-        if isinstance(op, scf.IfOp | scf.IndexSwitchOp | scf.ConditionOp) or len(op.successors) > 1:
-            yield from values(op.operands[:1])
-        elif isinstance(op, scf.ForOp):
-            yield from values(op.operands[:3])
-        elif isinstance(op, affine.IfOp):
-            yield from evaluate_set(op.condition.data, values(op.operands))
-        elif isinstance(op, affine.ForOp):
-            yield evaluate_map(op.lowerBoundMap.data, max, values(op.lowerBoundOperands))
-            yield evaluate_map(op.upperBoundMap.data, min, values(op.upperBoundOperands))
-        elif op.name in ("scf.parallel", "scf.forall", "affine.parallel"):
-            yield from values(op.operands)
+    def _part_at_branch(self, branch: Operation) -> None:
+        """The lanes may never meet again in its region, and may leave it by different returns."""
+        region, owner = cast(Region, branch.parent_region()), cast(Operation, branch.parent_op())
+        if region not in self._parted_regions:
+            self._parted_regions.add(region)
+            later = list(region.blocks)[1:]
+            self._diverge(later, branch, [arg for block in later for arg in block.args])
+            for each in (owner, *self._flow.launches.calls_of(owner)):
+                self._spread(each.results)
 
     def _diverge(self, blocks: Sequence[Block], cause: Operation, out: Iterable[SSAValue]) -> None:
         """Only some lanes enter the blocks, so the values that come `out` of them differ."""
@@ -135,19 +161,14 @@ class Uniformity:
                 self._divergent[block] = cause
                 self._pending |= dict.fromkeys(block.walk())
 
-    def _visit_divergent(self, op: Operation, cause: Operation) -> None:
-        if callee := callee_of(op):
-            self._diverge(_blocks(callee), cause, ())
-        elif cause.successors and op.has_trait(IsTerminator) and not op.successors:
-            owner = cast(Operation, op.parent_op())
-            for each in (owner, *self._flow.launches.calls_of(owner)):
-                self._spread(each.results)
-
     def _value_of(self, value: SSAValue) -> LaneValue:
         if value in self._values:
             return self._values[value]
-        known = self._congruences.of(value)
-        return LaneValue((known.offset,), known.modulus)
+        number = integer_constant(value)
+        return UNIFORM if number is None else constant(number)
+
+    def _values_of(self, values: Sequence[SSAValue]) -> list[LaneValue]:
+        return list(map(self._value_of, values))
 
     def _spread(self, values: Iterable[SSAValue]) -> None:
         """While nothing tells the lanes apart, their own copies of a buffer hold the same."""
@@ -158,9 +179,10 @@ class Uniformity:
     def _record(self, value: SSAValue, new: LaneValue) -> None:
         """What is known of a value only shrinks, so this ends."""
         old = self._values.get(value)
-        self._values[value] = new if old is None else old | new
-        if self._values[value] != old:
-            self._pending |= dict.fromkeys(use.operation for use in value.uses)
+        joined = new if old is None or old == new else old | new
+        if joined != old:
+            self._values[value], self._changed[value] = joined, None
+            self._awaited.discard(value)
 
 
 def _blocks(op: Operation) -> list[Block]:
@@ -183,3 +205,30 @@ def _deciding_operands(op: Operation) -> Sequence[SSAValue]:
             return ()
         case _:
             return () if callee_of(op) else op.operands
+
+
+def _controls(op: Operation) -> Sequence[SSAValue]:
+    """What decides whether, and how often, a thread enters the regions or blocks that follow."""
+    if isinstance(op, scf.IfOp | scf.IndexSwitchOp | scf.ConditionOp) or len(op.successors) > 1:
+        return op.operands[:1]
+    if isinstance(op, scf.ForOp):
+        return op.operands[:3]
+    if isinstance(op, affine.ForOp):
+        return *op.lowerBoundOperands, *op.upperBoundOperands
+    is_unknown = isinstance(op, UnregisteredOp) and op.regions
+    return op.operands if is_unknown or op.name in _STEERED_BY_ALL_OPERANDS else ()
+
+
+def _decisions(op: Operation, controls: Sequence[LaneValue]) -> Sequence[LaneValue]:
+    if isinstance(op, affine.IfOp):
+        return list(evaluate_set(op.condition.data, controls))
+    if isinstance(op, affine.ForOp):
+        split = len(op.lowerBoundOperands)
+        lower = evaluate_map(op.lowerBoundMap.data, max, controls[:split])
+        return lower, evaluate_map(op.upperBoundMap.data, min, controls[split:])
+    return controls
+
+
+def _counter(loop: scf.ForOp | affine.ForOp, controls: Sequence[LaneValue]) -> LaneValue:
+    step = controls[2] if isinstance(loop, scf.ForOp) else constant(loop.step.value.data)
+    return _decisions(loop, controls)[0] + UNIFORM * step

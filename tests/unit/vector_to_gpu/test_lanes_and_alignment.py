@@ -75,7 +75,7 @@ def converted(body, **options):
 
 
 def converted_module(text, **options):
-    ctx = xgpu.context()
+    ctx = xgpu.context(allow_unregistered=True)
     module = parse_module(ctx, text)
     with collect_diagnostics() as remarks:
         ConvertVectorToGPUPass(**options).apply(ctx, module)
@@ -143,6 +143,29 @@ DIVERGENT = {
     "whether a shuffle had a partner": f"""%one = arith.constant 1 : i32
         %all = arith.constant 32 : i32 %v, %if = gpu.shuffle up %one, %one, %all : i32
         scf.if %if {{ {square()} }}""",
+    "choice of a return that one thread also takes": f"""%if = arith.cmpi eq, %id, %c0 : index
+        scf.if %if {{ %unused = func.call @choose(%id) : (index) -> index }}
+        %row = func.call @choose(%id) : (index) -> index {square("%row")}""",
+    "result of an unknown op": '%row = "other.op"(%id) : (index) -> index' + square("%row"),
+    "region of an unknown op": f'"other.if"(%id) ({{ {square()} "other.end"() : () -> () }})'
+    " : (index) -> ()",
+    "a bound that wraps": f"""%half = arith.constant 72 : i8 %sum = arith.addi %half, %half : i8
+        %bound = arith.index_castui %sum : i8 to index
+        %if = arith.cmpi ult, %id, %bound : index scf.if %if {{ {square()} }}""",
+    "a choice that may be negative": """%less = arith.subi %id, %c32 : index
+        %it = arith.select %flag, %id, %less : index %row = arith.divsi %it, %c32 : index"""
+    + square("%row"),
+    "a narrow sum": launch(
+        32,
+        1,
+        """%first = arith.muli %bx, %c200 : index %all = arith.addi %first, %tx : index
+        %byte = arith.index_cast %all : index to i8 %it = arith.index_cast %byte : i8 to index
+        %row = arith.floordivsi %it, %c200 : index"""
+        + square("%row"),
+    ),
+    "in a function that only calls itself": "func.call @f(%x, %flag, %n, %table)"
+    f" : ({BUFFER}, i1, index, memref<?xindex>) -> () %it = arith.addi %id, %n : index"
+    + SUBGROUP_ROW,
     "result of a call": "%row = func.call @lane() : () -> index" + square("%row"),
     "choice of a return": "%row = func.call @choose(%id) : (index) -> index" + square("%row"),
     "argument of a call": call("@at_row", "%id"),
@@ -171,6 +194,23 @@ UNIFORM = {
     + square("%row"),
     "an offset of whole subgroups": f"""scf.for %i = %c0 to %n step %c32 {{
         %it = arith.addi %id, %i : index {SUBGROUP_ROW} }}""",
+    "a loop over the grid": f"""%b = gpu.block_id x %size = gpu.block_dim x %bs = gpu.grid_dim x
+        %first = arith.muli %b, %size : index %step = arith.muli %bs, %size : index
+        scf.for %i = %first to %n step %step {{
+        %it = arith.addi %id, %i : index {SUBGROUP_ROW} }}""",
+    "a divisor that is passed": "%row = func.call @divide(%id, %c32) : (index, index) -> index"
+    + square("%row"),
+    "NVVM's sizes": """%b = nvvm.read.ptx.sreg.ctaid.x : i32 %size = nvvm.read.ptx.sreg.ntid.x : i32
+        %mine = nvvm.read.ptx.sreg.tid.x : i32 %lanes = nvvm.read.ptx.sreg.warpsize : i32
+        %first = arith.muli %b, %size : i32 %all = arith.addi %first, %mine : i32
+        %w = arith.divui %all, %lanes : i32 %row = arith.index_cast %w : i32 to index"""
+    + square("%row"),
+    "IREE's sizes": """%b = hal.interface.workgroup.id[0] : index
+        %size = hal.interface.workgroup.size[0] : index
+        %it = affine.apply affine_map<()[b, s, t] -> (b * s + t)>()[%b, %size, %id]"""
+    + SUBGROUP_ROW,
+    "beside an integer of no bits": "%all = gpu.global_id x %w = arith.divui %all, %c32 : index"
+    " %none = arith.index_cast %w : index to i0" + square(),
     "one lane's value": shuffled("idx"),
     "private memory where all lanes are alike": through_an_alloca("%n"),
     "quotient in a callee": call("@for_thread", "%id"),

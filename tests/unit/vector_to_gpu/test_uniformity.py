@@ -17,6 +17,7 @@ SOURCES = (
     *("thread_id x", "thread_id y", "global_id x", "lane_id"),
     *("block_id x", "block_dim x", "subgroup_size : index"),
 )
+CASTS = ("index_cast", "index_castui")
 PREDICATES = ("eq", "ne", "slt", "sge", "ult", "uge")
 
 
@@ -36,6 +37,8 @@ def random_step(rng, name, values):
             binary("addi subi xori ori andi minsi maxsi", b),
             binary("addi subi andi ori remui floordivsi minui", k),
             binary("floordivsi", "%k32"),
+            f"""{name}_byte = arith.index_cast {a} : index to i8
+                {name} = arith.{rng.choice(CASTS)} {name}_byte : i8 to index""",
             binary("muli shli shrsi", f"%k{rng.choice(NUMBERS[:4])}"),
             f"{compare} {name} = arith.select {name}_if, {a}, {b} : index",
             f"{name} = affine.apply affine_map<(a, b) -> ({expr.format(number)})>({a}, {b})",
