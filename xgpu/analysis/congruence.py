@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
     FixedBitwidthType,
     IndexType,
     MemRefType,
-    StringAttr,
     UnrankedMemRefType,
 )
 from xdsl.dialects.utils import get_dynamic_index_list
@@ -36,7 +35,7 @@ from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.dialects.scf import ForallOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import strides_and_offset
-from xgpu.xdsl_extras.symbols import lookup_nearest, symbol_name
+from xgpu.xdsl_extras.symbols import is_private_symbol, lookup_nearest, symbol_name
 
 _WORD = 2**64
 _MAX_DEPTH = 40
@@ -250,9 +249,7 @@ def _is_public_argument(value: SSAValue) -> bool:
     if not isinstance(value, BlockArgument) or value.block.prev_block is not None:
         return False
     owner = value.block.parent_op()
-    if owner is None or symbol_name(owner) is None:
-        return False
-    return owner.get_attr_or_prop("sym_visibility") != StringAttr("private")
+    return owner is not None and symbol_name(owner) is not None and not is_private_symbol(owner)
 
 
 def _declared_alignment(buffer: SSAValue) -> int | None:

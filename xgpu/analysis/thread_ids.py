@@ -1,7 +1,6 @@
 """Where values that depend on a thread's place in its workgroup come from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from math import gcd, prod
 from typing import cast
 
@@ -80,13 +79,12 @@ def _size(threads: Threads, axis: int) -> LaneValue:
     if len(sizes) == 1 and None not in sizes:
         return constant(cast(int, *sizes))
     unknown = 1 if axis else threads.subgroup_size
-    return replace(UNIFORM, modulus=gcd(*(size or unknown for size in sizes)))
+    return LaneValue((0,), gcd(*(size or unknown for size in sizes)))
 
 
 def _sampled(threads: Threads, value_in: Callable[[int, tuple[int, ...]], int]) -> LaneValue:
     """`value_in` takes the number of a thread and the shape of its block."""
     shapes = [(x or _LARGEST_BLOCK, y or 1, z or 1) for x, y, z in threads.blocks]
-
     is_whole = all(is_whole_subgroups(each, threads.subgroup_size) for each in shapes)
     if not is_whole or min(map(min, shapes)) < 0 or sum(map(prod, shapes)) > _MAX_SAMPLES:
         return VARYING

@@ -121,7 +121,8 @@ class Uniformity:
         if op.regions or (op.next_op is None and op.has_trait(IsTerminator)):
             self._visit_control_flow(op)
         elif not is_arithmetic(op):
-            self._spread(op.results if any(map(self.varies, _deciding_operands(op))) else ())
+            if any(map(self.varies, _deciding_operands(op))):
+                self._spread(op.results)
         elif self._awaited.isdisjoint(op.operands):
             results = evaluate(op, self._values_of(op.operands))
             for result, value in zip(op.results, results, strict=True):
@@ -131,9 +132,11 @@ class Uniformity:
         controls = _controls(op)
         if not self._awaited.isdisjoint(controls):
             return
-        parts_lanes = any(each.varies for each in _decisions(op, self._values_of(controls)))
+        decisions = _decisions(op, self._values_of(controls))
+        parts_lanes = any(each.varies for each in decisions)
         if isinstance(op, scf.ForOp | affine.ForOp):
-            self._record(op.body.block.args[0], _counter(op, self._values_of(controls)))
+            step = decisions[2] if isinstance(op, scf.ForOp) else constant(op.step.value.data)
+            self._record(op.body.block.args[0], decisions[0] + UNIFORM * step)
         owner = op if op.regions else cast(Operation, op.parent_op())
         if op.successors:
             if parts_lanes:
@@ -220,6 +223,7 @@ def _controls(op: Operation) -> Sequence[SSAValue]:
 
 
 def _decisions(op: Operation, controls: Sequence[LaneValue]) -> Sequence[LaneValue]:
+    """The conditions or bounds that the controls give. A loop's start comes first."""
     if isinstance(op, affine.IfOp):
         return list(evaluate_set(op.condition.data, controls))
     if isinstance(op, affine.ForOp):
@@ -227,8 +231,3 @@ def _decisions(op: Operation, controls: Sequence[LaneValue]) -> Sequence[LaneVal
         lower = evaluate_map(op.lowerBoundMap.data, max, controls[:split])
         return lower, evaluate_map(op.upperBoundMap.data, min, controls[split:])
     return controls
-
-
-def _counter(loop: scf.ForOp | affine.ForOp, controls: Sequence[LaneValue]) -> LaneValue:
-    step = controls[2] if isinstance(loop, scf.ForOp) else constant(loop.step.value.data)
-    return _decisions(loop, controls)[0] + UNIFORM * step

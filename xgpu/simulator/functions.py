@@ -19,7 +19,7 @@ from xgpu.simulator.memrefs import Layout, MemRef
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.values import Value
 from xgpu.xdsl_extras.diagnostics import op_name
-from xgpu.xdsl_extras.symbols import lookup_symbol, symbol_path
+from xgpu.xdsl_extras.symbols import is_private_symbol, lookup_symbol, symbol_path
 
 _THREADS_IN_BATCH = 8192
 _WORKGROUPS_IN_BATCH = 64
@@ -67,8 +67,7 @@ class Function:
 
     @property
     def is_private(self) -> bool:
-        visibility = attribute(self.op, "sym_visibility")
-        return visibility is not None and visibility.data == "private"
+        return is_private_symbol(self.op)
 
     def known_size(self, what: str) -> Dim3 | None:
         """The "block" or "grid" size that the function declares."""

@@ -17,6 +17,11 @@ def symbol_name(op: Operation) -> str | None:
     return name.data if isinstance(name, StringAttr) else None
 
 
+def is_private_symbol(op: Operation) -> bool:
+    visibility = op.get_attr_or_prop("sym_visibility")
+    return isinstance(visibility, StringAttr) and visibility.data == "private"
+
+
 def symbol_path(op: Operation) -> str:
     """The name behind those of the modules within the file, as in `kernels::matmul`."""
     names: list[str] = []

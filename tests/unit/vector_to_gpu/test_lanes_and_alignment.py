@@ -266,6 +266,7 @@ def test_repeated_squaring_ends():
     squares = "".join(f"%p{n + 1} = arith.muli %p{n}, %p{n} : index " for n in range(36))
     body = f"%p0 = arith.constant 3 : index {squares} %it = arith.addi %id, %p36 : index"
     assert "lanes of a subgroup" in refusals(body + SUBGROUP_ROW)
+    assert "not a multiple of 32 bytes" in refusals(body + square(col="%p36"), chip="sm_80")
 
 
 def launched(x, y):

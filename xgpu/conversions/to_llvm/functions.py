@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
-    StringAttr,
     UnitAttr,
     i32,
     i64,
@@ -34,6 +33,7 @@ from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE, marked_subgroup_size
+from xgpu.xdsl_extras.symbols import is_private_symbol
 
 PATTERNS = Patterns()
 
@@ -139,7 +139,7 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
             )
         b.lower_region(op.body, arguments)
         b.erase_unused()
-    is_private = op.get_attr_or_prop("sym_visibility") == StringAttr("private")
+    is_private = is_private_symbol(op)
     is_internal = is_private and body.blocks and not is_kernel(op)
     return llvm.FuncOp(
         op.sym_name,
@@ -180,7 +180,7 @@ def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
     elif isinstance(value.get_element_type(), IndexType) and conversion.types.index.bitwidth != 64:
         raise Unsupported("an initial value of indices needs an index of 64 bits")
     else:
-        linkage = "private" if op.sym_visibility == StringAttr("private") else "external"
+        linkage = "private" if is_private_symbol(op) else "external"
     alignment = alignment_of(op) or MATRIX_ALIGNMENT
     is_constant = op.constant is not None
     return llvm.GlobalOp(
