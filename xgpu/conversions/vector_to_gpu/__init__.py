@@ -59,7 +59,7 @@ class ConvertVectorToGPUPass(ModulePass):
             flow, lanes = ValueFlow(op), chip.subgroup_size if chip else _SMALLEST_SUBGROUP
             plan = make_plan(flow, self._backends(chip, flow), lanes)
             self._report(plan)
-            carry_out(op, plan)
+            carry_out(plan, flow, chip)
 
     def _backends(self, chip: Chip | None, flow: ValueFlow) -> Callable[[Group], Backend]:
         # A back end is imported where it is used, since it loads the dialects that it emits.

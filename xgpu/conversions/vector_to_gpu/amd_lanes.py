@@ -36,9 +36,6 @@ class AMDLaneBackend(LaneBackend):
 
         return build
 
-    def lane_barrier(self) -> Sequence[Operation]:
-        return rocdl.wavefront_barrier()
-
 
 def _reshape(builder: Builder, value: SSAValue, shape: Sequence[int]) -> SSAValue:
     return builder.insert(ShapeCastOp(value, VectorType(element_of(value), shape))).results[0]

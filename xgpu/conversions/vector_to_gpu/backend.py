@@ -9,7 +9,6 @@ from xdsl.ir import Attribute, Operation
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
-from xgpu.conversions.vector_to_gpu.groups import Group
 from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Step
 from xgpu.hardware.instructions import MatrixInstruction
 
@@ -70,9 +69,6 @@ class Backend(ABC):
     @abstractmethod
     def multiply(self, multiply: Multiply) -> Build:
         """Its inputs are A, B and C."""
-
-    def prepare(self, root: Operation, groups: Sequence[Group]) -> None:  # noqa: B027
-        """Readies the IR around the groups, just before they are converted."""
 
     def view(self, op: Operation) -> Build:
         """Its input already holds the elements that the op picks."""

@@ -1,20 +1,16 @@
 """What the back ends share whose fragments are plain vectors in each lane."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
 from xgpu.conversions.vector_to_gpu.backend import Backend, Splat
-from xgpu.conversions.vector_to_gpu.groups import Group
 from xgpu.conversions.vector_to_gpu.lane_access import LaneAccesses, register_type
-from xgpu.conversions.vector_to_gpu.lane_order import lacking_barriers
 from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Step
 from xgpu.hardware.chips import Chip
 from xgpu.xdsl_extras.splats import dense_attr, splat_bytes
@@ -25,14 +21,6 @@ class LaneBackend(Backend):
 
     def __init__(self, chip: Chip | None):
         self._lanes = LaneAccesses(shares_indices=chip is not None)
-
-    @abstractmethod
-    def lane_barrier(self) -> Sequence[Operation]:
-        """Ops that order the memory accesses of a subgroup's lanes."""
-
-    def prepare(self, root: Operation, groups: Sequence[Group]) -> None:
-        for op in lacking_barriers(root, groups):
-            Rewriter.insert_op(self.lane_barrier(), InsertPoint.before(op))
 
     def type_of(self, op: Operation, fragment: Fragment) -> VectorType:
         return register_type(fragment)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, VectorType, f32, i32
+from xdsl.dialects.builtin import VectorType, f32
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.congruence import ALIGNED, ANY, Congruences
@@ -19,13 +18,10 @@ from xgpu.conversions.vector_to_gpu.ldmatrix import LdMatrix, is_aligned, plan_l
 from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step, bits_of
 from xgpu.conversions.vector_to_gpu.selection import select
 from xgpu.dialects.nvgpu import LdMatrixOp, MmaSyncOp
-from xgpu.dialects.nvvm import SyncWarpOp
 from xgpu.dialects.vector import ExtractStridedSliceOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import AMPERE, Family
 from xgpu.xdsl_extras.strides import strides_and_offset
-
-_ALL_LANES = -1
 
 _TF32_CAVEAT = "has f32 inputs, which mma.sync truncates to tf32; allow-tf32=false leaves it"
 _ALIGNMENT_CAVEAT = (
@@ -82,10 +78,6 @@ class MmaSyncBackend(LaneBackend):
             return builder.insert(MmaSyncOp(a, b, c, shape, tf32)).res
 
         return build
-
-    def lane_barrier(self) -> Sequence[Operation]:
-        lanes = arith.ConstantOp(IntegerAttr(_ALL_LANES, i32))
-        return lanes, SyncWarpOp(lanes.result)
 
     def view(self, op: Operation) -> Build:
         def build(builder: Builder, inputs: Sequence[SSAValue]) -> SSAValue:

@@ -10,17 +10,23 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
 
 from xgpu.analysis.carried_values import Slot
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.conversions.vector_to_gpu.lane_backend import LaneBackend
+from xgpu.conversions.vector_to_gpu.lane_order import lacking_barriers
 from xgpu.conversions.vector_to_gpu.pieces import Carry, Piece, Step
 from xgpu.conversions.vector_to_gpu.planner import Plan
+from xgpu.hardware.chips import Chip
 from xgpu.transforms.carried_values import Carried, set_carried
 from xgpu.transforms.dead_code import erase_dead_code
+from xgpu.transforms.subgroup_barriers import subgroup_barrier
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.signatures import new_value
 
 
-def carry_out(root: Operation, plan: Plan) -> None:
+def carry_out(plan: Plan, flow: ValueFlow, chip: Chip | None) -> None:
     for backend, groups in plan.converted.items():
-        backend.prepare(root, groups)
+        for op in lacking_barriers(flow.root, groups) if isinstance(backend, LaneBackend) else ():
+            Rewriter.insert_op(subgroup_barrier(chip and chip.vendor), InsertPoint.before(op))
     groups = chain.from_iterable(plan.converted.values())
     functions = dict.fromkeys(_function_of(group.matmuls[0].op) for group in groups)
     values: dict[Piece, SSAValue] = {}
