@@ -51,11 +51,16 @@ PASSES = {
     "xgpu-async-copies": "transforms.pipelining:AsyncCopiesPass",
     "xgpu-compile": "conversions.compilation:CompilePipeline",
     "xgpu-configure": "transforms.planning:ConfigurePass",
+    "xgpu-distribute-copies": "transforms.mapping:DistributeCopiesPass",
+    "xgpu-expand-linalg": "transforms.mapping:ExpandLinalgPass",
     "xgpu-linalg-to-gpu": "conversions.linalg_to_gpu:LinalgToGPUPass",
     "xgpu-lower-affine": "conversions.lower_affine:LowerAffinePass",
+    "xgpu-map-forall": "transforms.mapping:MapForallPass",
     "xgpu-pack-workgroup-memory": "transforms.workgroup_memory:PackWorkgroupMemoryPass",
     "xgpu-pad-workgroup-memory": "transforms.workgroup_memory:PadWorkgroupMemoryPass",
     "xgpu-prefetch": "transforms.pipelining:PrefetchPass",
+    "xgpu-simplify-buffers": "transforms.mapping:SimplifyBuffersPass",
+    "xgpu-sink-into-launches": "transforms.mapping:SinkIntoLaunchesPass",
 }
 
 _TARGETS = {
