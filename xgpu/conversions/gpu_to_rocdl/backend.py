@@ -23,6 +23,7 @@ from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source, upper_bound
 from xgpu.dialects import rocdl
 from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp
 from xgpu.hardware.chips import Chip
+from xgpu.xdsl_extras.constants import integer_constant
 
 _DATA_LAYOUT = (
     "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32"
@@ -39,6 +40,17 @@ _PATTERNS = Patterns()
 @_PATTERNS.lowers(gpu.BarrierOp)
 def _barrier(b: Lowering, op: gpu.BarrierOp) -> None:
     b.emit(rocdl.BarrierOp())
+
+
+def _subgroup_barrier(b: Lowering, op: Operation) -> None:
+    """The gpu dialect has no barrier for a subgroup, so code for any vendor uses NVIDIA's."""
+    if integer_constant(b.value(op.operands[0])) != -1:
+        raise Unsupported("AMD has a barrier only for a whole wavefront, so the mask must be -1")
+    for each in rocdl.wavefront_barrier():
+        b.emit(each)
+
+
+_PATTERNS["nvvm.bar.warp.sync"] = _subgroup_barrier  # By name, to spare importing the dialect.
 
 
 @_PATTERNS.lowers(gpu.SubgroupSizeOp)

@@ -138,3 +138,15 @@ gpu.module @lanes {
     gpu.return
   }
 }
+
+gpu.module @subgroup_barrier {
+  // CHECK-LABEL: llvm.func @whole_subgroup
+  func.func @whole_subgroup() {
+    %all = arith.constant -1 : i32
+    // CHECK: llvm.fence syncscope("wavefront") release
+    // CHECK-NEXT: llvm.call_intrinsic "llvm.amdgcn.wave.barrier"
+    // CHECK-NEXT: llvm.fence syncscope("wavefront") acquire
+    nvvm.bar.warp.sync %all : i32
+    return
+  }
+}

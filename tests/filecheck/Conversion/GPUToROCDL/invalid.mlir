@@ -109,3 +109,13 @@ gpu.module @false_bound {
     return
   }
 }
+
+// -----
+
+gpu.module @some_lanes {
+  func.func @f(%mask: i32) {
+    // expected-error @+1 {{AMD has a barrier only for a whole wavefront}}
+    nvvm.bar.warp.sync %mask : i32
+    return
+  }
+}
