@@ -74,6 +74,7 @@ from xgpu.dialects.gpu.memory_space import (
     is_workgroup_memory,
 )
 from xgpu.dialects.gpu.mma import (
+    ALLOW_TF32,
     MMAElementwiseOp,
     MMAElementwiseOpAttr,
     SubgroupMmaComputeOp,
@@ -94,6 +95,7 @@ from xgpu.dialects.gpu.reductions import (
 from xgpu.dialects.gpu.shuffle import ShuffleMode, ShuffleModeAttr, ShuffleOp
 
 __all__ = [
+    "ALLOW_TF32",
     "CONTAINER_MODULE",
     "GPU",
     "AddressSpace",
