@@ -28,7 +28,7 @@ class Transfer(NamedTuple):
     """The vector as a view of the buffer, counted from `indices`."""
     indices: Sequence[SSAValue]
     claimed_in_bounds: Sequence[bool]
-    has_mask: bool
+    mask: SSAValue | None
 
     @property
     def buffer(self) -> SSAValue:
@@ -38,6 +38,15 @@ class Transfer(NamedTuple):
     def memref_type(self) -> MemRefType:
         """For a transfer that is known not to work on a tensor."""
         return cast(MemRefType, self.buffer.type)
+
+    @property
+    def mask_view(self) -> View | None:
+        """The mask as a view that has the vector's shape. Its own order is the buffer's."""
+        if self.mask is None:
+            return None
+        moved = sorted(dim for dim in self.view.dims if dim is not None)
+        dims = [None if dim is None else moved.index(dim) for dim in self.view.dims]
+        return View(self.mask, dims, (0,) * max(len(moved), 1))
 
     def overlaps_itself(self) -> bool:
         """Whether the static strides may put two elements of the vector in one place."""
@@ -54,20 +63,19 @@ class Transfer(NamedTuple):
             reach += stride * (extent - 1)
         return False
 
-    def may_leave_bounds(self) -> bool:
-        """Whether some dimension is neither marked in bounds nor provably so."""
+    def dims_out_of_bounds(self) -> list[int]:
+        """The buffer's dimensions that are neither marked in bounds nor provably so."""
         if all(self.claimed_in_bounds):
-            return False
-        assert isinstance(self.buffer.type, ShapedType)
-        sizes = self.buffer.type.get_shape()
+            return []
+        sizes, dims = cast(ShapedType, self.buffer.type).get_shape(), list[int]()
         for dim, extent, claimed in zip(
             self.view.dims, shape_of(self.vector), self.claimed_in_bounds, strict=True
         ):
             if dim is not None and not claimed:
                 starts = _values_of(self.indices[dim])
                 if not starts or starts[0] < 0 or starts[-1] + extent > sizes[dim]:
-                    return True
-        return False
+                    dims.append(dim)
+        return dims
 
 
 def _values_of(index: SSAValue) -> range | None:
@@ -104,7 +112,8 @@ def transfer_of(op: Operation) -> Transfer:
     else:
         dims = range(rank - len(shape_of(value)), rank)
         in_bounds = [True] * len(dims)
-    return Transfer(op, value, View(buffer, dims, (0,) * rank), indices, in_bounds, bool(masks))
+    mask = masks[0] if masks else None
+    return Transfer(op, value, View(buffer, dims, (0,) * rank), indices, in_bounds, mask)
 
 
 def are_disjoint(first: Operation, second: Operation) -> bool:

@@ -19,6 +19,10 @@ class Window(NamedTuple):
     origin: tuple[int, ...]
     axes: Axes
 
+    def axis_along(self, dim: int) -> int | None:
+        """0 if the matrix's row numbers run along the dimension, and 1 if its columns' do."""
+        return self.axes.index(dim) if dim in self.axes else None
+
     def shifted(self, rows: int, cols: int) -> "Window":
         origin = list(self.origin)
         for axis, distance in zip(self.axes, (rows, cols), strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 
@@ -89,6 +89,19 @@ def mfma_layout(rows: int, cols: int, run: int) -> LaneLayout:
         (rows, cols),
         lanes=(Digit(rows, 1, 0), Digit(turns, 0, run)),
         elements=(Digit(run, 0, 1), Digit(cols // (turns * run), 0, turns * run)),
+    )
+
+
+@cache
+def blocked_layout(rows: int, cols: int) -> LaneLayout:
+    """A box for each of up to 32 lanes, in row-major order. Further lanes hold copies."""
+    down = gcd(rows, 32)
+    across = gcd(cols, 32 // down)
+    height, width = rows // down, cols // across
+    return LaneLayout(
+        (rows, cols),
+        lanes=(Digit(across, 0, width), Digit(down, height, 0), Digit(2, 0, 0)),
+        elements=(Digit(width, 0, 1), Digit(height, 1, 0)),
     )
 
 

@@ -26,16 +26,6 @@ _MATMUL_MAPS = [
 _MATMUL_ITERATORS = [IteratorType.PARALLEL, IteratorType.PARALLEL, IteratorType.REDUCTION]
 
 
-def move_transposes_into_reads(root: Operation) -> None:
-    # One sweep in program order is enough, and far cheaper than a walker's worklist.
-    patterns: dict[type[Operation], RewritePattern] = {
-        TransposeOp: FoldTransposeIntoRead(),
-        ContractionOp: ContractionToMatmulForm(),
-    }
-    for op in [op for op in root.walk() if type(op) in patterns]:
-        patterns[type(op)].match_and_rewrite(op, PatternRewriter(op))
-
-
 class FoldTransposeIntoRead(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: TransposeOp, rewriter: PatternRewriter) -> None:

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
-from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Step
+from xgpu.conversions.vector_to_gpu.pieces import Build, Clearing, Fragment, Step
 from xgpu.hardware.instructions import MatrixInstruction
 
 Splat = arith.ConstantOp | vector.BroadcastOp
@@ -37,16 +37,20 @@ class Multiply(NamedTuple):
     b: Fragment
     c: Fragment
     instruction: MatrixInstruction | None = None
-    caveat: str | None = None
+    tf32: bool = False
+    """Whether it may ignore the low bits of f32 inputs."""
 
 
-class Backend(ABC):
-    splits_tiles: bool
-    """Whether fragments have the shapes of instructions, and not those of the vectors."""
+class Conversion(NamedTuple):
+    """How to make a fragment from the same elements in another form."""
 
-    @abstractmethod
-    def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:
-        """The matrix ops that can tile the problem, best first; at least one."""
+    source: Fragment
+    build: Build
+    load_order: str | None = None
+
+
+class Fragments(ABC):
+    """One form in which a subgroup holds a matrix, and all but multiplying in that form."""
 
     @abstractmethod
     def type_of(self, op: Operation, fragment: Fragment) -> Attribute:
@@ -67,9 +71,33 @@ class Backend(ABC):
         """Its inputs are the op's vector operands."""
 
     @abstractmethod
-    def multiply(self, multiply: Multiply) -> Build:
-        """Its inputs are A, B and C."""
+    def clear(self, clearing: Clearing, fragment: Fragment) -> Build:
+        """Its input is the fragment before it is cleared."""
 
     def view(self, op: Operation) -> Build:
         """Its input already holds the elements that the op picks."""
         return lambda _, inputs: inputs[0]
+
+
+class Backend(Fragments):
+    splits_tiles: bool
+    """Whether fragments must have the shapes of instructions."""
+
+    @abstractmethod
+    def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:
+        """The matrix ops that can tile the problem, best first; at least one."""
+
+    @abstractmethod
+    def multiply(self, multiply: Multiply) -> Build:
+        """Its inputs are A, B and C."""
+
+    def form_of(self, fragment: Fragment) -> Fragments:
+        return self
+
+    def other_form(self, fragment: Fragment) -> Fragment | None:
+        """The same matrix in the back end's second form, if it has one."""
+        return None
+
+    def conversion(self, op: Operation, fragment: Fragment) -> Conversion | None:
+        """From the other form, at the place of `op`."""
+        return None

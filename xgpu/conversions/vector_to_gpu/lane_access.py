@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import cast
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, memref, vector
-from xdsl.dialects.builtin import AnyDenseElement, IntegerType, VectorType
+from xdsl.dialects import affine, arith, memref, vector
+from xdsl.dialects.builtin import AffineMapAttr, AnyDenseElement, IntegerType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.ir.affine import AffineExpr
+from xdsl.ir.affine import AffineExpr, AffineMap
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.windows import Window
@@ -17,7 +17,7 @@ from xgpu.dialects.affine import composed_apply
 from xgpu.dialects.affine.scope import AffineScopes
 from xgpu.dialects.gpu import LaneIdOp
 from xgpu.hardware.layouts import Digit, LaneLayout
-from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
+from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul, substitute
 from xgpu.xdsl_extras.splats import dense_attr
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
@@ -35,6 +35,20 @@ def register_type(fragment: Fragment) -> VectorType[AnyDenseElement]:
     layout, element = layout_of(fragment), fragment.element
     run = layout.run.base
     return VectorType(_signless(element), [layout.elements_per_lane // run, run])
+
+
+def zeros(builder: Builder, type: VectorType[AnyDenseElement]) -> SSAValue:
+    value = dense_attr(type, bytes(type.element_type.compile_time_size))
+    return builder.insert(arith.ConstantOp(value)).result
+
+
+def first_element(builder: Builder, layout: LaneLayout) -> list[SSAValue]:
+    """The row and column at which this lane's elements start."""
+    lane = builder.insert(LaneIdOp()).results[0]
+    maps = (
+        AffineMap(1, 0, (substitute(each, [0, _INDEX]),)) for each in _lane_position(*layout.lanes)
+    )
+    return [builder.insert(affine.ApplyOp([lane], AffineMapAttr(map))).result for map in maps]
 
 
 def run_axis(layout: LaneLayout, window: Window) -> int | None:
@@ -65,8 +79,7 @@ class LaneAccesses:
         whole_runs = has_contiguous_runs(read, window, fragment)
         type, layout = register_type(fragment), layout_of(fragment)
         run = VectorType(type.element_type, [layout.run.base])
-        zeros = dense_attr(type, bytes(type.element_type.compile_time_size))
-        registers = builder.insert(arith.ConstantOp(zeros)).result
+        registers = zeros(builder, type)
         for position, start in _accesses(layout, window, whole_runs):
             indices = self.indices(builder, read, start, layout.lanes)
             load = builder.insert(

@@ -1,4 +1,4 @@
-"""A contraction read as matrix products, whatever the order of its loops and operands."""
+"""A sum of products read as matrix products, whatever the order of its loops and operands."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, Signedness, StringAttr
 from xdsl.dialects.vector import CombiningKindFlag
 from xdsl.ir import Attribute, OpResult, SSAValue
-from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.elementwise import EXTENSIONS
+from xgpu.analysis.masks import limits_of
+from xgpu.analysis.products import SumOfProducts
 from xgpu.analysis.windows import Axes, Window, view_of
-from xgpu.conversions.vector_to_gpu.pieces import Refusal, element_of
-from xgpu.dialects.vector import ContractionOp, IteratorType, MaskOp
+from xgpu.conversions.vector_to_gpu.pieces import Clearing, Fragment, Piece, Refusal, element_of
 
 INSTRUCTION_ATTRIBUTE = "xgpu.instruction"
 """On a contraction, names the instruction to use where the chip has several that fit."""
@@ -27,43 +27,34 @@ _MAX_SOURCES = 32
 @dataclass(frozen=True)
 class Input:
     value: SSAValue
-    loops: Sequence[int]
+    loops: Sequence[int | None]
     narrow_element: Attribute
 
     def window(self, position: Sequence[int], row_loop: int, col_loop: int) -> Window:
-        origin = tuple(position[loop] for loop in self.loops)
+        origin = tuple(0 if loop is None else position[loop] for loop in self.loops)
         return Window(origin, (self.loops.index(row_loop), self.loops.index(col_loop)))
 
 
 class Matmul:
     """Raises `Refusal` for a contraction that is not a sum of matrix products."""
 
-    def __init__(self, op: ContractionOp, carried: CarriedValues):
-        if isinstance(op.parent_op(), MaskOp):
-            raise Refusal(op, "is masked, and a matrix op has no mask")
-        if op.kind.data != CombiningKindFlag.ADD:
-            raise Refusal(op, f"has the kind {op.kind.data}, and a matrix op only adds")
-        self.op = op
-        lhs_loops, rhs_loops, self._result_loops = map(_loops, op.maps)
-        self._inputs = (
-            Input(op.lhs, lhs_loops, _narrow_element(op.lhs, carried)),
-            Input(op.rhs, rhs_loops, _narrow_element(op.rhs, carried)),
+    def __init__(self, sums: SumOfProducts, carried: CarriedValues):
+        self.op, self.acc, self.mask = sums.op, sums.acc, sums.mask
+        op, self._attributes = sums.op, sums.inner.attributes
+        if sums.kind != CombiningKindFlag.ADD:
+            raise Refusal(op, f"has the kind {sums.kind}, and a matrix op only adds")
+        self._inputs = tuple(
+            Input(value, loops, _narrow_element(value, carried)) for value, loops in sums.operands
         )
-        loop_dims = op.loop_dims()
-        self._extents = [dim.size for dim in loop_dims]
-        self._reductions = [
-            loop for loop, kind in enumerate(op.iterators) if kind is IteratorType.REDUCTION
-        ]
-        if sorted([*self._reductions, *self._result_loops]) != list(range(len(loop_dims))):
+        self._result_loops, self._reductions = sums.result_loops, sums.reductions
+        self._extents = [dim.size for dim in sums.loops]
+        if sorted([*self._reductions, *self._result_loops]) != list(range(len(sums.loops))):
             raise Refusal(op, "has a result whose dimensions are not its parallel loops")
-        rows = [loop for loop in self._result_loops if loop not in rhs_loops]
-        cols = [loop for loop in self._result_loops if loop not in lhs_loops]
-        if not (rows and cols and self._reductions) or not all(
-            loop in lhs_loops and loop in rhs_loops for loop in self._reductions
-        ):
+        if not sums.is_matrix_product():
             raise Refusal(op, "is not a matrix product: it needs an M, an N and a K dimension")
-        if any(dim.scalable for dim in loop_dims):
+        if any(dim.scalable for dim in sums.loops):
             raise Refusal(op, "works on scalable vectors")
+        rows, cols = sums.free_loops()
         self._k_loop = self._longest(self._reductions)
         first, second = sorted(self._result_loops.index(self._longest(x)) for x in (rows, cols))
         self.axes = first, second
@@ -75,7 +66,7 @@ class Matmul:
 
     @property
     def instruction(self) -> str | None:
-        name = self.op.attributes.get(INSTRUCTION_ATTRIBUTE)
+        name = self._attributes.get(INSTRUCTION_ATTRIBUTE)
         return name.data if isinstance(name, StringAttr) else None
 
     @property
@@ -91,9 +82,9 @@ class Matmul:
                 return a, b
         raise Refusal(self.op, "has a result that is used across other dimensions than M and N")
 
-    def factors(self, window: Window, k: int) -> Iterator[tuple[Window, Window]]:
-        """The windows of A and B, `k` deep, whose products sum to this window of the result."""
-        a, b = self.inputs(window.axes)
+    def operands(self, window: Window, a: Fragment, b: Fragment) -> Iterator[Piece]:
+        """The pieces of A and B, in turn, whose products sum to this window of the result."""
+        (lhs, rhs), k = self.inputs(window.axes), a.shape[1]
         row, col = (self._result_loops[axis] for axis in window.axes if axis is not None)
         position = [0] * len(self._extents)
         for loop, start in zip(self._result_loops, window.origin, strict=True):
@@ -105,7 +96,20 @@ class Matmul:
         for starts in product(*steps):
             for loop, start in zip(self._reductions, starts, strict=True):
                 position[loop] = start
-            yield a.window(position, row, self._k_loop), b.window(position, self._k_loop, col)
+            yield self._piece(lhs, position, (row, self._k_loop), a)
+            yield self._piece(rhs, position, (self._k_loop, col), b)
+
+    def _piece(
+        self, input: Input, position: Sequence[int], loops: tuple[int, int], fragment: Fragment
+    ) -> Piece:
+        window = input.window(position, *loops)
+        if self.mask is None:
+            return Piece(input.value, window, fragment)
+        # A box leaves out whole rows and columns of the operands, and zeros add nothing to a sum.
+        origin = tuple(at if loop in input.loops else 0 for loop, at in enumerate(position))
+        if (limits := limits_of(self.mask, Window(origin, loops), fragment.shape)) is None:
+            raise Refusal(self.op, "has a mask that is not a box, as vector.create_mask makes")
+        return Piece(input.value, window, fragment, Clearing(self.op, limits) if limits else None)
 
     def _longest(self, loops: Sequence[int]) -> int:
         return max(reversed(loops), key=self._extents.__getitem__)
@@ -134,7 +138,3 @@ def _before_extension(value: SSAValue) -> Attribute:
         is_signed = isinstance(op, arith.ExtSIOp)
         return IntegerType(narrow.bitwidth, Signedness.SIGNED if is_signed else Signedness.UNSIGNED)
     return narrow
-
-
-def _loops(map: AffineMap) -> list[int]:
-    return [expr.position for expr in map.results if isinstance(expr, AffineDimExpr)]

@@ -7,11 +7,12 @@ from xdsl.builder import Builder
 from xdsl.dialects.builtin import VectorType, f32
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.congruence import ALIGNED, ANY, Congruences
+from xgpu.analysis.congruence import Congruences
+from xgpu.analysis.masks import guard_of
 from xgpu.analysis.transfers import WRITES, Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
-from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
+from xgpu.conversions.vector_to_gpu.backend import Backend, Multiply, Problem
 from xgpu.conversions.vector_to_gpu.lane_access import has_contiguous_runs, register_type
 from xgpu.conversions.vector_to_gpu.lane_backend import LaneBackend
 from xgpu.conversions.vector_to_gpu.ldmatrix import LdMatrix, is_aligned, plan_ldmatrix
@@ -23,15 +24,12 @@ from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import AMPERE, Family
 from xgpu.xdsl_extras.strides import strides_and_offset
 
-_TF32_CAVEAT = "has f32 inputs, which mma.sync truncates to tf32; allow-tf32=false leaves it"
-_ALIGNMENT_CAVEAT = (
-    "becomes an ldmatrix on rows that are not 16-byte aligned; with chip= it loads lane by lane"
-)
 
+class MmaSyncBackend(LaneBackend, Backend):
+    splits_tiles = True
 
-class MmaSyncBackend(LaneBackend):
     def __init__(self, chip: Chip | None, flow: ValueFlow, allow_tf32: bool):
-        super().__init__(chip)
+        super().__init__(shares_indices=chip is not None)
         self._chip = chip
         self._allow_tf32 = allow_tf32
         self._instructions = [
@@ -39,31 +37,29 @@ class MmaSyncBackend(LaneBackend):
             for each in (chip.instructions if chip else AMPERE)
             if each.family is Family.MMA_SYNC
         ]
-        # Without a chip the output is MLIR's, and alignment is the caller's to keep.
-        self._congruences = Congruences(flow, unknown=ANY if chip else ALIGNED)
+        self._congruences = Congruences(flow)
         self._loaded: dict[tuple[Operation, Window, int, Fragment], SSAValue] = {}
 
     def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:
         offered_by = "nvgpu.mma.sync" + (f" on {self._chip.name}" if self._chip else "")
         multiplies = select(op, problem, self._instructions, offered_by)
-        if multiplies[0].a.element != f32:
-            return multiplies
-        if not self._allow_tf32:
-            raise Refusal(op, "has f32 inputs, which mma.sync would truncate to tf32")
-        return [each._replace(caveat=_TF32_CAVEAT) for each in multiplies]
+        # To name a tf32 instruction is to ask for it.
+        tf32 = multiplies[0].a.element == f32 and (self._allow_tf32 or bool(problem.instruction))
+        return [each._replace(tf32=tf32) for each in multiplies]
 
     def load(self, read: Transfer, window: Window, fragment: Fragment) -> Step:
         if self._chip is None:
             _leave_as_mlir_does(read, window, fragment)
         load = plan_ldmatrix(read, window, fragment, wrap_spare_lanes=self._chip is not None)
-        aligned = load is not None and is_aligned(read, load, self._congruences)
-        # In a lowered memref an i4 has a byte to itself, so ldmatrix finds no packed rows.
-        if load is None or (self._chip and (not aligned or bits_of(fragment.element) < 8)):
+        if load is None or guard_of(read, window, fragment.shape):
             return super().load(read, window, fragment)
-        caveat = None if aligned else _ALIGNMENT_CAVEAT
-        return Step(
-            read.op, (), lambda builder, _: self._ldmatrix(builder, read, load, fragment), caveat
-        )
+        # Without a chip the output is MLIR's, and the lowering sees to its alignment.
+        # In a lowered memref an i4 has a byte to itself, so ldmatrix finds no packed rows.
+        if self._chip and (
+            bits_of(fragment.element) < 8 or not is_aligned(read, load, self._congruences)
+        ):
+            return super().load(read, window, fragment)
+        return Step(read.op, (), lambda builder, _: self._ldmatrix(builder, read, load, fragment))
 
     def store(self, write: Transfer, window: Window, fragment: Fragment) -> Build:
         if self._chip is None:
@@ -71,11 +67,11 @@ class MmaSyncBackend(LaneBackend):
         return super().store(write, window, fragment)
 
     def multiply(self, multiply: Multiply) -> Build:
-        shape, tf32 = (*multiply.c.shape, multiply.a.shape[1]), multiply.a.element == f32
+        shape = *multiply.c.shape, multiply.a.shape[1]
 
         def build(builder: Builder, inputs: Sequence[SSAValue]) -> SSAValue:
             a, b, c = inputs
-            return builder.insert(MmaSyncOp(a, b, c, shape, tf32)).res
+            return builder.insert(MmaSyncOp(a, b, c, shape, multiply.tf32)).res
 
         return build
 

@@ -8,6 +8,7 @@ from xdsl.builder import Builder
 from xdsl.dialects.builtin import FixedBitwidthType
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.analysis.masks import Limit
 from xgpu.analysis.windows import Window
 from xgpu.hardware.instructions import Role
 from xgpu.hardware.layouts import LaneLayout
@@ -24,12 +25,20 @@ class Fragment(NamedTuple):
     layout: LaneLayout | None = None
 
 
+class Clearing(NamedTuple):
+    """A masked contraction's demand for zeros past these limits of an operand."""
+
+    op: Operation
+    limits: tuple[Limit, ...]
+
+
 class Piece(NamedTuple):
     """A window of a vector, wanted as a fragment. One vector may be wanted as many pieces."""
 
     value: SSAValue
     window: Window
     fragment: Fragment
+    clearing: Clearing | None = None
 
 
 Build = Callable[[Builder, Sequence[SSAValue]], SSAValue | None]
@@ -48,7 +57,6 @@ class Step(NamedTuple):
     op: Operation
     inputs: Sequence[Piece]
     build: Build | Carry
-    caveat: str | None = None
     load_order: str | None = None
     """How a load laid the piece out, where pieces that meet must agree on that."""
 
@@ -59,6 +67,10 @@ class Refusal(Exception):
     def __init__(self, op: Operation, cause: str):
         super().__init__(f"not converted: '{op.name}' {cause}")
         self.op = op
+
+
+class NoInstruction(Refusal):
+    """The back end has no matrix op for a contraction, though another may."""
 
 
 def element_of(value: SSAValue) -> Attribute:

@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from xdsl.ir import Operation
-
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Axes, shape_of
 from xgpu.conversions.vector_to_gpu.backend import Backend
 from xgpu.conversions.vector_to_gpu.groups import Group, find_groups
-from xgpu.conversions.vector_to_gpu.pieces import Fragment, Piece, Refusal, Step
+from xgpu.conversions.vector_to_gpu.pieces import Fragment, NoInstruction, Piece, Refusal, Step
 from xgpu.conversions.vector_to_gpu.steps import Steps
 
 
@@ -29,31 +27,35 @@ class Plan:
     stores: list[Step] = field(default_factory=list[Step])
     refusals: list[Refusal] = field(default_factory=list[Refusal])
     """One for each group that stays."""
-    caveats: list[tuple[Operation, str]] = field(default_factory=list[tuple[Operation, str]])
-    """At most one of a kind for each group that converts."""
 
 
-def make_plan(flow: ValueFlow, backend_for: Callable[[Group], Backend], subgroup_size: int) -> Plan:
+def make_plan(
+    flow: ValueFlow, backends: Sequence[Callable[[], Backend]], subgroup_size: int
+) -> Plan:
+    """Each group takes the first back end that can convert it, which is only then made."""
     plan = Plan(flow.carried)
     groups = find_groups(flow.root, plan.carried)
     if not groups:
         return plan
     matmuls = [matmul for group in groups for matmul in group.matmuls]
     uniformity = Uniformity(flow, subgroup_size)
-    planner_for = cache(lambda backend: _Planner(Steps(backend, matmuls, plan.carried, uniformity)))
+    planner_for = cache(lambda make: _Planner(Steps(make(), matmuls, plan.carried, uniformity)))
     for group in groups:
-        backend = backend_for(group)
-        planner = planner_for(backend)
-        try:
-            stores = planner.stores_of(group)
-        except Refusal as refusal:
-            plan.refusals.append(refusal.with_traceback(None))
-            continue
-        added = planner.collect(_inputs(stores), plan.steps)
-        plan.converted.setdefault(backend, []).append(group)
-        plan.stores += stores
-        caveats = {step.caveat: step.op for step in added if step.caveat}
-        plan.caveats += [(op, caveat) for caveat, op in caveats.items()]
+        refusals = group.refusals[:1]
+        for planner in () if refusals else map(planner_for, backends):
+            try:
+                stores = planner.stores_of(group)
+            except Refusal as refusal:
+                refusals.append(refusal.with_traceback(None))
+            else:
+                planner.collect(_inputs(stores), plan.steps)
+                plan.converted.setdefault(planner._steps._backend, []).append(group)  # noqa: SLF001
+                plan.stores += stores
+                break
+        else:
+            # A later back end can do more, so what stops it is the real obstacle.
+            telling = [each for each in refusals if not isinstance(each, NoInstruction)]
+            plan.refusals.append(telling[-1] if telling else refusals[0])
     return plan
 
 
@@ -66,8 +68,6 @@ class _Planner:
 
     def stores_of(self, group: Group) -> list[Step]:
         """The group's stores, for the first tiling in which all their pieces can be made."""
-        if group.refusals:
-            raise group.refusals[0]
         refusals: list[Refusal] = []
         for accumulator, flipped in self._tilings(group):
             try:
@@ -83,15 +83,12 @@ class _Planner:
                 return stores
         raise refusals[0]
 
-    def collect(self, pieces: list[Piece], into: dict[Piece, Step]) -> list[Step]:
-        """Adds the steps that the pieces need, and returns those that are new."""
-        added: list[Step] = []
+    def collect(self, pieces: list[Piece], into: dict[Piece, Step]) -> None:
+        """Adds the steps that the pieces need."""
         for piece in pieces:  # The list grows as it is read.
             if piece not in into:
                 step = into[piece] = self._planned[piece]
-                added.append(step)
                 pieces += step.inputs
-        return added
 
     def _tilings(self, group: Group) -> Iterator[tuple[Fragment, bool]]:
         """The accumulator fragments to try. An instruction may fit only the transposed product."""
@@ -99,7 +96,7 @@ class _Planner:
         refusals: list[Refusal] = []
         for flipped in (False, True):
             rows, cols = first.axes[::-1] if flipped else first.axes
-            shape = shape_of(first.op.result)
+            shape = shape_of(first.acc)
             try:
                 multiplies = self._steps.multiplies(first, (rows, cols), (shape[rows], shape[cols]))
             except Refusal as refusal:

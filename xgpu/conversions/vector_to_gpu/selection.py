@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
-from xgpu.conversions.vector_to_gpu.pieces import Fragment, Refusal, name_of
+from xgpu.conversions.vector_to_gpu.pieces import Fragment, NoInstruction, name_of
 from xgpu.hardware.instructions import MatrixInstruction, Role
 
 
@@ -20,7 +20,9 @@ def select(
     if problem.instruction is not None:
         instructions = [each for each in instructions if each.name == problem.instruction]
         if not instructions:
-            raise Refusal(op, f"asks for '{problem.instruction}', which {offered_by} does not have")
+            raise NoInstruction(
+                op, f"asks for '{problem.instruction}', which {offered_by} does not have"
+            )
     choices = [(_signed(a), _signed(b)) for a, b in (problem.narrow_inputs, problem.inputs)]
     for inputs in choices:
         names = [name_of(element) for element in (*inputs, problem.accumulator)]
@@ -31,12 +33,14 @@ def select(
         shown = choices[0] if isinstance(problem.accumulator, IntegerType) else problem.inputs
         types = " x ".join(map(name_of, shown))
         cause = f"computes {types} into {problem.accumulator}, for which {offered_by}"
-        raise Refusal(op, f"{cause} has no instruction")
+        raise NoInstruction(op, f"{cause} has no instruction")
     m, n, k = problem[:3]
     if fitting := [each for each in typed if m % each.m == n % each.n == k % each.k == 0]:
         return [_multiply(each, (*inputs, problem.accumulator)) for each in fitting]
     shapes = ", ".join(f"{each.m}x{each.n}x{each.k}" for each in typed)
-    raise Refusal(op, f"is {m}x{n}x{k}, not a multiple of a shape that {offered_by} has: {shapes}")
+    raise NoInstruction(
+        op, f"is {m}x{n}x{k}, not a multiple of a shape that {offered_by} has: {shapes}"
+    )
 
 
 def _multiply(instruction: MatrixInstruction, elements: Sequence[Attribute]) -> Multiply:

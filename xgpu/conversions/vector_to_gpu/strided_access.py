@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.congruence import ALIGNED, Congruence, Congruences
+from xgpu.analysis.congruence import Congruence, Congruences
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
@@ -35,8 +35,7 @@ class StridedAccess(NamedTuple):
 class StridedAccesses:
     def __init__(self, chip: Chip | None, flow: ValueFlow):
         self._chip = chip
-        # An index or stride that nothing is known about is the caller's to keep aligned.
-        self._congruences = Congruences(flow, unknown=ALIGNED)
+        self._congruences = Congruences(flow)
         self._indices: dict[tuple[Operation, SSAValue, int], SSAValue] = {}
         self._transposes: dict[tuple[Operation, tuple[int, ...]], SSAValue] = {}
 
@@ -96,11 +95,11 @@ def _check_wmma(
     if lead * size % _WMMA_LEAD_BYTES:
         cause = f"{chip.name} needs a multiple of {_WMMA_LEAD_BYTES}"
         raise Refusal(op, f"has a stride of {lead * size} bytes, and {cause}")
-    if 0 < lead < line:
+    if lead < line:
         raise Refusal(op, f"reads rows that overlap, which {chip.name} cannot")
     alignment = min(_WMMA_START_BYTES, line * size)
     if not start.is_multiple_of(alignment // size):
-        cause = f"is not a multiple of {alignment} bytes, as {chip.name} needs"
+        cause = f"may not be a multiple of {alignment} bytes, as {chip.name} needs"
         raise Refusal(op, f"starts at an offset that {cause}")
 
 

@@ -5,17 +5,28 @@ from dataclasses import replace
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import IntegerType, f16, f32, f64, i8, i32
+from xdsl.dialects.builtin import IntegerType, UnitAttr, f16, f32, f64, i8, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.analysis.masks import guard_of
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.windows import Window
 from xgpu.conversions.vector_to_gpu.backend import Backend, Multiply, Problem, Splat
-from xgpu.conversions.vector_to_gpu.pieces import Build, Fragment, Refusal, Step, name_of
+from xgpu.conversions.vector_to_gpu.pieces import (
+    Build,
+    Clearing,
+    Fragment,
+    NoInstruction,
+    Refusal,
+    Step,
+    element_of,
+    name_of,
+)
 from xgpu.conversions.vector_to_gpu.selection import select
 from xgpu.conversions.vector_to_gpu.strided_access import StridedAccesses
 from xgpu.dialects.gpu import (
+    ALLOW_TF32,
     MMAElementwiseOp,
     MMAMatrixType,
     SubgroupMmaComputeOp,
@@ -51,9 +62,11 @@ _ELEMENTWISE = {
 
 
 class SubgroupMmaBackend(Backend):
-    def __init__(self, chip: Chip | None, flow: ValueFlow):
+    def __init__(self, chip: Chip | None, flow: ValueFlow, allow_tf32: bool):
         self.splits_tiles = chip is not None
         self._chip = chip
+        self._is_wmma = chip is not None and chip.vendor is Vendor.NVIDIA
+        self._allow_tf32 = allow_tf32
         self._instructions = [
             replace(each, layouts=None)
             for each in (chip.instructions if chip else ())
@@ -64,7 +77,8 @@ class SubgroupMmaBackend(Backend):
 
     def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:
         if self._chip is None:
-            return [_of_any_shape(op, problem)]
+            multiply = _of_any_shape(op, problem)
+            return [multiply._replace(tf32=self._allow_tf32 and multiply.a.element == f32)]
         offered_by = f"gpu.subgroup_mma_compute on {self._chip.name}"
         return select(op, problem, self._instructions, offered_by)
 
@@ -85,6 +99,7 @@ class SubgroupMmaBackend(Backend):
 
     def load(self, read: Transfer, window: Window, fragment: Fragment) -> Step:
         type = self.type_of(read.op, fragment)
+        _require_whole(read, window, fragment)
         window = read.view.pull(window)
         if window.axes == (None, None):
             return Step(read.op, (), self._load_splat(read, window, fragment))
@@ -96,13 +111,13 @@ class SubgroupMmaBackend(Backend):
             return builder.insert(load).res
 
         # wmma.mma must be told how its inputs were loaded.
-        is_wmma = self._chip is not None and self._chip.vendor is Vendor.NVIDIA
-        if is_wmma and fragment.role is not Role.C:
+        if self._is_wmma and fragment.role is not Role.C:
             return Step(read.op, (), build, load_order="columns" if access.transposed else "rows")
         return Step(read.op, (), build)
 
     def store(self, write: Transfer, window: Window, fragment: Fragment) -> Build:
         self.type_of(write.op, fragment)
+        _require_whole(write, window, fragment)
         window = write.view.pull(window)
         access = self._accesses.plan(write, window, fragment)
 
@@ -134,14 +149,24 @@ class SubgroupMmaBackend(Backend):
         if fragment.element in _BYTES:
             raise Refusal(op, "works on i8, and such a fragment can only be loaded")
         type = self.type_of(op, fragment)
+        if kind is MMAElementwiseOp.EXTF:
+            self.type_of(op, fragment._replace(element=element_of(op.operands[0])))
+            if self._is_wmma:
+                raise Refusal(op, "widens a fragment, and wmma lays each type out in its own way")
         return lambda builder, inputs: (
             builder.insert(SubgroupMmaElementwiseOp(type, inputs, kind)).res
         )
 
+    def clear(self, clearing: Clearing, fragment: Fragment) -> Build:
+        raise Refusal(clearing.op, "is masked, and a matrix op has no mask")
+
     def multiply(self, multiply: Multiply) -> Build:
         def build(builder: Builder, inputs: Sequence[SSAValue]) -> SSAValue:
             a, b, c = inputs
-            return builder.insert(SubgroupMmaComputeOp(a, b, c)).res
+            compute = SubgroupMmaComputeOp(a, b, c)
+            if multiply.tf32:
+                compute.attributes[ALLOW_TF32] = UnitAttr()
+            return builder.insert(compute).res
 
         return build
 
@@ -161,18 +186,24 @@ class SubgroupMmaBackend(Backend):
         return self.type_of(op, fragment)
 
 
+def _require_whole(transfer: Transfer, window: Window, fragment: Fragment) -> None:
+    if guard := guard_of(transfer, window, fragment.shape):
+        cause = "may go out of bounds" if guard.bounded else "is masked"
+        raise Refusal(transfer.op, f"{cause}, and a matrix op moves whole tiles")
+
+
 def _of_any_shape(op: Operation, problem: Problem) -> Multiply:
     m, n, k, inputs, narrow_inputs, accumulator, _ = problem
     if i8 in narrow_inputs:
         cause = "has i8 inputs with no extsi or extui, which MLIR leaves; it converts with chip="
-        raise Refusal(op, cause)
+        raise NoInstruction(op, cause)
     allowed: Sequence[Attribute] = _FLOATS
     if isinstance(accumulator, IntegerType):
         inputs, allowed = narrow_inputs, _BYTES
     a, b = inputs
     if a not in allowed or b not in allowed or accumulator not in (*_FLOATS, i32):
         cause = f"computes {a} x {b} into {accumulator}, which !gpu.mma_matrix cannot hold"
-        raise Refusal(op, cause)
+        raise NoInstruction(op, cause)
     return Multiply(
         Fragment(Role.A, (m, k), a),
         Fragment(Role.B, (k, n), b),
