@@ -44,16 +44,16 @@ class Uniformity:
         self._parted_regions = set[Region]()
         self._pending: dict[Operation, None] = {}
         self._lanes_differ = False
-        self._start_from_sources(flow.root)
+        self._start_from_sources(flow.launches.module)
         if self._lanes_differ:
-            self._await_integers(flow.root)
+            self._await_integers(flow.launches.module)
         # In the order of the text, an op mostly comes after all of its operands are settled.
         if self._lanes_differ or self._changed:
-            self._settle(flow.root.walk())
+            self._settle(flow.launches.module.walk())
         if self._awaited:  # They only reach each other, as in a recursion.
             for value in list(self._awaited):
                 self._record(value, UNIFORM)
-            self._settle(flow.root.walk())
+            self._settle(flow.launches.module.walk())
 
     def varies(self, value: SSAValue) -> bool:
         return value in self._values and self._values[value].varies
@@ -112,7 +112,8 @@ class Uniformity:
             value, _ = self._changed.popitem()
             for use in value.uses:
                 self._pending[use.operation] = None
-                for receiver in self._flow.receivers_of(use):
+                junction = self._flow.junction_fed_by(use)
+                for receiver in junction.received if junction else ():
                     self._record(receiver, self._values[value])
 
     def _visit(self, op: Operation) -> None:

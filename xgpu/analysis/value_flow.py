@@ -1,53 +1,77 @@
 """Which values become which others through loops, branches, calls and returns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from xdsl.ir import Operation, SSAValue, Use
-from xdsl.traits import IsTerminator
 
-from xgpu.analysis.carried_values import CarriedValues
+from xgpu.analysis.carried_values import CarriedValues, Slot
 from xgpu.analysis.launches import CALLS, Launches, callee_of
+
+RETURNS = ("func.return", "gpu.return", "llvm.return")
+BRANCHES = ("cf.br", "cf.cond_br", "cf.switch", "llvm.br", "llvm.cond_br")
+
+
+@dataclass(frozen=True, eq=False)
+class Jumps:
+    """An argument of a block, or one result of a function in all of its calls."""
+
+    sent: list[SSAValue] = field(default_factory=list[SSAValue])
+    received: list[SSAValue] = field(default_factory=list[SSAValue])
+
+
+Junction = Slot | Jumps
+"""Each value in its `received` may be any in its `sent`. To stay linear, join those just once."""
 
 
 class ValueFlow:
-    """Of `root`, which must not change meanwhile."""
+    """Of the module in or around `root`, which must not change meanwhile."""
 
     def __init__(self, root: Operation):
         self.root = root
-        self.carried = CarriedValues(root)
         self.launches = Launches(root)
+        self.carried = CarriedValues(self.launches.module)
+
+    def junction_of(self, value: SSAValue) -> Junction | None:
+        """None, if the value is computed or comes only from outside."""
+        return self.carried.slot_of(value) or self._received.get(value)
+
+    def junction_fed_by(self, use: Use) -> Junction | None:
+        return self.carried.slot_fed_by(use) or self._fed.get((use.operation, use.index))
 
     def sent_to(self, value: SSAValue) -> Sequence[SSAValue]:
-        """What it may be given. Nothing, if it is computed or comes from outside."""
-        slot = self.carried.slot_of(value)
-        return slot.sent if slot else self._sent_by_jumps.get(value, ())
-
-    def receivers_of(self, use: Use) -> Sequence[SSAValue]:
-        slot = self.carried.slot_fed_by(use)
-        return slot.received if slot else self._jumps_to.get((use.operation, use.index), ())
+        """What it may be given. Nothing, if it is computed or comes only from outside."""
+        junction = self.junction_of(value)
+        return junction.sent if junction else ()
 
     @cached_property
-    def _jumps_to(self) -> dict[tuple[Operation, int], Sequence[SSAValue]]:
-        return {(op, index): to for op in self.root.walk() for index, to in self._passed_by(op)}
+    def _fed(self) -> dict[tuple[Operation, int], Jumps]:
+        junctions = defaultdict[Hashable, Jumps](Jumps)
+        fed: dict[tuple[Operation, int], Jumps] = {}
+        for op in self.launches.ops:
+            for index, argument in _arguments_passed_by(op):
+                junction = fed[op, index] = junctions[argument]
+                junction.sent.append(op.operands[index])
+                junction.received[:] = [argument]
+            if op.name in RETURNS and (calls := self.launches.calls_of(op.parent_op())):
+                for index, operand in enumerate(op.operands):
+                    junction = fed[op, index] = junctions[op.parent_op(), index]
+                    junction.sent.append(operand)
+                    if not junction.received:
+                        junction.received.extend(call.results[index] for call in calls)
+        return fed
 
     @cached_property
-    def _sent_by_jumps(self) -> dict[SSAValue, list[SSAValue]]:
-        sent = defaultdict[SSAValue, list[SSAValue]](list)
-        for (op, index), receivers in self._jumps_to.items():
-            for receiver in receivers:
-                sent[receiver].append(op.operands[index])
-        return sent
+    def _received(self) -> dict[SSAValue, Jumps]:
+        return {value: each for each in set(self._fed.values()) for value in each.received}
 
-    def _passed_by(self, op: Operation) -> Iterator[tuple[int, Sequence[SSAValue]]]:
-        """Each operand that a call, branch or return passes on, and what it becomes."""
-        if op.successors or op.name in CALLS:
-            callee = callee_of(op)
-            blocks = [callee.regions[0].blocks[0]] if callee else op.successors
-            arguments = [[arg] for block in blocks for arg in block.args]
-            first = 0 if callee else len(op.operands) - len(arguments)
-            yield from enumerate(arguments, first) if first >= 0 else ()
-        elif op.operands and op.next_op is None and op.has_trait(IsTerminator):
-            calls = self.launches.calls_of(op.parent_op())
-            yield from enumerate(zip(*(call.results for call in calls), strict=True))
+
+def _arguments_passed_by(op: Operation) -> Iterator[tuple[int, SSAValue]]:
+    """The place of each operand that a call or a branch passes on, and what it becomes."""
+    if op.name in BRANCHES:
+        arguments = [arg for block in op.successors for arg in block.args]
+        yield from enumerate(arguments, len(op.operands) - len(arguments))
+    elif op.name in CALLS and (callee := callee_of(op)):
+        yield from enumerate(callee.regions[0].blocks[0].args[: len(op.operands)])

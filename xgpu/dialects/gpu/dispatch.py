@@ -3,12 +3,12 @@
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
 from xdsl.ir import Operation
 
-from xgpu.xdsl_extras.symbols import lookup_symbol, symbol_name
+from xgpu.xdsl_extras.symbols import holder_of, lookup_symbol, symbol_name
 
 
 def dispatch_block_size(function: Operation) -> tuple[int, ...] | None:
     """The `workgroup_size` that IREE gave a function, or its export."""
-    holders, variant = [function], (module := function.parent_op()) and module.parent_op()
+    holders, variant = [function], (module := holder_of(function)) and holder_of(module)
     if variant and variant.name == "hal.executable.variant" and (name := symbol_name(function)):
         holders += filter(None, [lookup_symbol(variant, name)])
     for op in holders:

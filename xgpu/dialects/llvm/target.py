@@ -15,7 +15,7 @@ INDEX_BITWIDTH = "xgpu.index_bitwidth"
 """Marks a function whose memrefs of `index` hold fewer than 64 bits. Its pointers do not tell."""
 
 SUBGROUP_SIZE = "xgpu.subgroup_size"
-"""Marks a function or a launch whose reductions were expanded for that many lanes."""
+"""Marks a function or a launch whose code is right only for subgroups of that many lanes."""
 
 
 class ChipTargetAttr(ParametrizedAttribute, ABC):
