@@ -1,7 +1,8 @@
 """The ops that sum products of vectors, seen alike.
 
-One spelling is `vector.contract`. The other, which MLIR's vectoriser emits, multiplies two
-broadcast vectors and adds with `vector.multi_reduction`. Either may be inside a `vector.mask`.
+One spelling is `vector.contract`. The other multiplies two vectors and adds with
+`vector.multi_reduction`. Either may be inside a `vector.mask`. MLIR's vectoriser broadcasts both
+operands to all the loops, which hides a matrix product until the broadcasts are seen through.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -77,7 +78,8 @@ def find_sums_of_products(root: Operation) -> Iterator[SumOfProducts]:
 def _of_contraction(op: ContractionOp) -> SumOfProducts:
     lhs, rhs, result = map(_loops, op.maps)
     reductions = [loop for loop, kind in enumerate(op.iterators) if kind is IteratorType.REDUCTION]
-    return SumOfProducts(op, ((op.lhs, lhs), (op.rhs, rhs)), result, reductions, op.loop_dims())
+    found = SumOfProducts(op, ((op.lhs, lhs), (op.rhs, rhs)), result, reductions, op.loop_dims())
+    return found if found.is_matrix_product() else _without_broadcasts(found)
 
 
 def _of_reduction(op: MultiDimReductionOp) -> SumOfProducts | None:
@@ -88,35 +90,42 @@ def _of_reduction(op: MultiDimReductionOp) -> SumOfProducts | None:
         return None
     loops, reductions = dims_of(op.source.type), sorted(set(op.reduction_dims.get_values()))
     kept = [loop for loop in range(len(loops)) if loop not in reductions]
-    lhs, rhs = (_repeated_dims(each).intersection(kept) for each in product.operands)
-    operands = [
-        (value, [None if loop in repeated else loop for loop in range(len(loops))])
-        for value, repeated in zip(product.operands, (lhs - rhs, rhs - lhs), strict=True)
-    ]
-    found = SumOfProducts(op, operands, kept, reductions, loops)
+    operands = [(each, range(len(loops))) for each in product.operands]
+    found = _without_broadcasts(SumOfProducts(op, operands, kept, reductions, loops))
     return found if found.is_matrix_product() else None
 
 
-def _repeated_dims(value: SSAValue) -> set[int]:
-    """The dimensions along which a vector is known not to change."""
-    repeated = set(range(len(shape_of(value))))
+def _without_broadcasts(sums: SumOfProducts) -> SumOfProducts:
+    """Takes from each operand the result's loops along which only the other one changes."""
+    lhs, rhs = ({loops[dim] for dim in _changing_dims(value)} for value, loops in sums.operands)
+    unused = (set(sums.result_loops) & loops for loops in (rhs - lhs, lhs - rhs))
+    operands = [
+        (value, [None if loop in dropped else loop for loop in loops])
+        for (value, loops), dropped in zip(sums.operands, unused, strict=True)
+    ]
+    return sums._replace(operands=operands)
+
+
+def _changing_dims(value: SSAValue) -> set[int]:
+    """The dimensions of a vector, but for those along which it is known to repeat."""
+    changing, rank = set[int](), len(shape_of(value))
     # Each vector that it is computed from, and what its dimensions are in `value`.
-    pending: list[tuple[SSAValue, Mapping[int, int]]] = [(value, {dim: dim for dim in repeated})]
+    pending: list[tuple[SSAValue, Mapping[int, int]]] = [(value, {x: x for x in range(rank)})]
     for source, dims in pending:  # The list grows as it is read.
         op = source.owner
         if isinstance(op, Block) or len(pending) > _MAX_OPS:
-            repeated -= set(dims.values())
+            changing.update(dims.values())
         elif isinstance(op, READS):
             moved = transfer_of(op).view.dims
-            repeated -= {outer for dim, outer in dims.items() if moved[dim] is not None}
+            changing.update(outer for dim, outer in dims.items() if moved[dim] is not None)
         elif view := view_of(op):
             inner = ((view.dims[dim], outer) for dim, outer in dims.items())
             pending.append((view.source, {dim: outer for dim, outer in inner if dim is not None}))
         elif is_elementwise(op):
             pending += [(each, dims) for each in op.operands if isinstance(each.type, VectorType)]
         elif not _is_splat(op):
-            repeated -= set(dims.values())
-    return repeated
+            changing.update(dims.values())
+    return changing
 
 
 def _is_splat(op: Operation) -> bool:

@@ -86,7 +86,7 @@ class ConvertVectorToGPUPass(ModulePass):
             return [mma_sync]
         if chip is None:
             return [opaque, staging]
-        return [opaque, amd_lanes] if chip.vendor is Vendor.AMD else [opaque, mma_sync, staging]
+        return [opaque, amd_lanes] if chip.vendor is Vendor.AMD else [opaque, staging, mma_sync]
 
     def _report(self, plan: Plan) -> None:
         severity = "error" if self.strict else "remark"
