@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -15,10 +15,10 @@ from xdsl.passes import PassPipeline
 
 from xgpu.simulator.arguments import checked_inputs, parameters_of
 from xgpu.simulator.bufferized import BufferizedFunction
-from xgpu.simulator.comparing import Mismatch, Reference, precision
+from xgpu.simulator.comparing import Mismatch, Reference
 from xgpu.simulator.conventions import LoweredFunction
 from xgpu.simulator.dispatches import Dispatch
-from xgpu.simulator.errors import Fault, MisalignedTile, SimulationError
+from xgpu.simulator.errors import Fault, SimulationError
 from xgpu.simulator.execution import Outcome, Trial, execute
 from xgpu.simulator.functions import Function, functions_in
 from xgpu.simulator.inputs import Flavour, InputSearch, flavours_for, takes_only_scalars
@@ -32,6 +32,7 @@ from xgpu.simulator.launching import (
 )
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Progress
+from xgpu.simulator.noise import asks_for_tf32
 from xgpu.simulator.running import find_entry, functions_in_use
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.plugin_context import context, multiverse
@@ -155,41 +156,42 @@ class _Checker:
         return outcomes
 
     def _first_mismatch(
-        self, before: Function, after: Function, aligned: bool = False
+        self, before: Function, after: Function
     ) -> tuple[Reference, Mismatch] | None:
-        for reference in self._references(before, after, aligned):
-            if (mismatch := self._compare(before, after, reference)) is None:
-                continue
-            if isinstance(mismatch.fault, MisalignedTile) and not aligned:
-                return self._first_mismatch(before, after, aligned=True)
-            return reference, mismatch
+        for reference in self._references(before, after):
+            if (mismatch := self._compare(after, reference)) is not None:
+                return reference, mismatch
         return None
 
-    def _references(self, before: Function, after: Function, aligned: bool) -> Iterator[Reference]:
+    def _references(self, before: Function, after: Function) -> Iterator[Reference]:
         parameters, launched = parameters_of(before), self.launched.get(before.op, Sizes())
         grid, block = self.sizes.grid or launched.grid, self.sizes.block or launched.block
         lanes = self.sizes.subgroup_size or subgroup_size_of(before, after)
         setting = before, replace(self.sizes, grid=grid, block=block), lanes, needs_lanes(after)
+        tf32 = asks_for_tf32(chain(before.all_ops(), after.all_ops()))
+        reference = partial(Reference, parameters, tf32=tf32)
         if self.inputs is None and parameters:
-            launches = candidate_launches(*setting)
-            search = partial(InputSearch, before, launches, lanes, aligned=aligned)
-            return self._made_up(before, search, precision(before, after))
+            search = partial(InputSearch, before, candidate_launches(*setting), lanes)
+            return self._made_up(before, search, reference)
         trial = Trial(checked_inputs(before, self.inputs or ()), choose_launch(*setting), lanes)
         run = self._runner(before, self.max_steps)
-        return iter([Reference(parameters, trial, run(trial), run)])
+        return iter([reference(trial, run(trial), run)])
 
     def _made_up(
-        self, function: Function, search: Callable[[Flavour, int], InputSearch], epsilon: float
+        self,
+        function: Function,
+        search: Callable[[Flavour, int], InputSearch],
+        make: Callable[..., Reference],
     ) -> Iterator[Reference]:
         """The first trial must run. Any other is left out if it does not."""
 
         def reference(flavour: Flavour, seed: int, max_steps: int) -> Reference:
             run = self._runner(function, max_steps)
-            trial, outcome = search(flavour, seed).first_that_runs(run)
-            return Reference(parameters_of(function), trial, outcome, run)
+            return make(*search(flavour, seed).first_that_runs(run), run)
 
         yield (first := reference(Flavour.WHOLE, self.seed, self.max_steps))
-        flavours = flavours_for(function) + [Flavour.SPARSE] * first.has_large_values(epsilon)
+        # Where even whole numbers were rounded, a lost term may have passed for rounding.
+        flavours = flavours_for(function) + [Flavour.SPARSE] * (first.noisy_runs > 0)
         # One draw of a few scalars shows little, so a short function of them gets more.
         is_small = first.outcome.steps < _SHORT_RUN_STEPS and takes_only_scalars(function)
         seeds = range(self.seed, self.seed + (_SCALAR_ROUNDS if is_small else 1))
@@ -204,14 +206,14 @@ class _Checker:
     def _runner(self, function: Function, max_steps: int) -> Callable[[Trial], Outcome]:
         return partial(execute, function, max_steps=max_steps, progress=self.progress)
 
-    def _compare(self, before: Function, after: Function, reference: Reference) -> Mismatch | None:
+    def _compare(self, after: Function, reference: Reference) -> Mismatch | None:
         if isinstance(after, BufferizedFunction):
             after = replace(after, result_shapes=[x.shape for x in reference.outcome.results])
         try:
             outcome = execute(after, reference.trial, self.max_steps, self.progress)
         except Fault as fault:
-            return Mismatch("only the second program", f"faults:\n{fault}", fault=fault)
-        return reference.compare(outcome, precision(before, after))
+            return Mismatch("only the second program", f"faults:\n{fault}")
+        return reference.compare(outcome)
 
     def blame(
         self,
@@ -229,7 +231,7 @@ class _Checker:
                 for function, reference, _ in found:
                     with suppress(SimulationError):
                         if function.path not in culprits and self._compare(
-                            function, _counterpart(function, counterparts), reference
+                            _counterpart(function, counterparts), reference
                         ):
                             culprits[function.path] = _name(step)
         return {f.path: culprits.get(f.path, _name(passes[-1])) for f, _, _ in found}

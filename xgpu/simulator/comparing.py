@@ -1,29 +1,23 @@
 """Decides whether rounding explains how two outcomes differ."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from math import sqrt
 
 import ml_dtypes
 import numpy as np
-from xdsl.ir import Operation
 
 from xgpu.simulator.arguments import Parameter
-from xgpu.simulator.errors import Fault, Unsupported
+from xgpu.simulator.errors import Fault
 from xgpu.simulator.execution import Outcome, Trial
-from xgpu.simulator.functions import Function
-from xgpu.simulator.noise import is_whole
-from xgpu.simulator.pointers import member_types
-from xgpu.simulator.registry import find_model
-from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.noise import Noise
 from xgpu.simulator.values import Array
 
-_TF32_EPSILON = 2.0**-10
+_MOST_RUNS = 24
+"""Each crosses a threshold that is within reach with a chance of nearly a half."""
 
-_FINEST_EPSILON = 2.0**-44
-"""Narrower sums are exact before their one rounding, but an f64 sum rounds at every term."""
+_MARGIN = 2.5
+"""How much farther than in any noisy run an element may move."""
 
 
 @dataclass(frozen=True)
@@ -33,36 +27,6 @@ class Mismatch:
     index: tuple[int, ...] | None = None
     before: object = None
     after: object = None
-    fault: Fault | None = None
-
-
-def precision(before: Function, after: Function) -> float:
-    """The coarsest rounding that the first program computes with, or tf32's if either does."""
-    epsilon = 0.0
-    for function in (before, after):
-        for op in function.all_ops():
-            if (model := find_model(op)) is None or not model.rounds or not op.results:
-                continue
-            try:
-                if model.uses_tf32(op):
-                    epsilon = max(epsilon, _TF32_EPSILON)
-                result = scalar_of((member_types(type_ := op.results[0].type) or [type_])[0])
-            except Unsupported:
-                continue
-            if function is before and result.is_float and not _narrows_an_output(op, before):
-                epsilon = max(epsilon, result.epsilon, _FINEST_EPSILON)
-    return epsilon
-
-
-def _narrows_an_output(op: Operation, function: Function) -> bool:
-    """Nothing is computed from such a value, so its rounding costs one last place at most."""
-
-    def is_output(user: Operation) -> bool:
-        if user.name in ("memref.store", "vector.store", "vector.transfer_write"):
-            return user.operands[1] in function.parameters and user.operands[1].has_one_use()
-        return user.name == "func.return" and user.parent_op() is function.op
-
-    return op.name == "arith.truncf" and all(is_output(use.operation) for use in op.results[0].uses)
 
 
 def _is_float(x: Array) -> bool:
@@ -81,7 +45,7 @@ def _named_arrays(outcome: Outcome, parameters: Sequence[Parameter]) -> dict[str
     }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reference:
     """The first program's run on one trial."""
 
@@ -89,12 +53,18 @@ class Reference:
     trial: Trial
     outcome: Outcome
     rerun: Callable[[Trial], Outcome]
+    tf32: bool
+    """Whether products of f32 may be as coarse as tf32's."""
 
-    def compare(self, other: Outcome, epsilon: float) -> Mismatch | None:
+    noisy_runs: int = 0
+    _movement: dict[str, Array] = field(default_factory=dict[str, Array])
+    """How far each element got in those runs. It stays empty if all arithmetic is exact."""
+
+    def compare(self, other: Outcome) -> Mismatch | None:
         actual = _named_arrays(other, self.parameters)
         with np.errstate(all="ignore"):
             for name, before in _named_arrays(self.outcome, self.parameters).items():
-                if mismatch := self._compare(name, before, actual.get(name, before), epsilon):
+                if mismatch := self._compare(name, before, actual.get(name, before)):
                     return mismatch
         lines = zip_longest(self.outcome.printed.splitlines(), other.printed.splitlines())
         for number, (before, after) in enumerate(lines, 1):
@@ -103,7 +73,7 @@ class Reference:
                 return Mismatch("the printed text", detail, (number,), before, after)
         return None
 
-    def _compare(self, name: str, before: Array, after: Array, epsilon: float) -> Mismatch | None:
+    def _compare(self, name: str, before: Array, after: Array) -> Mismatch | None:
         if name.startswith("global") and before.size == after.size:
             # LLVM has no array of rank 0, and no unsigned type.
             after = after.reshape(before.shape).astype(before.dtype)
@@ -113,8 +83,8 @@ class Reference:
             return None
         x, y = (each.astype(np.float64) if _is_float(each) else each for each in (before, after))
         wrong = np.asarray((x != y) & ((x == x) | (y == y)))
-        if wrong.any() and epsilon:
-            wrong = wrong & ~self._is_rounding(name, before, after, epsilon)
+        if wrong.any():
+            wrong = self._beyond_rounding(name, before, after, wrong)
         if not wrong.any():
             return None
         index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
@@ -124,80 +94,43 @@ class Reference:
             detail = f"differs at {list(index)}: {detail} ({wrong.sum()} of {wrong.size} elements)"
         return Mismatch(name, detail if index else f"differs: {detail}", index, old, new)
 
-    def _is_rounding(self, name: str, before: Array, after: Array, epsilon: float) -> Array:
-        """It never is between small whole numbers that were made from small whole numbers."""
-        # Errors grow with the square root of the longest sum, which no input is shorter than.
-        longest = max([16, *(size for array in self.trial.inputs for size in array.shape)])
-        relative = epsilon * sqrt(longest)
+    def _beyond_rounding(self, name: str, before: Array, after: Array, wrong: Array) -> Array:
+        """Those of the wrong elements that no noisy run of the first program moves as far."""
         x, y = before.astype(np.float64), after.astype(np.float64)
-        error, excused = np.abs(x - y), np.zeros(x.shape, bool)
+        size, error, last_place = np.abs(x), np.nan_to_num(np.abs(x - y), nan=np.inf), 0
         if _is_float(before):
             held = ml_dtypes.finfo(before.dtype)
-            last_place = float(held.eps) * np.fmax(np.abs(x), float(held.smallest_normal))
-            excused = error <= np.fmax(relative * (np.abs(x) + _typical(x)), last_place)
-            epsilon = max(epsilon, float(held.eps))
-        suspect = x != y
-        if self._has_whole_inputs and is_whole(x) and _is_small(x, epsilon):
-            suspect = suspect & ((y != np.rint(y)) | self._comes_from_large_sums(name, x))
-        if (suspect & ~excused).any():
-            excused = excused | self._is_unstable(name, x, error, relative)
-        return suspect & excused
-
-    def has_large_values(self, epsilon: float) -> bool:
-        """Whether a result is too large for whole numbers to be exact."""
-        arrays = _named_arrays(self.outcome, self.parameters).values()
-        return not all(_is_small(x, epsilon) for x in arrays if _is_float(x))
-
-    @cached_property
-    def _has_whole_inputs(self) -> bool:
-        return all(is_whole(x) for x in self.trial.inputs if _is_float(x))
-
-    def _comes_from_large_sums(self, name: str, x: Array) -> Array:
-        trials = (replace(self.trial, noise_seed=seed) for seed in range(2))
-        return self._movement(name, x, trials) > 0
-
-    def _is_unstable(self, name: str, x: Array, error: Array, relative: float) -> Array:
-        """Where the first program's own result moves as far when it rounds otherwise."""
+            last_place = float(held.eps) * np.fmax(size, float(held.smallest_normal))
         # Near a pole a large value keeps no correct digit, and may grow without bound.
-        reach = np.where(np.abs(x) > _typical(x), np.fmin(error, np.abs(x)), error)
-        movement = self._movement(name, x, self._nudged_trials(relative))
-        return (movement >= reach / 2) | np.isinf(movement)
+        finite = size[np.isfinite(size)]
+        is_large = size > (np.median(finite) if finite.size else 0)
+        reach = np.where(is_large & np.isfinite(size), np.fmin(error, size), error)
+        if not self.noisy_runs:
+            self._run_with_noise()
+        while (movement := self._movement.get(name)) is not None:
+            is_near = (reach <= _MARGIN * movement) & (movement > 0)
+            wrong = wrong & ~(is_near | (np.isfinite(x) & (error <= last_place)))
+            far = np.count_nonzero(wrong & (reach > 16 * movement))
+            is_plain = self.noisy_runs >= 4 and far > max(64, wrong.size // 8)
+            if is_plain or self.noisy_runs >= _MOST_RUNS or not wrong.any():
+                break
+            self._run_with_noise()
+        return wrong
 
-    def _movement(self, name: str, x: Array, trials: Iterable[Trial]) -> Array:
-        """How far each element gets from x in the first program's other trials."""
-        farthest = np.zeros(x.shape)
-        for trial in trials:
-            try:
-                outcome = self.rerun(trial)
-            except Fault:
-                continue
-            moved = _named_arrays(outcome, self.parameters).get(name, x).astype(np.float64)
-            if moved.shape == x.shape:
-                distance = np.abs(moved - x)
-                # The median stands in for an element that the noise happened to spare.
-                distance = np.fmax(distance, np.median(np.nan_to_num(distance, posinf=0)))
-                distance = np.where(np.isfinite(moved) == np.isfinite(x), distance, np.inf)
-                farthest = np.fmax(farthest, distance)
-        return farthest
-
-    def _nudged_trials(self, relative: float) -> Iterator[Trial]:
-        rng = np.random.default_rng(0)
-        for _ in range(2):
-            noise = [rng.uniform(-relative, relative, x.shape) for x in self.trial.inputs]
-            for sign in (1, -1):
-                inputs = [
-                    np.asarray(x.astype(np.float64) * (1 + sign * by)).astype(x.dtype)
-                    if _is_float(x)
-                    else x
-                    for x, by in zip(self.trial.inputs, noise, strict=True)
-                ]
-                yield replace(self.trial, inputs=inputs, noise_seed=int(rng.integers(2**32)))
-
-
-def _typical(x: Array) -> float:
-    finite = x[np.isfinite(x)]
-    return sqrt(np.mean(finite**2)) if finite.size else 0.0
-
-
-def _is_small(x: Array, epsilon: float) -> bool:
-    return not float(np.fmax.reduce(np.abs(x), axis=None, initial=0)) * epsilon >= 0.5
+    def _run_with_noise(self) -> None:
+        noise, plain = Noise(self.noisy_runs, self.tf32), self.outcome
+        self.noisy_runs += 1
+        try:
+            outcome = self.rerun(replace(self.trial, noise=noise))
+        except Fault:
+            outcome = plain
+        if noise.is_silent:
+            return
+        arrays = _named_arrays(outcome, self.parameters)
+        for name, before in _named_arrays(plain, self.parameters).items():
+            farthest = self._movement.setdefault(name, np.zeros((), np.float64))
+            moved = arrays.get(name, before)
+            if moved.shape == before.shape and not np.array_equal(_bits(moved), _bits(before)):
+                x, y = before.astype(np.float64), moved.astype(np.float64)
+                distance = np.where(np.isnan(x) == np.isnan(y), np.abs(x - y), np.inf)
+                self._movement[name] = np.fmax(farthest, distance)

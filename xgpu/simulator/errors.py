@@ -15,10 +15,6 @@ class OutOfBounds(Fault):
     """The one fault that a block smaller than a subgroup is tried for."""
 
 
-class MisalignedTile(Fault):
-    """`wmma` and `ldmatrix` leave alignment to the caller, so `check` tries aligned inputs."""
-
-
 class StepLimit(Fault):
     """Other inputs are not tried after this fault, as each might take as long."""
 

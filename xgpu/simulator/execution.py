@@ -11,6 +11,7 @@ from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.machine import Machine, Progress
 from xgpu.simulator.memrefs import MemRef
+from xgpu.simulator.noise import Noise
 from xgpu.simulator.stats import Stats
 from xgpu.simulator.threads import Launch, Threads
 from xgpu.simulator.values import Array
@@ -41,16 +42,14 @@ class Trial:
     """Also that of the kernels which a host function launches."""
     slack: int = 0
     """The gap in elements that dynamic strides and offsets leave."""
-    noise_seed: int | None = None
-    """If it is set, sums get random errors of the size of their rounding."""
+    noise: Noise | None = None
 
 
 def execute(
     function: Function, trial: Trial, max_steps: int, progress: Progress | None, stats: bool = False
 ) -> Outcome:
-    noise = None if trial.noise_seed is None else np.random.default_rng(trial.noise_seed)
     counters = Counters() if stats else None
-    machine = Machine(trial.subgroup_size, max_steps, progress, counters, noise)
+    machine = Machine(trial.subgroup_size, max_steps, progress, counters, trial.noise)
     try:
         with np.errstate(all="ignore"):
             return _execute(machine, function, trial)

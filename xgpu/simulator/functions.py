@@ -6,20 +6,21 @@ from math import prod
 
 from xdsl.dialects.builtin import FunctionType, MemRefType, SymbolRefAttr
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
-from xdsl.traits import SymbolTable
 
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.dispatch import dispatch_block_size
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Fault, SimulationError, StepLimit
+from xgpu.simulator.errors import Fault, SimulationError
+from xgpu.simulator.forecast import Loop
 from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_WORKGROUP_THREADS
 from xgpu.simulator.machine import Machine
 from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import Layout, MemRef
+from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.values import Value
 from xgpu.xdsl_extras.diagnostics import op_name
-from xgpu.xdsl_extras.symbols import is_private_symbol, lookup_symbol, symbol_path
+from xgpu.xdsl_extras.symbols import is_private_symbol, symbol_path
 
 _THREADS_IN_BATCH = 8192
 _WORKGROUPS_IN_BATCH = 64
@@ -124,19 +125,6 @@ def has_body(op: Operation) -> bool:
     return any(block.first_op is not None for region in op.regions for block in region.blocks)
 
 
-def lookup(user: Operation, reference: SymbolRefAttr) -> Operation | None:
-    """The symbol in the closest module that has it."""
-    scope = user.parent_op()
-    while scope is not None:
-        found = scope if scope.has_trait(SymbolTable, value_if_unregistered=False) else None
-        for name in (reference.root_reference, *reference.nested_references):
-            found = lookup_symbol(found, name.data) if found and found.regions else None
-        if found is not None:
-            return found
-        scope = scope.parent_op()
-    return None
-
-
 def run_with_attributions(
     threads: Threads, op: Operation, arguments: Sequence[Value]
 ) -> Sequence[Value]:
@@ -147,6 +135,8 @@ def run_with_attributions(
         _attribution(threads, argument, Space.WORKGROUP if n < in_workgroup else Space.PRIVATE)
         for n, argument in enumerate(op.regions[0].blocks[0].args[len(arguments) :])
     ]
+    if (launch := threads.machine.loops[-1]).values is None:
+        launch.values = threads.values
     return threads.run(op.regions[0], [*arguments, *buffers])
 
 
@@ -174,10 +164,10 @@ def run_grid(
     batches = -(-workgroups // batch)
     if batches > machine.max_steps:
         message = f"a grid of {launch.grid} is past the limit of {machine.max_steps} steps"
-        raise StepLimit.at(op, message)
+        raise Fault.at(op, message)
     results: Sequence[Value] = ()
-    machine.loops.append(trips := [0, batches])
-    for trips[0], start in enumerate(range(0, workgroups, batch)):
+    machine.loops.append(loop := Loop(op, None, batches, machine.steps))
+    for loop.done, start in enumerate(range(0, workgroups, batch)):
         outcome = body(Threads(machine, launch, range(start, min(start + batch, workgroups)), op))
         results = results or outcome
     machine.loops.pop()

@@ -1,7 +1,11 @@
-"""Finds the static size that a dynamic one must equal, as the K of 4x? times 24x4 must be 24."""
+"""Finds which dynamic sizes must be equal, to each other or to a static one.
+
+The K of 4x? times 24x4 must be 24.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
@@ -25,19 +29,26 @@ class ImpliedSizes:
                 self._equal.setdefault(y, []).append(x)
         self._known: dict[_Size, int] = {}
         for number in [each for each in self._equal if isinstance(each, int)]:
-            self._spread(number)
+            self._spread(number, number)
+        self.free = 0
+        """How many sizes `shape_of` has met that may differ from each other."""
 
     def shape_of(self, value: SSAValue, declared: Sequence[int] | None) -> tuple[int, ...]:
-        """An unranked value gets one dimension."""
-        return tuple(
-            self._known.get((value, dim), size) if size == DYNAMIC_INDEX else size
-            for dim, size in enumerate((DYNAMIC_INDEX,) if declared is None else declared)
-        )
+        """The n-th free size is given as `~n`. An unranked value gets one dimension."""
+        sizes = enumerate((DYNAMIC_INDEX,) if declared is None else declared)
+        return tuple(self._size((value, dim)) if n == DYNAMIC_INDEX else n for dim, n in sizes)
 
-    def _spread(self, number: int) -> None:
-        pending: list[_Size] = [number]
+    def _size(self, size: _Size) -> int:
+        if size not in self._known:
+            self._known[size] = ~self.free
+            self._spread(size, ~self.free)
+            self.free += 1
+        return self._known[size]
+
+    def _spread(self, start: _Size, number: int) -> None:
+        pending = [start]
         while pending:
-            for size in self._equal[pending.pop()]:
+            for size in self._equal.get(pending.pop(), ()):
                 if size not in self._known and not isinstance(size, int):
                     self._known[size] = number
                     pending.append(size)
@@ -58,6 +69,16 @@ def _equalities(op: Operation) -> Iterator[tuple[_Size, _Size]]:
             yield from zip(_dims(result), _dims(output), strict=True)
     elif op.name in ("tensor.cast", "memref.cast"):
         yield from zip(_dims(op.operands[0]), _dims(op.results[0]), strict=False)
+    elif op.name == "memref.copy":
+        yield from zip(*map(_dims, op.operands), strict=False)
+    elif op.name == "cf.assert":
+        test = op.operands[0].owner
+        if isinstance(test, arith.CmpiOp) and test.predicate.value.data == 0:
+            x, y = (
+                each if (n := integer_constant(each)) is None or n < 0 else n
+                for each in test.operands
+            )
+            yield x, y
     elif op.name in ("tensor.dim", "memref.dim"):
         dims, dim = _dims(op.operands[0]), integer_constant(op.operands[1])
         if dim is not None and 0 <= dim < len(dims):

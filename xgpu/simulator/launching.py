@@ -8,9 +8,10 @@ from xdsl.ir import Operation
 from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.errors import SimulationError
-from xgpu.simulator.functions import Function, lookup
+from xgpu.simulator.functions import Function
 from xgpu.simulator.ops.gpu import IDS, dimension_of
 from xgpu.simulator.registry import find_model
+from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Dim3, Launch
 from xgpu.xdsl_extras.constants import integer_constant
 

@@ -8,7 +8,6 @@ from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 from xdsl.dialects.builtin import TensorType, VectorType
 from xdsl.dialects.llvm import LLVMArrayType, LLVMStructType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -19,9 +18,10 @@ from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.branches import ControlFlowGraph
 from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, StepLimit, Unsupported
+from xgpu.simulator.forecast import Loop, refuse_if_too_long
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_AGGREGATE_MEMBERS, MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Heap
-from xgpu.simulator.noise import with_noise
+from xgpu.simulator.noise import Noise
 from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Value
@@ -53,14 +53,13 @@ class Machine:
     max_steps: int = DEFAULT_MAX_STEPS
     progress: Progress | None = None
     counters: Counters | None = None
-    noise: np.random.Generator | None = None
-    """If it is set, sums get the errors that another order of their terms might cause."""
+    noise: Noise | None = None
     steps: int = 0
     heap: Heap = field(default_factory=Heap)
     globals: dict[Operation, Value] = field(default_factory=dict)
     printed: list[str] = field(default_factory=list)
-    loops: list[list[int]] = field(default_factory=list)
-    """Trips done and trips in all, for each counted loop or launch under way."""
+    loops: list[Loop] = field(default_factory=list)
+    """The counted loops and launches that are under way, from the outermost in."""
 
     _next_report: int = 0
     _blocks: dict[Block, list[_PreparedOp]] = field(default_factory=dict)
@@ -106,14 +105,15 @@ class Machine:
             message = f"stopped at the limit of {self.max_steps} steps; --max-steps raises it"
             raise StepLimit.at(threads.op, message)
         self._next_report = min(self.steps + _STEPS_BETWEEN_REPORTS, self.max_steps)
+        refuse_if_too_long(threads, self.loops)
         if self.progress is not None:
             fraction = 0.0
-            for done, trips in reversed(self.loops):
-                fraction = (done + fraction) / trips
+            for loop in reversed(self.loops):
+                fraction = (loop.done + fraction) / loop.trips
             self.progress(fraction)
 
 
-def _prepare_block(block: Block, noise: np.random.Generator | None) -> list[_PreparedOp]:
+def _prepare_block(block: Block, noise: Noise | None) -> list[_PreparedOp]:
     prepared = {
         op: _PreparedOp(
             op,
@@ -134,7 +134,7 @@ def _prepare_block(block: Block, noise: np.random.Generator | None) -> list[_Pre
     return list(prepared.values())
 
 
-def _prepare(op: Operation, noise: np.random.Generator | None) -> Step:
+def _prepare(op: Operation, noise: Noise | None) -> Step:
     """An op that cannot be run is an error only once a thread reaches it."""
     try:
         # A tensor that is an argument is held to the limit of memory instead.
@@ -145,7 +145,7 @@ def _prepare(op: Operation, noise: np.random.Generator | None) -> Step:
             elif _member_count(type_) > MAX_AGGREGATE_MEMBERS:
                 raise Unsupported(f"{type_} is past the limit of {MAX_AGGREGATE_MEMBERS} members")
         if (model := find_model(op)) is not None:
-            return model.prepare(op) if noise is None else with_noise(op, model.prepare(op), noise)
+            return model.prepare(op) if noise is None else noise.around(op, model.prepare(op))
         if op.has_trait(IsTerminator, value_if_unregistered=False) and not op.successors:
             return lambda _, *operands: operands
         raise Unsupported(f"the simulator does not model '{op_name(op)}'")

@@ -17,7 +17,7 @@ from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute
 
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import Fault, MisalignedTile, Unsupported
+from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Buffer, Space
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
@@ -88,15 +88,7 @@ def dereference(
     return Target(pointer.buffer, offset, bits & -bits)
 
 
-def dereference_tile(
-    threads: Threads, pointer: Pointer | None, alignment: int, where: Array | None = None
-) -> Target:
-    """As `dereference`, for an instruction that moves a whole tile."""
-    dereference(threads, pointer, 1)
-    try:
-        return dereference(threads, pointer, alignment, where)
-    except Fault as fault:
-        raise MisalignedTile(*fault.diagnostics) from None
+dereference_tile = dereference
 
 
 def words(target: Target, size: int) -> tuple[Scalar, Array]:

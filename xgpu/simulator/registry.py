@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
 
-from xgpu.simulator.values import Value
+from xgpu.simulator.values import Array, Value
 from xgpu.xdsl_extras.diagnostics import op_name
 
 Step = Callable[..., Value]
@@ -16,6 +16,9 @@ Step = Callable[..., Value]
 
 Prepare = Callable[[Any], Step]
 """Reads an op's types and attributes, once, and returns the step that runs it."""
+
+Bounds = Callable[[Any, Sequence[Array]], Sequence[Sequence[Array]]]
+"""From the `Threads` and the operands that are not carried to each start, end and step."""
 
 _PrepareT = TypeVar("_PrepareT", bound=Prepare)
 
@@ -30,7 +33,10 @@ class Model:
     """0 if one thread can run the op; else the subgroup size it needs, or `ANY_SUBGROUP`."""
 
     rounds: bool = False
-    """Whether a float result is rounded. `check` takes its tolerance from such ops."""
+    """Whether a float result is rounded. `check` finds its tolerance by disturbing such ops."""
+
+    bounds: Callable[[Any], Bounds] | None = None
+    """For a counted loop, whose one region runs once for each trip."""
 
     uses_tf32: Callable[[Any], bool] = lambda _: False
 

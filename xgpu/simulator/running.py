@@ -12,11 +12,12 @@ from xgpu.simulator.conventions import with_arrays_for_pointers
 from xgpu.simulator.dispatches import Dispatch
 from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.execution import Outcome, Trial, execute
-from xgpu.simulator.functions import Function, functions_in, lookup
+from xgpu.simulator.functions import Function, functions_in
 from xgpu.simulator.inputs import Flavour, InputSearch
 from xgpu.simulator.launching import Sizes, choose_launch, subgroup_size_of
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Progress
+from xgpu.simulator.symbols import lookup
 
 
 def run(

@@ -126,15 +126,12 @@ def test_an_f16_output_does_not_excuse_an_f16_sum():
     assert check(unrolled, "gpu-lower-to-nvvm-pipeline").equal
 
 
-@pytest.mark.parametrize(
-    ("column", "layout", "equal"),
-    [("%at", "", True), ("%c0", ", strided<[64, 1], offset: ?>", True), ("%c1", "", False)],
-)
-def test_a_tile_gets_aligned_inputs(column, layout, equal):
-    data, tile = f"memref<16x64xf16{layout}>", '!gpu.mma_matrix<16x16xf16, "AOp">'
-    load = f"""%a = gpu.subgroup_mma_load_matrix %m[%c0, {column}] {{leadDimension = 64 : index}}
-        : {data} -> {tile}"""
-    assert check(kernel(f"%m: {data}, %at: index", load), "convert-gpu-to-nvvm").equal == equal
+def test_a_load_that_trusts_an_argument_to_be_aligned_is_caught():
+    def lowered(hint):
+        body = f"%v = vector.load %m[%at] {hint} : memref<64xf32>, vector<4xf32>"
+        return kernel("%m: memref<64xf32>, %at: index", body)
+
+    assert "misaligned" in str(check(lowered(""), lowered("{alignment = 16}")))
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16", "f32"])

@@ -32,7 +32,7 @@ from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results, choose, counted_loop, loop_nest
 from xgpu.simulator.ops.memref import load_block, store_block
 from xgpu.simulator.ops.reductions import Combiner, atomic_kind
-from xgpu.simulator.registry import Step, model, step
+from xgpu.simulator.registry import Bounds, Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import EVERYONE, Array, Index, Value, as_index, from_index
@@ -155,19 +155,28 @@ def _store(op: Operation) -> Step:
     return store
 
 
-@model("affine.for")
-def _for(op: Operation) -> Step:
-    lower_operands, upper_operands, initial = operand_groups(op)
+def _for_bounds(op: Operation) -> Bounds:
+    lower_operands, upper_operands, _ = operand_groups(op)
     lower = _map_evaluator(attribute(op, "lowerBoundMap").data)
     upper = _map_evaluator(attribute(op, "upperBoundMap").data)
-    stride, region = from_index(attribute(op, "step").value.data), op.regions[0]
+    stride = from_index(attribute(op, "step").value.data)
 
-    def loop(threads: Threads, *operands: Value) -> Value:
+    def bounds(threads: Threads, operands: Sequence[Array]) -> list[tuple[Array, ...]]:
         start = reduce(np.maximum, lower(threads, operands[lower_operands]))
         stop = reduce(np.minimum, upper(threads, operands[upper_operands]))
+        return [(start, stop, stride)]
+
+    return bounds
+
+
+@model("affine.for", bounds=_for_bounds)
+def _for(op: Operation) -> Step:
+    bounds_of, initial, region = _for_bounds(op), operand_groups(op)[-1], op.regions[0]
+
+    def loop(threads: Threads, *operands: Value) -> Value:
         results = counted_loop(
             threads,
-            (start, stop, stride),
+            bounds_of(threads, operands)[0],
             lambda index, carried: threads.run(region, (index, *carried)),
             operands[initial],
         )
@@ -183,12 +192,31 @@ def _bounds_evaluator(
     return lambda threads, operands: [reduce(pick, loop(threads, operands)) for loop in loops]
 
 
-@model("affine.parallel", rounds=True)
-def _parallel(op: affine.ParallelOp) -> Step:
+def _parallel_bounds(op: affine.ParallelOp) -> Bounds:
     lowest, highest = parallel_bounds(op)
     lower, upper = _bounds_evaluator(lowest, np.maximum), _bounds_evaluator(highest, np.minimum)
     split = len(lowest.operands)
     strides = [from_index(stride) for stride in integers(attribute(op, "steps"))]
+
+    def bounds(threads: Threads, operands: Sequence[Array]) -> list[tuple[Array, ...]]:
+        starts, stops = lower(threads, operands[:split]), upper(threads, operands[split:])
+        return list(zip(starts, stops, strides, strict=True))
+
+    return bounds
+
+
+def _combined(threads: Threads, combiner: Combiner, total: Array, part: Array) -> Array:
+    result, noise = combiner.combine(total, part), threads.machine.noise
+    if noise is None or not combiner.scalar.is_float or combiner.kind not in ("add", "mul"):
+        return result
+    return noise.added(
+        result, (total, part) if combiner.kind == "add" else (result,), combiner.scalar
+    )
+
+
+@model("affine.parallel", bounds=_parallel_bounds)
+def _parallel(op: affine.ParallelOp) -> Step:
+    bounds_of = _parallel_bounds(op)
     combiners = [
         Combiner(atomic_kind(kind), scalar_of(result))
         for kind, result in zip(attribute(op, "reductions"), op.results, strict=True)
@@ -197,10 +225,9 @@ def _parallel(op: affine.ParallelOp) -> Step:
     def loop(threads: Threads, *operands: Array) -> Value:
         def body(indices: tuple[Array, ...], totals: tuple[Array, ...]) -> list[Array]:
             parts = zip(combiners, totals, threads.run(op.regions[0], indices), strict=True)
-            return [combiner.combine(total, part) for combiner, total, part in parts]
+            return [_combined(threads, *each) for each in parts]
 
-        starts, stops = lower(threads, operands[:split]), upper(threads, operands[split:])
-        bounds = list(zip(starts, stops, strides, strict=True))
+        bounds = bounds_of(threads, operands)
         identities = [combiner.identity() for combiner in combiners]
         return as_results(op, loop_nest(threads, bounds, body, identities))
 

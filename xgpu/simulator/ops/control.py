@@ -15,10 +15,12 @@ from xgpu.simulator.attributes import (
 )
 from xgpu.simulator.branches import Edge
 from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.functions import Function, has_body, lookup
+from xgpu.simulator.forecast import Loop, trip_counts
+from xgpu.simulator.functions import Function, has_body
 from xgpu.simulator.ops.printing import RUNTIME_FUNCTIONS
-from xgpu.simulator.registry import Step, model, step
+from xgpu.simulator.registry import Bounds, Step, model, step
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, from_index, merge
 from xgpu.xdsl_extras.shapes import element_type_of
@@ -51,18 +53,21 @@ def counted_loop(
         raise threads.fault("has a step that is not positive", stuck)
     if lower.size == upper.size == stride.size == 1:
         start, stop, by = lower.item(), upper.item(), max(stride.item(), 1)
-        threads.machine.loops.append(trips := [0, -((start - stop) // by)])
-        for trips[0], index in enumerate(range(start, stop, by)):
+        loop = Loop.begin(threads, -((start - stop) // by))
+        for loop.done, index in enumerate(range(start, stop, by)):
             carried = tuple(body(np.array(index, lower.dtype, ndmin=3), carried))
         threads.machine.loops.pop()
         return carried
     outer, index, going = threads.mask, lower, lower < upper
+    loop = Loop.begin(threads, int((trip_counts(*bounds) * outer).max()))
     while (mask := threads.branch(going)) is not None:
         threads.mask = mask
         yielded = tuple(body(index, carried))
         carried = yielded if mask is outer else merge(mask, yielded, carried)
         following = index + stride
         index, going = following, (index < following) & (following < upper)
+        loop.done += 1
+    threads.machine.loops.pop()
     threads.mask = outer
     return carried
 
@@ -84,24 +89,34 @@ def loop_nest(
     )
 
 
-@model("scf.for")
-def _for(op: Operation) -> Step:
-    scalar, region = scalar_of(op.operands[0]), op.regions[0]
+def _for_bounds(op: Operation) -> Bounds:
+    scalar = scalar_of(op.operands[0])
     read = scalar.signed if attribute(op, "unsignedCmp") is None else scalar.unsigned
+    return lambda _, operands: [[read(bound) for bound in operands[:3]]]
+
+
+@model("scf.for", bounds=_for_bounds)
+def _for(op: Operation) -> Step:
+    scalar, region, bounds_of = scalar_of(op.operands[0]), op.regions[0], _for_bounds(op)
 
     def loop(threads: Threads, *operands: Value) -> Value:
         def body(index: Array, carried: tuple[Value, ...]) -> Sequence[Value]:
             return threads.run(region, (scalar.convert(index), *carried))
 
-        bounds = [read(bound) for bound in operands[:3]]
+        (bounds,) = bounds_of(threads, operands)
         return as_results(op, counted_loop(threads, bounds, body, operands[3:]))
 
     return loop
 
 
-@model("scf.parallel")
+def _parallel_bounds(op: Operation) -> Bounds:
+    limits = operand_groups(op)[:3]
+    return lambda _, operands: list(zip(*(operands[group] for group in limits), strict=True))
+
+
+@model("scf.parallel", bounds=_parallel_bounds)
 def _parallel(op: Operation) -> Step:
-    *limits, initial = operand_groups(op)
+    bounds_of, initial = _parallel_bounds(op), operand_groups(op)[-1]
     terminator = op.regions[0].block.last_op
     reductions = () if terminator is None else terminator.regions
 
@@ -110,24 +125,33 @@ def _parallel(op: Operation) -> Step:
             parts = zip(reductions, totals, threads.run(op.regions[0], indices), strict=True)
             return [threads.run(region, (total, part))[0] for region, total, part in parts]
 
-        bounds = list(zip(*(operands[group] for group in limits), strict=True))
+        bounds = bounds_of(threads, operands)
         return as_results(op, loop_nest(threads, bounds, body, operands[initial]))
 
     return loop
 
 
-@model("scf.forall")
-def _forall(op: Operation) -> Step:
-    if op.results:
-        raise Unsupported("the simulator does not model an 'scf.forall' with shared outputs")
+def _forall_bounds(op: Operation) -> Bounds:
     names = ("staticLowerBound", "staticUpperBound", "staticStep")
     limits = [
         (integers(attribute(op, n)), g) for n, g in zip(names, operand_groups(op), strict=False)
     ]
 
-    def loop(threads: Threads, *operands: Array) -> None:
+    def bounds(_: Threads, operands: Sequence[Array]) -> list[tuple[Array, ...]]:
         sides = (map(from_index, fill_dynamic(static, operands[group])) for static, group in limits)
-        bounds = list(zip(*sides, strict=True))
+        return list(zip(*sides, strict=True))
+
+    return bounds
+
+
+@model("scf.forall", bounds=_forall_bounds)
+def _forall(op: Operation) -> Step:
+    if op.results:
+        raise Unsupported("the simulator does not model an 'scf.forall' with shared outputs")
+    bounds_of = _forall_bounds(op)
+
+    def loop(threads: Threads, *operands: Array) -> None:
+        bounds = bounds_of(threads, operands)
         loop_nest(threads, bounds, lambda indices, _: threads.run(op.regions[0], indices), ())
 
     return loop

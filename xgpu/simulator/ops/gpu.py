@@ -8,12 +8,13 @@ from xdsl.ir import Block, Operation
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.conventions import LoweredFunction
 from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.functions import Function, has_body, lookup, run_grid, run_with_attributions
+from xgpu.simulator.functions import Function, has_body, run_grid, run_with_attributions
 from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.memref import copy
 from xgpu.simulator.registry import ANY_SUBGROUP, Prepare, Step, model, step
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Launch, Threads, first_where
 from xgpu.simulator.values import Array, Index, Value, as_index, from_index
 

@@ -14,6 +14,7 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.dialects.linalg import StructuredView
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.forecast import Loop
 from xgpu.simulator.memrefs import MemRef, require_value_size
 from xgpu.simulator.ops.affine import evaluator
 from xgpu.simulator.ops.control import as_results
@@ -106,8 +107,8 @@ class _LoopNest:
         region = self.view.body.parent
         assert region is not None
         totals = [arrays[n][self._subscript(threads, n, point)] for n in self.outputs]
-        threads.machine.loops.append(trips := [0, prod(extents[dim] for dim in self.inner)])
-        for trips[0], inner in enumerate(product(*(range(extents[dim]) for dim in self.inner))):
+        loop = Loop.begin(threads, prod(extents[dim] for dim in self.inner))
+        for loop.done, inner in enumerate(product(*(range(extents[dim]) for dim in self.inner))):
             for dim, index in zip(self.inner, inner, strict=True):
                 point[dim] = index
             inputs = [

@@ -11,7 +11,7 @@ from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.ops.fragments import Registers, require_lanes, unpack
 from xgpu.simulator.ops.gpu import register_reader
 from xgpu.simulator.ops.nvgpu import WARP, AsyncCopies, load_matrices, mma_sync
-from xgpu.simulator.pointers import Pointer, Target, dereference, dereference_tile, words
+from xgpu.simulator.pointers import Pointer, Target, dereference, words
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads, first_where
@@ -90,12 +90,7 @@ ELEMENTS = {
 }
 
 
-@model(
-    "nvvm.mma.sync",
-    lanes=WARP,
-    rounds=True,
-    uses_tf32=lambda op: op.multiplicand_a_ptx_type.data is MMAType.TF32,
-)
+@model("nvvm.mma.sync", lanes=WARP, rounds=True)
 def _mma_sync(op: nvvm.MmaOp) -> Step:
     lhs, rhs = ELEMENTS[op.multiplicand_a_ptx_type.data], ELEMENTS[op.multiplicand_b_ptx_type.data]
     result, registers, (a, b, c) = scalar_of(op.operand_c[0]), Registers(op), operand_groups(op)
@@ -121,7 +116,7 @@ def _ldmatrix(op: nvvm.LdMatrixOp) -> Step:
 
     def ldmatrix(threads: Threads, pointer: Pointer) -> Value:
         require_lanes(threads, WARP)
-        buffer, offset, _ = dereference_tile(threads, pointer, 16, threads.lane < 8 * count)
+        buffer, offset, _ = dereference(threads, pointer, 16, threads.lane < 8 * count)
         starts = offset // element.dtype.itemsize
         tiles = load_matrices(threads, buffer, element, starts, count, transpose)
         return registers.pack(tiles.reshape(-1, *tiles.shape[-3:]), element)

@@ -1,6 +1,7 @@
 """The vector ops that build and rearrange vectors."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -196,7 +197,10 @@ def _mask(op: Operation) -> Step:
 
     def mask(threads: Threads, where: Array, passthru: Array | None = None) -> Value:
         threads.op = inner
-        result = run(threads, *(threads.values[id(value)] for value in inner.operands), where=where)
+        masked: Step = partial(run, where=where)
+        if (noise := threads.machine.noise) is not None:
+            masked = noise.around(inner, masked)
+        result = masked(threads, *(threads.values[id(value)] for value in inner.operands))
         threads.op = op
         return result if passthru is None else np.where(where, result, passthru)
 
