@@ -33,7 +33,7 @@ def test_dynamic_batch_matmul_with_an_epilogue():
     assert np.array_equal(run(module, [*halves, bias, 0.0]).results[0], np.maximum(a @ b + bias, 0))
     with pytest.raises(Fault, match="shapes do not agree"):
         run(module, [halves[0], halves[1][:, :6], bias, 0.0])
-    assert run(module).results[0].shape == (64, 64, 5)
+    assert run(module).results[0].shape == (64, 32, 5)
 
 
 def test_a_linalg_reduction_rounds_at_every_step():
