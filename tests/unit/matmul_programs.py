@@ -89,6 +89,7 @@ class Place:
     attributes: str
     shape: tuple[int, ...]
     element: str
+    mask_shape: tuple[int, ...]
 
 
 def literal(number, element):
@@ -113,6 +114,7 @@ class Program:
         for loop in random.sample("mnk", random.randint(0, 2)):
             self._extents[loop] *= 2
         self._result_dims = random.choice(["mn", "mn", "nm"])
+        self._raggedness = random.choice([0, 0.3])
         self._body()
         self.text = "\n".join(
             [f"func.func @random({', '.join(self._arguments)}) {{", *self._lines, "return", "}"]
@@ -126,6 +128,8 @@ class Program:
             total = self.random.choice(step)(total)
             if self._chance(0.25):
                 self._write_over_a_read(total)
+            if self._extents["m"] == 32 and self._chance(0.5):
+                total = self._swap_halves(total)
         for _ in range(self.random.randint(0, 2)):
             total = self._combine(total, self._any_tile(shape, element))
         if self._chance(0.08):
@@ -133,7 +137,11 @@ class Program:
             self.refused = True
         if self._chance(0.2):
             total = self._transpose(total)
-        self._write(total, self._place(total.shape, element))
+        if element == "f32" and self._chance(0.2):
+            narrow = Vector("", total.shape, self.random.choice(["f16", "bf16"]))
+            cast = f"arith.truncf {total.name} : {total.type} to {narrow.type}"
+            total = self._like(narrow, cast)
+        self._write(total, self._place(total.shape, total.element))
 
     def _product(self, acc, a=None, a_dims="mk"):
         if a is None:
@@ -147,17 +155,99 @@ class Program:
         (lhs, lhs_dims), (rhs, rhs_dims) = operands
         batch = "z" * len(self._batch)
         loops = self.random.sample(batch + "mnk", len(batch) + 3)
-        maps = [affine_map(loops, batch + dims) for dims in (lhs_dims, rhs_dims, self._result_dims)]
-        iterators = ['"reduction"' if loop == "k" else '"parallel"' for loop in loops]
         kind = "add"
         if self._chance(0.03):
             kind, self.refused = "maxsi" if acc.element == "i32" else "maximumf", True
-        return self._like(
-            acc,
-            f"vector.contract {{indexing_maps = [{', '.join(maps)}], "
-            f"iterator_types = [{', '.join(iterators)}], kind = #vector.kind<{kind}>}} "
-            f"{lhs.name}, {rhs.name}, {acc.name} : {lhs.type}, {rhs.type} into {acc.type}",
+        spelling = self.random.choice(["plain", "plain", "broadcast", "reduction"])
+        dims = [batch + lhs_dims, batch + rhs_dims, batch + self._result_dims]
+        is_reduction = spelling == "reduction" and lhs.element == acc.element and kind == "add"
+        if is_reduction:
+            loops = list(dims[2])
+            loops.insert(self.random.randint(0, len(loops)), "k")
+        if spelling != "plain":
+            lhs, rhs = self._broadcast(lhs, dims[0], loops), self._broadcast(rhs, dims[1], loops)
+            dims[:2] = loops, loops
+        if is_reduction:
+            multiply = "muli" if acc.element == "i32" else "mulf"
+            terms = self._like(lhs, f"arith.{multiply} {lhs.name}, {rhs.name} : {lhs.type}")
+            op = (
+                f"vector.multi_reduction <add>, {terms.name}, {acc.name} [{loops.index('k')}] "
+                f": {terms.type} to {acc.type}"
+            )
+        else:
+            maps = ", ".join(affine_map(loops, each) for each in dims)
+            iterators = ['"reduction"' if loop == "k" else '"parallel"' for loop in loops]
+            op = (
+                f"vector.contract {{indexing_maps = [{maps}], "
+                f"iterator_types = [{', '.join(iterators)}], kind = #vector.kind<{kind}>}} "
+                f"{lhs.name}, {rhs.name}, {acc.name} : {lhs.type}, {rhs.type} into {acc.type}"
+            )
+        if self._chance(self._raggedness):
+            # Where a row or column is masked off, MLIR leaves the result undefined.
+            shape = tuple(self._extents.get(loop, 1) for loop in loops)
+            mask = self._box(shape, [loops.index("k")])
+            op = f"vector.mask {mask.name} {{ {op} }} : {mask.type} -> {acc.type}"
+        return self._like(acc, op)
+
+    def _broadcast(self, tile, dims, loops):
+        """As MLIR's vectoriser gives an operand a dimension for every loop."""
+        dims = [loop for loop in loops if loop not in dims] + list(dims)
+        wide, turned = (
+            Vector("", tuple(self._extents.get(loop, 1) for loop in each), tile.element)
+            for each in (dims, loops)
         )
+        wide = self._like(wide, f"vector.broadcast {tile.name} : {tile.type} to {wide.type}")
+        order = [dims.index(loop) for loop in loops]
+        op = f"vector.transpose {wide.name}, {order} : {wide.type} to {turned.type}"
+        return self._like(turned, op)
+
+    def _box(self, shape, ragged_dims):
+        sizes = [
+            self.random.randint(1, size) if dim in ragged_dims else size
+            for dim, size in enumerate(shape)
+        ]
+        mask = Vector("", shape, "i1")
+        if self._chance(0.3):
+            return self._like(mask, f"vector.constant_mask {sizes} : {mask.type}")
+        operands = [
+            self._argument("index") if dim in ragged_dims and self._chance(0.5) else self._index(x)
+            for dim, x in enumerate(sizes)
+        ]
+        return self._like(mask, f"vector.create_mask {', '.join(operands)} : {mask.type}")
+
+    def _transfer(self, start, end, place, result=""):
+        """The op, perhaps with a mask in one of its two spellings."""
+        if not self._chance(self._raggedness):
+            return f"{start} {end}"
+        mask = Vector("", place.mask_shape, "i1")
+        if self._chance(0.2):
+            mask = Vector(self._argument(mask.type), mask.shape, "i1")
+        else:
+            mask = self._box(mask.shape, range(len(mask.shape)))
+        if self._chance(0.5):
+            return f"{start}, {mask.name} {end}"
+        return f"vector.mask {mask.name} {{ {start} {end} }} : {mask.type}{result}"
+
+    def _swap_halves(self, whole):
+        dim = len(self._batch) + self._result_dims.index("m")
+        sizes = [16 if each == dim else size for each, size in enumerate(whole.shape)]
+        half, strides = Vector("", tuple(sizes), whole.element), [1] * len(sizes)
+        result = self.random.choice([whole, self._splat(whole.shape, whole.element)])
+        for start in self.random.sample([0, 16], self.random.randint(1, 2)):
+            old, new = (
+                [x * (each == dim) for each in range(len(sizes))] for x in (start, 16 - start)
+            )
+            part = self._like(
+                half,
+                f"vector.extract_strided_slice {whole.name} {{offsets = {old}, sizes = {sizes}, "
+                f"strides = {strides}}} : {whole.type} to {half.type}",
+            )
+            result = self._like(
+                whole,
+                f"vector.insert_strided_slice {part.name}, {result.name} "
+                f"{{offsets = {new}, strides = {strides}}} : {half.type} into {whole.type}",
+            )
+        return result
 
     def _loop(self, acc):
         return self._carry([acc], lambda total: [self._product(total)])
@@ -242,20 +332,17 @@ class Program:
         else:
             place = self._place(shape, element, broadcast)
             self._read_places += [] if broadcast else [place]
-        pad, tile = self._name(), Vector(self._name(), shape, element)
-        self._emit(f"{pad} = arith.constant {literal(0, element)} : {element}")
-        self._emit(
-            f"{tile.name} = vector.transfer_read {place.buffer}[{place.indices}], {pad} "
-            f"{place.attributes} : {place.type}, {tile.type}"
-        )
+        pad, tile = self._name(), Vector("", shape, element)
+        self._emit(f"{pad} = arith.constant {literal(1, element)} : {element}")
+        start = f"vector.transfer_read {place.buffer}[{place.indices}], {pad}"
+        end = f"{place.attributes} : {place.type}, {tile.type}"
+        tile = self._like(tile, self._transfer(start, end, place, f" -> {tile.type}"))
         self._tiles.append(tile)
         return tile
 
     def _write(self, tile, place):
-        self._emit(
-            f"vector.transfer_write {tile.name}, {place.buffer}[{place.indices}] "
-            f"{place.attributes} : {tile.type}, {place.type}"
-        )
+        start = f"vector.transfer_write {tile.name}, {place.buffer}[{place.indices}]"
+        self._emit(self._transfer(start, f"{place.attributes} : {tile.type}, {place.type}", place))
 
     def _write_over_a_read(self, product):
         like = product and (product.shape, product.element)
@@ -275,6 +362,9 @@ class Program:
         extents = dict(zip(dims, shape, strict=True))
         sizes = [start + extents.get(dim, 1) for dim, start in enumerate(starts)]
         contiguous = random.choice(dims[-2:])
+        short = contiguous if broadcast else random.choice(dims[-2:])
+        if is_short := self._chance(self._raggedness):
+            sizes[short] -= random.randint(1, extents[short] - 1)
         order = list(range(rank))
         if not self.target.per_lane or self._chance(0.5):
             order.sort(key=lambda dim: dim == contiguous)
@@ -291,11 +381,11 @@ class Program:
             for dim in dims
         ]
         permutation = affine_map([f"d{dim}" for dim in range(rank)], results)
-        attributes = (
-            f"{{permutation_map = {permutation}, in_bounds = [{', '.join(['true'] * len(shape))}]}}"
-        )
+        in_bounds = ", ".join("false" if is_short and dim == short else "true" for dim in dims)
+        attributes = f"{{permutation_map = {permutation}, in_bounds = [{in_bounds}]}}"
+        mask_shape = tuple(extents[dim] for dim in sorted(dims) if f"d{dim}" in results)
         indices = ", ".join(self._index(start) for start in starts)
-        return Place(self._argument(type), type, indices, attributes, shape, element)
+        return Place(self._argument(type), type, indices, attributes, shape, element, mask_shape)
 
     def _splat(self, shape, element):
         tile = Vector("", shape, element)

@@ -98,10 +98,18 @@ def _of_reduction(op: MultiDimReductionOp) -> SumOfProducts | None:
 def _without_broadcasts(sums: SumOfProducts) -> SumOfProducts:
     """Takes from each operand the result's loops along which only the other one changes."""
     lhs, rhs = ({loops[dim] for dim in _changing_dims(value)} for value, loops in sums.operands)
-    unused = (set(sums.result_loops) & loops for loops in (rhs - lhs, lhs - rhs))
+    kept = [loop for loop in sums.result_loops if sums.loops[loop].size > 1]
+    rows, cols = ([loop for loop in kept if loop in only] for only in (lhs - rhs, rhs - lhs))
+    # A loop along which neither changes can stand in for a missing M or N.
+    spare = [
+        x for x in kept if x not in lhs | rhs and all(x in loops for _, loops in sums.operands)
+    ]
+    for free in rows, cols:
+        if not free and spare:
+            free.append(spare.pop(0))
     operands = [
         (value, [None if loop in dropped else loop for loop in loops])
-        for (value, loops), dropped in zip(sums.operands, unused, strict=True)
+        for (value, loops), dropped in zip(sums.operands, (cols, rows), strict=True)
     ]
     return sums._replace(operands=operands)
 

@@ -1,6 +1,7 @@
 """The ops that move a vector to or from a buffer, seen alike."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple, cast
 
 from xdsl.dialects import affine, arith, gpu, scf, vector
@@ -51,10 +52,13 @@ class Transfer(NamedTuple):
     def overlaps_itself(self) -> bool:
         """Whether the static strides may put two elements of the vector in one place."""
         strides = (strides_and_offset(self.memref_type) or ((),))[0]
+        # What lies past the end of a dimension is left out, by a mask or by the bounds.
+        sizes = [size if size >= 0 else inf for size in self.memref_type.get_shape()]
         steps = sorted(
-            (abs(stride), extent)
+            (abs(stride), count)
             for dim, extent in zip(self.view.dims, shape_of(self.vector), strict=True)
-            if strides and dim is not None and extent > 1 and (stride := strides[dim]) is not None
+            if strides and dim is not None and (stride := strides[dim]) is not None
+            if (count := min(extent, sizes[dim])) > 1
         )
         reach = 0
         for stride, extent in steps:

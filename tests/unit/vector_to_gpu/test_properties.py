@@ -18,6 +18,8 @@ from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.verification.verifier import verify
 
 CONTEXT = xgpu.context()
+MATRIX_OPS = ("gpu.subgroup_mma_compute", "nvgpu.mma.sync", "rocdl.mfma", "rocdl.wmma")
+VECTOR_OPS = ("vector.contract", "vector.multi_reduction", "vector.transfer_read", "vector.mask")
 
 
 @pytest.mark.parametrize(
@@ -38,13 +40,11 @@ def test_conversion_keeps_results(targets, seed):
     verify(after)
 
     refusals = [each.message for each in remarks if each.message.startswith("not converted")]
-    # Whether wmma's loads agree in their order is left to chance.
-    may_refuse = target.options == {"chip": "sm_80"} and "cannot mix" in "".join(refusals)
-    assert len(refusals) == (program.refused or may_refuse), refusals
+    assert len(refusals) == program.refused, refusals
     names = {op.name for op in after.walk()}
-    matrix_op = "nvgpu.mma.sync" if target.per_lane else "gpu.subgroup_mma_compute"
-    assert names & {"vector.contract", matrix_op} == {"vector.contract" if refusals else matrix_op}
+    matrix_ops = {name for name in names if name.startswith(MATRIX_OPS)}
+    assert bool(matrix_ops) != program.refused
     if not refusals:
-        assert "vector.transfer_read" not in names
+        assert names.isdisjoint(VECTOR_OPS)
     report = check(before, after)
     assert report.equal, str(report)

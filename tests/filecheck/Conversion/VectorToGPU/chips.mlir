@@ -70,9 +70,8 @@ func.func @tall(%x: memref<32x16xf16>, %w: memref<16x8xf16>, %y: memref<32x8xf32
   return
 }
 
-// WHY:       not converted: 'vector.contract' is 32x32x8, not a multiple of a shape that gpu.subgroup_mma_compute on sm_80 has: 16x16x16, 32x8x16, 8x32x16
 // ALL-LABEL: func @shallow
-// NVIDIA:      vector.contract
+// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
 // CDNA:        compute {{.*}}<32x8xf16, "AOp">, {{.*}}<8x32xf16, "BOp">
 // RDNA:        vector.contract
 func.func @shallow(%x: memref<32x8xf16>, %w: memref<8x32xf16>, %y: memref<32x32xf32>) {
@@ -92,7 +91,7 @@ func.func @shallow(%x: memref<32x8xf16>, %w: memref<8x32xf16>, %y: memref<32x32x
   return
 }
 
-// WHY-NEXT:  not converted: 'vector.contract' computes ui8 x si8 into i32, for which gpu.subgroup_mma_compute on sm_80 has no instruction
+// WHY:       not converted: 'vector.contract' computes ui8 x si8 into i32, for which gpu.subgroup_mma_compute on sm_80 has no instruction
 // ALL-LABEL: func @mixed_signs
 // NVIDIA:      vector.contract
 // CDNA:        vector.contract
@@ -116,10 +115,8 @@ func.func @mixed_signs(%x: memref<16x32xi8>, %w: memref<32x16xi8>, %y: memref<16
   return
 }
 
-// NVIDIA's wmma would truncate these to tf32.
-// WHY-NEXT:  not converted: 'vector.contract' computes f32 x f32 into f32
 // ALL-LABEL: func @full_floats
-// NVIDIA:      vector.contract
+// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
 // CDNA-COUNT-2: compute {{.*}}<16x4xf32, "AOp">, {{.*}}<4x16xf32, "BOp">
 // RDNA:        vector.contract
 func.func @full_floats(%x: memref<16x8xf32>, %w: memref<8x16xf32>, %y: memref<16x16xf32>) {
@@ -138,9 +135,8 @@ func.func @full_floats(%x: memref<16x8xf32>, %w: memref<8x16xf32>, %y: memref<16
   return
 }
 
-// WHY-NEXT:  not converted: 'vector.transfer_read' has a stride of 40 bytes, and sm_80 needs a multiple of 16
 // ALL-LABEL: func @odd_stride
-// NVIDIA:      vector.contract
+// NVIDIA:      load_matrix {{.*}}<workgroup>> -> {{.*}}"AOp">
 // CDNA:        leadDimension = 20
 // RDNA:        leadDimension = 20
 func.func @odd_stride(%x: memref<16x20xf16>, %w: memref<16x16xf16>, %y: memref<16x16xf32>) {
@@ -160,9 +156,8 @@ func.func @odd_stride(%x: memref<16x20xf16>, %w: memref<16x16xf16>, %y: memref<1
   return
 }
 
-// WHY-NEXT:  not converted: 'vector.transfer_read' starts at an offset that is not a multiple of 32 bytes
 // ALL-LABEL: func @odd_start
-// NVIDIA:      vector.contract
+// NVIDIA:      load_matrix {{.*}}<workgroup>> -> {{.*}}"AOp">
 // CDNA:        compute
 // RDNA:        compute
 func.func @odd_start(%x: memref<16x32xf16>, %w: memref<16x16xf16>, %y: memref<16x16xf32>) {
@@ -183,9 +178,8 @@ func.func @odd_start(%x: memref<16x32xf16>, %w: memref<16x16xf16>, %y: memref<16
   return
 }
 
-// WHY-NEXT:  not converted: 'arith.addf' joins inputs loaded by rows and by columns
 // ALL-LABEL: func @tile_plus_its_transpose
-// NVIDIA:      vector.contract
+// NVIDIA:      nvgpu.mma.sync
 // CDNA:        compute
 // RDNA:        compute
 func.func @tile_plus_its_transpose(%x: memref<16x16xf16>) {

@@ -1,19 +1,19 @@
-// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true}' 2>&1 | filecheck %s --check-prefix=TF32
-// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true remarks=false}' 2>&1 | filecheck %s --check-prefix=QUIET
-// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true allow-tf32=false}' 2>&1 | filecheck %s --check-prefix=EXACT
-// RUN: not xdsl-opt %s -p 'convert-vector-to-gpu{chip=sm_80 strict=true}' 2>&1 | filecheck %s --check-prefix=STRICT
+// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true}' 2>&1 | filecheck %s --check-prefix=EXACT
+// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true allow-tf32=true}' | filecheck %s --check-prefix=TF32
+// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{allow-tf32=true}' | filecheck %s --check-prefix=WMMA
+// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{chip=sm_75 remarks=false}' 2>&1 | filecheck %s --check-prefix=QUIET
+// RUN: not xdsl-opt %s -p 'convert-vector-to-gpu{chip=sm_75 strict=true}' 2>&1 | filecheck %s --check-prefix=STRICT
 // RUN: not xdsl-opt %s -p 'convert-vector-to-gpu{chip=sm_12}' 2>&1 | filecheck %s --check-prefix=CHIP
 // RUN: not xgpu-opt %s --convert-vector-to-gpu='chip=gfx942 use-nvgpu=true' 2>&1 | filecheck %s --check-prefix=AMD
 
-// TF32: options.mlir:31:8: remark: 'vector.contract' has f32 inputs, which mma.sync truncates to tf32
-// TF32-NOT: remark
-// TF32-COUNT-4: nvgpu.mma.sync
+// EXACT-NOT: remark
+// EXACT-COUNT-4: nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
+
+// TF32-COUNT-4: nvgpu.mma.sync{{.*}} tf32Enabled}
+// WMMA: gpu.subgroup_mma_compute {{.*}} {xgpu.allow_tf32}
 
 // QUIET-NOT: remark
-// QUIET: nvgpu.mma.sync
-
-// EXACT: options.mlir:31:8: remark: not converted: 'vector.contract' has f32 inputs
-// EXACT-NOT: nvgpu.mma.sync
+// QUIET: vector.contract
 
 // STRICT-NOT: Traceback
 // STRICT: options.mlir:31:8: error: not converted: 'vector.contract' computes f32 x f32 into f32

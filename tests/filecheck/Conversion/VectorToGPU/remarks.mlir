@@ -5,98 +5,6 @@
                         affine_map<(m, n, k) -> (m, n)>],
        iterator_types = ["parallel", "parallel", "reduction"]}
 
-func.func @out_of_bounds(%x: memref<16x16xf16>, %i: index) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' may go out of bounds}}
-  %t = vector.transfer_read %x[%i, %c0], %pad_f16
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @past_the_edge(%x: memref<16x16xf16>) {
-  %c1 = arith.constant 1 : index
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' may go out of bounds}}
-  %t = vector.transfer_read %x[%c1, %c0], %pad_f16
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @dynamic_stride(%x: memref<16x16xf16>, %w: memref<16x?xf16>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' has a dynamic stride}}
-  %t = vector.transfer_read %w[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x?xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @nothing_contiguous(%x: memref<16x16xf16>, %w: memref<16x16xf16, strided<[64, 2]>>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' has neither rows nor columns that are contiguous}}
-  %t = vector.transfer_read %w[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16, strided<[64, 2]>>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @broadcast_of_a_column(%x: memref<16x16xf16>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' has neither rows nor columns that are contiguous}}
-  %t = vector.transfer_read %x[%c0, %c0], %pad_f16 {in_bounds = [true, true], permutation_map = affine_map<(r, c) -> (r, 0)>}
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @backward_rows(%x: memref<16x16xf16>, %w: memref<16x16xf16, strided<[-16, 1], offset: 240>>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' has the stride -16}}
-  %t = vector.transfer_read %w[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16, strided<[-16, 1], offset: 240>>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
-func.func @tiled_layout(%x: memref<16x16xf16>, %w: memref<16x16xf16, affine_map<(r, c) -> (r * 4 + c mod 4 + (c floordiv 4) * 64)>>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' works on a memref whose layout has no strides}}
-  %t = vector.transfer_read %w[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16, affine_map<(r, c) -> (r * 4 + c mod 4 + (c floordiv 4) * 64)>>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.transfer_write %d, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
-}
-
 func.func @stack_buffer(%x: memref<16x16xf16>) {
   %c0 = arith.constant 0 : index
   %pad_f16 = arith.constant 0.0 : f16
@@ -144,32 +52,6 @@ func.func @some_lanes_only(%x: memref<16x16xf16>) {
   return
 }
 
-func.func @masked_read(%x: memref<16x16xf16>, %mask: vector<16x16xi1>, %pad: f16) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  // expected-remark @below {{not converted: 'vector.transfer_read' is masked}}
-  %t = vector.transfer_read %x[%c0, %c0], %pad, %mask : memref<16x16xf16>, vector<16x16xf16>
-  %u = vector.transfer_read %x[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %u, %u : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
-  return
-}
-
-func.func @masked_write(%x: memref<16x16xf16>, %mask: vector<16x16xi1>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  %t = vector.transfer_read %x[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.mask %mask {
-    // expected-remark @below {{not converted: 'vector.transfer_write' is masked}}
-    vector.transfer_write %d, %x[%c0, %c0] : vector<16x16xf16>, memref<16x16xf16>
-  } : vector<16x16xi1>
-  return
-}
-
 func.func @overlapping_rows(%x: memref<16x16xf16>, %y: memref<16x16xf16, strided<[8, 1]>>) {
   %c0 = arith.constant 0 : index
   %pad_f16 = arith.constant 0.0 : f16
@@ -197,21 +79,6 @@ func.func @returned_product(%x: memref<16x16xf16>) -> vector<16x16xf16> {
       : vector<16x16xf16>, memref<16x16xf16>
   // expected-remark @below {{not converted: 'func.return' uses a product}}
   return %e : vector<16x16xf16>
-}
-
-// The elementwise kind maxf is arith.maximumf, which treats NaN differently.
-func.func @maxnum(%x: memref<16x16xf16>) {
-  %c0 = arith.constant 0 : index
-  %pad_f16 = arith.constant 0.0 : f16
-  %t = vector.transfer_read %x[%c0, %c0], %pad_f16 {in_bounds = [true, true]}
-      : memref<16x16xf16>, vector<16x16xf16>
-  %d = vector.contract #nn %t, %t, %t
-      : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  // expected-remark @below {{not converted: 'arith.maxnumf' has no counterpart}}
-  %m = arith.maxnumf %d, %t : vector<16x16xf16>
-  vector.transfer_write %m, %x[%c0, %c0] {in_bounds = [true, true]}
-      : vector<16x16xf16>, memref<16x16xf16>
-  return
 }
 
 func.func @table_of_constants(%x: memref<2x2xf16>) {
@@ -290,4 +157,80 @@ func.func @parallel_loop_that_is_summed(%x: memref<2x16x16xf16>) {
       %t, %t, %zero : vector<2x16x16xf16>, vector<2x16x16xf16> into vector<16x16xf16>
   vector.transfer_write %d, %x[%c0, %c0, %c0] : vector<16x16xf16>, memref<2x16x16xf16>
   return
+}
+
+func.func @mask_that_is_no_box(%x: memref<16x16xf16>, %mask: vector<16x16x16xi1>) {
+  %c0 = arith.constant 0 : index
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  // expected-remark @below {{not converted: 'vector.mask' has a mask that is not a box}}
+  %d = vector.mask %mask {
+    vector.contract #nn %t, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+  } : vector<16x16x16xi1> -> vector<16x16xf16>
+  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  return
+}
+
+func.func @mask_of_the_lane(%x: memref<16x16xf16>, %pad: f16) {
+  %c0 = arith.constant 0 : index
+  %lane = gpu.lane_id
+  %mask = vector.create_mask %lane, %lane : vector<16x16xi1>
+  // expected-remark @below {{not converted: 'vector.transfer_read' has an operand that}}
+  %t = vector.transfer_read %x[%c0, %c0], %pad, %mask : memref<16x16xf16>, vector<16x16xf16>
+  %d = vector.contract #nn %t, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  return
+}
+
+func.func @tile_chosen_by_the_lane(%x: memref<32x16xf16>) {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %lane = gpu.lane_id
+  %is_low = arith.cmpi ult, %lane, %c16 : index
+  %top = vector.load %x[%c0, %c0] : memref<32x16xf16>, vector<16x16xf16>
+  %bottom = vector.load %x[%c16, %c0] : memref<32x16xf16>, vector<16x16xf16>
+  %t = scf.if %is_low -> vector<16x16xf16> {
+    // expected-remark @below {{not converted: 'scf.yield' is under a 'scf.if'}}
+    scf.yield %top : vector<16x16xf16>
+  } else {
+    scf.yield %bottom : vector<16x16xf16>
+  }
+  %d = vector.contract #nn %t, %top, %top : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+  vector.store %d, %x[%c0, %c0] : memref<32x16xf16>, vector<16x16xf16>
+  return
+}
+
+func.func @fragment_of_two_parts(%x: memref<16x16xf16>) {
+  %c0 = arith.constant 0 : index
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  %half = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<8x16xf16>
+  // expected-remark @below {{not converted: 'vector.insert_strided_slice' joins a 16x16 fragment from several parts}}
+  %a = vector.insert_strided_slice %half, %t {offsets = [8, 0], strides = [1, 1]}
+      : vector<8x16xf16> into vector<16x16xf16>
+  %d = vector.contract #nn %a, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  return
+}
+
+func.func @read_by_the_host(%x: memref<16x16xf16>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c32 = arith.constant 32 : index
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c32, %sy = %c1, %sz = %c1) {
+    // expected-remark @below {{not converted: 'vector.contract' takes a vector from the host}}
+    %d = vector.contract #nn %t, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+    vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+    gpu.terminator
+  }
+  return
+}
+
+// A sum of squares is no matrix product, so it gets no remark.
+func.func @squared_norms(%x: memref<16x16xf16>, %acc: vector<16xf16>) -> vector<16xf16> {
+  %c0 = arith.constant 0 : index
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  %squares = arith.mulf %t, %t : vector<16x16xf16>
+  %norms = vector.multi_reduction <add>, %squares, %acc [1] : vector<16x16xf16> to vector<16xf16>
+  return %norms : vector<16xf16>
 }

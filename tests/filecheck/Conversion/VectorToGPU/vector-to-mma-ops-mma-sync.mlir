@@ -173,7 +173,7 @@ func.func @halves_column_major(%x: memref<64x64xf16, #gpu.address_space<workgrou
 // CHECK-LABEL: func @tf32_four_deep
 // CHECK:         nvgpu.ldmatrix %arg0{{.*}} {numTiles = 2 : i32, transpose = false} {{.*}} -> vector<2x1xf32>
 // CHECK:         memref.load %arg1
-// CHECK:         {mmaShape = [16, 8, 4], tf32Enabled}
+// CHECK:         {mmaShape = [16, 8, 4]}
 func.func @tf32_four_deep(%x: memref<64x64xf32, #gpu.address_space<workgroup>>, %w: memref<64x64xf32, #gpu.address_space<workgroup>>, %y: memref<64x64xf32>) {
   %c0 = arith.constant 0 : index
   %pad_f32 = arith.constant 0.0 : f32
@@ -192,7 +192,7 @@ func.func @tf32_four_deep(%x: memref<64x64xf32, #gpu.address_space<workgroup>>, 
 // CHECK-LABEL: func @tf32_eight_deep
 // CHECK:         nvgpu.ldmatrix %arg0{{.*}} {numTiles = 4 : i32, transpose = false}
 // CHECK-COUNT-2: memref.load %arg1
-// CHECK:         {mmaShape = [16, 8, 8], tf32Enabled}
+// CHECK:         {mmaShape = [16, 8, 8]}
 func.func @tf32_eight_deep(%x: memref<64x64xf32, #gpu.address_space<workgroup>>, %w: memref<64x64xf32, #gpu.address_space<workgroup>>, %y: memref<64x64xf32>) {
   %c0 = arith.constant 0 : index
   %pad_f32 = arith.constant 0.0 : f32
@@ -211,7 +211,7 @@ func.func @tf32_eight_deep(%x: memref<64x64xf32, #gpu.address_space<workgroup>>,
 // CHECK-LABEL: func @tf32_column_major
 // CHECK-COUNT-4: memref.load %arg0
 // CHECK:         nvgpu.ldmatrix %arg1{{.*}} {numTiles = 2 : i32, transpose = false}
-// CHECK:         {mmaShape = [16, 8, 8], tf32Enabled}
+// CHECK:         {mmaShape = [16, 8, 8]}
 func.func @tf32_column_major(%x: memref<64x64xf32, #gpu.address_space<workgroup>>, %w: memref<64x64xf32, #gpu.address_space<workgroup>>, %y: memref<64x64xf32>) {
   %c0 = arith.constant 0 : index
   %pad_f32 = arith.constant 0.0 : f32

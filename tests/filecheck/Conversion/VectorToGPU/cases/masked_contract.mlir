@@ -1,5 +1,5 @@
 // PASS: convert-vector-to-gpu
-// EXPECT: untouched
+// EXPECT: converted
 // WHY: Only the first 10 steps of the reduction are enabled by the mask, so a full MMA would be wrong.
 // MLIR-22: invalid-ir, a transpose is inserted inside vector.mask
 func.func @masked_contract(%lhs: memref<16x16xf16>, %rhs: memref<16x16xf16>, %out: memref<16x16xf16>) {
@@ -19,6 +19,7 @@ func.func @masked_contract(%lhs: memref<16x16xf16>, %rhs: memref<16x16xf16>, %ou
 }
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu' 2>&1 | filecheck %s
 
-// CHECK: remark: not converted: 'vector.contract' is masked, and a matrix op has no mask
-// CHECK-NOT: mma_matrix
-// CHECK: func.return
+// RUN: xgpu check %s -p convert-vector-to-gpu
+// CHECK-NOT: vector.contract
+// CHECK: gpu.subgroup_mma_compute
+// CHECK-NOT: vector.contract

@@ -17,6 +17,6 @@ func.func @narrowed_result(%lhs: memref<16x16xf16>, %rhs: memref<16x16xf16>, %ou
 }
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu' 2>&1 | filecheck %s
 
-// CHECK: remark: not converted: 'arith.truncf' has no counterpart in gpu.subgroup_mma_elementwise
-// CHECK-NOT: mma_matrix
-// CHECK: func.return
+// CHECK-NOT: vector.contract
+// CHECK: gpu.subgroup_mma_compute
+// CHECK-NOT: vector.contract

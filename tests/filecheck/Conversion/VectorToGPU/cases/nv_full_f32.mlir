@@ -1,6 +1,6 @@
 // PASS: convert-vector-to-gpu{use-nvgpu=true}
 // EXPECT: either
-// WHY: mma.sync truncates f32 inputs to tf32, so converting this loses precision and the user must be told.
+// WHY: mma.sync truncates f32 inputs to tf32, so this must not be converted to that instruction alone.
 // MLIR-22: ok, but says nothing of tf32
 func.func @nv_full_f32(%lhs: memref<16x8xf32>, %rhs: memref<8x8xf32>, %out: memref<16x8xf32>) {
   %c0 = arith.constant 0 : index
@@ -16,7 +16,6 @@ func.func @nv_full_f32(%lhs: memref<16x8xf32>, %rhs: memref<8x8xf32>, %out: memr
 }
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true}' 2>&1 | filecheck %s
 
-// CHECK: remark: 'vector.contract' has f32 inputs, which mma.sync truncates to tf32; allow-tf32=false leaves it
 // CHECK-NOT: vector.contract
-// CHECK: nvgpu.mma.sync
+// CHECK: nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
 // CHECK-NOT: vector.contract
