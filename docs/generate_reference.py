@@ -49,8 +49,8 @@ def reference() -> str:
     lines = [
         "# Reference\n\nGenerated from the code by `docs/generate_reference.py`.\n\n## Passes\n"
     ]
-    for _, factory in sorted(XGPU_UNIVERSE.all_passes.items()):
-        lines += pass_section(factory())
+    for name in sorted(PASSES):
+        lines += pass_section(XGPU_UNIVERSE.all_passes[name]())
     lines += ["## Ops\n\nThese are the ops that xgpu adds to xDSL's, or widens to MLIR's.\n"]
     return "\n".join([*lines, *dialect_sections()])
 

@@ -1,14 +1,18 @@
 """The entry point through which xDSL finds xgpu. Nothing is imported until it is used."""
 
+import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pkgutil import resolve_name
+from types import FrameType
 from typing import Any
 
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
 from xgpu.xdsl_extras.definition.dialect_extension import extended
 from xgpu.xdsl_extras.verification.tree_checks import add_tree_check
+from xgpu.xdsl_extras.wrapping import wrap_on_import
 
 DIALECTS = {
     "affine": "dialects.affine:Affine",
@@ -70,27 +74,21 @@ _TARGETS = {
     "upstream": "targets.upstream:UpstreamTarget",
 }
 
-# xDSL's passes that would read the bounds of an `scf.for unsigned` as signed.
-_LOOP_PASSES = {
-    "convert-scf-to-cf",
-    "convert-scf-to-riscv-scf",
-    "convert-scf-to-x86-scf",
-    "loop-hoist-memref",
-    "scf-for-loop-flatten",
-    "scf-for-loop-range-folding",
-    "scf-for-loop-unroll",
+MLIR_OPT_NAMES = {
+    "test-fold-arith-extf-into-vector-contract-patterns": "fold-arith-extf-into-vector-contract",
+    "test-gpu-rewrite": "gpu-rewrite",
 }
+"""The passes that mlir-opt knows by another name."""
 
 
-def _lazy(path: str, *arguments: object) -> Callable[[], Any]:
-    """A factory of the named object or, given arguments, of what it returns for them."""
+def _lazy(path: str) -> Callable[[], Any]:
+    """A factory of the named object."""
 
     def factory() -> Any:
         from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
 
         with formats_deferred():
-            found = resolve_name(f"xgpu.{path}")
-        return found(*arguments) if arguments else found
+            return resolve_name(f"xgpu.{path}")
 
     return factory
 
@@ -102,13 +100,35 @@ def _unclaimed(
     return {name: _lazy(path) for name, path in paths.items() if name not in stock}
 
 
+def _renamed(name: str) -> type:
+    original = _lazy(PASSES[MLIR_OPT_NAMES[name]])()
+    return type(original.__name__, (original,), {"name": name, "__doc__": original.__doc__})
+
+
+def _driver_of_the_command() -> object | None:
+    """The driver that is loading its plugins, if this process is the `xdsl-opt` command."""
+    frames: list[FrameType] = []
+    frame = inspect.currentframe()
+    while frame is not None:
+        frames.append(frame)
+        frame = frame.f_back
+    for constructor, main, script in zip(frames, frames[1:], frames[2:], strict=False):
+        module = getattr(main.f_globals.get("__spec__"), "name", None)
+        if (module, main.f_code.co_name) == ("xdsl.tools.xdsl_opt", "main"):
+            is_command = script.f_locals is vars(sys.modules["__main__"])
+            return constructor.f_locals.get("self") if is_command else None
+    return None
+
+
 def _install() -> Universe:
     dialects = XDSL_UNIVERSE.all_dialects
     for name in DIALECTS.keys() & dialects.keys():
         dialects[name] = partial(extended, dialects[name], _lazy(DIALECTS[name]))
     passes = XDSL_UNIVERSE.all_passes
-    for name in _LOOP_PASSES & passes.keys():
-        passes[name] = _lazy("transforms.unsigned_loops:minding_unsigned_loops", passes[name])
+    passes["lower-affine"] = _lazy("xdsl_fixes.affine:LowerAffinePass")
+    wrap_on_import(resolve_name("xgpu.xdsl_fixes:FIXES"))
+    if (driver := _driver_of_the_command()) is not None:
+        resolve_name("xgpu.tools.xdsl_opt:take_over")(driver)
     XDSL_UNIVERSE.all_frontends["mlir"] = _lazy("xdsl_extras.xdsl_opt:MLIRFrontend")
     # A pass may build affine ops in a module that had none, and so never load the dialect.
     add_tree_check(
@@ -116,7 +136,8 @@ def _install() -> Universe:
     )
     return Universe(
         all_dialects=_unclaimed(DIALECTS, dialects),
-        all_passes=_unclaimed(PASSES, passes),
+        all_passes=_unclaimed(PASSES, passes)
+        | {name: partial(_renamed, name) for name in MLIR_OPT_NAMES if name not in passes},
         all_targets=_unclaimed(_TARGETS, XDSL_UNIVERSE.all_targets),
     )
 

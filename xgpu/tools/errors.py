@@ -2,7 +2,8 @@
 
 import argparse
 import os
-from typing import NoReturn
+import re
+from typing import Any, NoReturn
 
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -12,6 +13,11 @@ class CommandError(Exception):
 
 
 class ArgumentParser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any):
+        super().__init__(**settings)
+        # argparse takes `-1e-3`, `-0x10` and `-inf` for options.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
+
     def error(self, message: str) -> NoReturn:
         raise CommandError(f"{message} (see '{self.prog} --help')")
 
@@ -24,10 +30,13 @@ def cause(error: Exception) -> str:
     match error:
         case CommandError() | DiagnosticException():
             return str(error)
+        case NotImplementedError() if error.args:  # How xDSL's passes and targets refuse.
+            return f"NotImplementedError: {error}"
         case OSError(strerror=str(reason)):
             return reason if error.filename is None else f"{error.filename}: {reason}"
         case MemoryError():
             return "out of memory"
         case _:
-            fault = f"{type(error).__name__}: {error}".removesuffix(": ")
+            first_line = str(error).partition("\n")[0]  # Some hold a whole module.
+            fault = f"{type(error).__name__}: {first_line}".removesuffix(": ")
             return f"internal fault ({fault}); set XGPU_TRACEBACK=1 to see where"

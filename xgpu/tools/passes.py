@@ -3,23 +3,20 @@
 import dataclasses
 import difflib
 import re
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, get_type_hints
 
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 from xdsl.utils.hints import isa, type_repr
 
-from xgpu.tools.errors import CommandError
+from xgpu.tools.errors import CommandError, cause
+from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 from xgpu.xdsl_extras.plugin_context import multiverse
-
-MLIR_OPT_NAMES = {
-    "lower-affine": "xgpu-lower-affine",
-    "test-fold-arith-extf-into-vector-contract-patterns": "fold-arith-extf-into-vector-contract",
-    "test-gpu-rewrite": "gpu-rewrite",
-}
-"""The passes that mlir-opt knows by another name."""
+from xgpu.xdsl_extras.positions import span_of
 
 IREE_PREFIX = "iree-codegen-llvmgpu-"
 IREE_PASSES = [
@@ -62,6 +59,16 @@ def build_pass(name: str, options: str) -> ModulePass:
         return pass_class(**arguments)
     except (ValueError, DiagnosticException) as error:
         raise CommandError(f"pass '{name}': {error}") from error
+
+
+def pass_failure(failed: ModulePass, error: Exception) -> LocatedError:
+    """An exception that left a pass, placed at the op that the pass had come to."""
+    if isinstance(error, LocatedError):
+        return error
+    ops = [frame.f_locals.get("op") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    spans = (span_of(op) for op in reversed(ops) if isinstance(op, Operation))
+    span = next((span for span in spans if span is not None), None)
+    return LocatedError(Diagnostic("error", f"pass '{failed.name}' failed: {cause(error)}", span))
 
 
 def option_types(pass_class: type[ModulePass]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
 
 import xgpu
-from xgpu.tools.errors import CommandError, cause, wants_traceback
-from xgpu.tools.passes import MLIR_OPT_NAMES, build_pass
+from xgpu.tools.errors import CommandError, wants_traceback
+from xgpu.tools.passes import build_pass, pass_failure
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_NESTING
 from xgpu.xdsl_extras.verification.verifier import verify
@@ -70,18 +70,10 @@ class Pipeline:
             verify(module)
 
 
-def parse_pipeline(
-    text: str, *, mlir_opt_names: bool = False, preset: Mapping[str, str] | None = None
-) -> Pipeline:
-    """Raises `CommandError`.
-
-    mlir-opt's names for passes count where asked for, and always inside `builtin.module(...)`.
-    `preset` gives options by pass name, which those in `text` override.
-    """
-    rooted = _ROOT.match(text) is not None
-    renamed = MLIR_OPT_NAMES if rooted or mlir_opt_names else {}
-    steps = _PipelineParser(text, renamed, preset or {}).parse()
-    if rooted and len(steps) == 1 and isinstance(steps[0], Nested):
+def parse_pipeline(text: str, *, preset: Mapping[str, str] | None = None) -> Pipeline:
+    """Raises `CommandError`. `preset` gives options by pass name, which `text` overrides."""
+    steps = _PipelineParser(text, preset or {}).parse()
+    if _ROOT.match(text) and len(steps) == 1 and isinstance(steps[0], Nested):
         return Pipeline(steps[0].steps)
     return Pipeline(steps)
 
@@ -89,7 +81,6 @@ def parse_pipeline(
 @dataclass
 class _PipelineParser:
     text: str
-    renamed: Mapping[str, str]
     preset: Mapping[str, str]
     position: int = 0
     depth: int = 0
@@ -114,7 +105,6 @@ class _PipelineParser:
         options = self._match(_OPTIONS) or ""
         if self.text.startswith("{", self.position):
             raise self._expected("options that end in '}'")
-        name = self.renamed.get(name, name)
         return build_pass(name, f"{self.preset.get(name, '')} {options}")
 
     def _nested(self, anchor: str) -> Nested:
@@ -175,4 +165,4 @@ def _run(step: ModulePass | Nested, ctx: Context, op: Operation) -> None:
         except Exception as error:
             if wants_traceback():
                 raise
-            raise LocatedError.at(op, f"pass '{step.name}' failed: {cause(error)}") from error
+            raise pass_failure(step, error) from error

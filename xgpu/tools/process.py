@@ -9,30 +9,35 @@ from typing import Any
 from xgpu.tools.errors import CommandError, cause, wants_traceback
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def run_command(program: str, body: Callable[[], int], error_status: int = 1) -> int:
     """The exit status of `body`. Setting XGPU_TRACEBACK=1 lets its exceptions through."""
-    _prepare_streams()
+    prepare_streams()
     try:
         try:
             return body()
         finally:
             sys.stdout.flush()
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:  # The reader has left, as `head` does.
         return error_status
     except Exception as error:
         if wants_traceback():
             raise
-        message = error if isinstance(error, LocatedError) else f"{program}: error: {cause(error)}"
-        print(message, file=sys.stderr)
+        show_error(program, error)
         return error_status
 
 
-def _prepare_streams() -> None:
+def show_error(program: str, error: Exception) -> None:
+    message = error if isinstance(error, LocatedError) else f"{program}: error: {cause(error)}"
+    print(message, file=sys.stderr)
+
+
+def prepare_streams() -> None:
+    """Makes a standard stream that is closed or full fail with a short error, and only once."""
     # Python leaves a closed stream as None. Opened the wrong way round, it fails when it is used.
     sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY), "r")
     if sys.stdout is None:

@@ -1,7 +1,6 @@
 """Runs a function or kernel on the simulator. With --chip, it is compiled first."""
 
 import argparse
-import io
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from xgpu.simulator.values import Array
 from xgpu.tools.compilation import add_compilation_arguments
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, read_module, write_output
+from xgpu.tools.npy import npy_bytes
 from xgpu.tools.simulation import add_simulation_arguments, simulation_options
 
 _ELEMENTS_SHOWN = 6
@@ -52,14 +52,15 @@ def execute(args: argparse.Namespace) -> int:
     buffers = [p.position for p in parameters_of(function) if p.is_buffer]
     arrays = {f"arg{n}": outcome.arguments[n] for n in buffers}
     arrays |= {f"result{n}": result for n, result in enumerate(outcome.results)}
-    if args.output is not None:
-        args.output.mkdir(parents=True, exist_ok=True)
-    for name, array in arrays.items():
-        if args.output is None:
+    if args.output is None:
+        for name, array in arrays.items():
             print(f"{name}: {_summary(array)}")
-        else:
-            np.save(file := io.BytesIO(), array)
-            write_output(str(args.output / f"{name}.npy"), file.getvalue())
+    else:
+        # An array may be mapped from one of the files that are about to be written.
+        files = {args.output / f"{name}.npy": npy_bytes(array) for name, array in arrays.items()}
+        args.output.mkdir(parents=True, exist_ok=True)
+        for file, content in files.items():
+            write_output(str(file), content)
     if outcome.stats is not None:
         print(outcome.stats)
     return 0

@@ -7,11 +7,11 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.tools.errors import CommandError
+from xgpu.tools.npy import read_array
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 
@@ -80,8 +80,7 @@ def _read_input(position: int, text: str) -> ArrayLike:
         with suppress(ValueError):
             return parse(text)
     try:
-        # Mapping the file refuses a wrong shape without reading, and never unpickles.
-        return np.lib.format.open_memmap(text, mode="r")
+        return read_array(text)
     except (OSError, ValueError, EOFError) as error:
         reason = (
             error.strerror

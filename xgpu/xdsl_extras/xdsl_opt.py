@@ -76,6 +76,7 @@ class _ModuleVerifier:
 
 def _with_short_form(stock: Exception, located: LocatedError) -> Exception:
     """Marks xDSL's exception to be shown as the located error, if the verdict was xgpu's."""
+    vars(stock)["located"] = located  # The xdsl-opt command shows it for xDSL's verdicts too.
     is_ours = isinstance(stock, ExplainedError | UnknownOpError)
     if is_ours or _passes_through_our_dialects(stock.__traceback__):
         vars(stock)["short_form"] = located

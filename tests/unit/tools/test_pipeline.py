@@ -3,12 +3,14 @@ from dataclasses import dataclass
 import pytest
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.passes import ModulePass
+from xdsl.xdsl_opt_main import xDSLOptMain
 
 import xgpu
 from xgpu.tools import passes
 from xgpu.tools.errors import CommandError
 from xgpu.tools.opt.arguments import parse_arguments
 from xgpu.tools.pipeline import parse_pipeline
+from xgpu.universe import MLIR_OPT_NAMES
 from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.printer import to_mlir
 
@@ -76,11 +78,15 @@ def test_malformed(text, cause):
         parse_pipeline(text)
 
 
-def test_mlir_opt_names_count_only_in_its_spelling():
-    assert parse_pipeline("lower-affine").steps[0].name == "lower-affine"
-    assert parse_pipeline("builtin.module(lower-affine)").steps[0].name == "xgpu-lower-affine"
-    for flags in [["--lower-affine"], ["-p", "lower-affine"]]:
-        assert parse_arguments(flags).pipeline.steps[0].name == "xgpu-lower-affine"
+@pytest.mark.parametrize("name", ["lower-affine", *MLIR_OPT_NAMES])
+def test_a_name_means_one_pass_in_every_command(name):
+    pipelines = [
+        xDSLOptMain(args=["-p", name]).pipeline.passes,
+        parse_pipeline(name).steps,
+        parse_pipeline(f"builtin.module({name})").steps,
+        parse_arguments([f"--{name}"]).pipeline.steps,
+    ]
+    assert len({(step.name, type(step).apply) for (step,) in pipelines}) == 1
 
 
 def test_iree_flags_are_defaults_for_its_passes():

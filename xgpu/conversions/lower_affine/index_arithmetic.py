@@ -85,7 +85,7 @@ class IndexArithmetic:
 
     def is_non_negative(self, *values: SSAValue) -> bool:
         return all(
-            value in self._emitted.non_negative or _is_never_negative(value) for value in values
+            value in self._emitted.non_negative or is_never_negative(value) for value in values
         )
 
     def note_induction_variable(self, variable: SSAValue, lower_bound: SSAValue) -> None:
@@ -171,7 +171,7 @@ class IndexArithmetic:
         return self._shared(arith.SelectOp, condition, adjusted, value)
 
 
-def _is_never_negative(value: SSAValue) -> bool:
+def is_never_negative(value: SSAValue) -> bool:
     if isinstance(owner := value.owner, Block):
         # The indices that a launch passes to its body are ids and sizes.
         launch = owner.parent_op()

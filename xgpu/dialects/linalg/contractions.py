@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Sequence
 from functools import cache
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntElementsAttr
 from xdsl.dialects.linalg import ops as stock
@@ -11,7 +11,6 @@ from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
-from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
@@ -320,11 +319,11 @@ class PoolingNchwMaxOp(_Convolution, stock.PoolingNchwMaxOp):
         return apply(ElementwiseKind.MAX_SIGNED, largest, convert(pixel, largest.type))
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        op = super().parse(parser)
-        if not op.needs_extension():
-            # xDSL's body compares the image with the window. That is wrong, but its own tests
-            # expect it, so what xDSL can read keeps it. `StructuredView` gives the right one.
-            op.detach_region(0).erase()
-            op.add_region(stock.PoolingNchwMaxOp.get_hidden_region(op.inputs, op.outputs))
+    def create(cls, **fields: Any) -> Self:
+        """xDSL without xgpu prints a generic form whose body compares the image with the window."""
+        op = super().create(**fields)
+        for block in (block for region in op.regions for block in region.blocks):
+            first = block.first_op
+            if first and len(block.args) == 3 and tuple(first.operands) == block.args[:2]:
+                first.operands = [block.args[2], block.args[0]]
         return op

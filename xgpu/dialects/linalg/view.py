@@ -10,7 +10,6 @@ from xdsl.dialects.linalg.ops import BroadcastOp, ReduceOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from xgpu.dialects.linalg.contractions import PoolingNchwMaxOp
 from xgpu.dialects.linalg.dimensionwise import MapOp
 from xgpu.dialects.linalg.operands import shape_of
 
@@ -50,12 +49,9 @@ class StructuredView:
         )
         return cls(op, inputs, (op.init,), maps, iterators)
 
-    @cached_property
+    @property
     def body(self) -> Block:
         """Takes a scalar of each operand, and yields one for each output."""
-        if self.op.name == PoolingNchwMaxOp.name:
-            # The op may hold xDSL's body, which is wrong.
-            return PoolingNchwMaxOp.get_hidden_region(self.inputs, self.outputs).block
         return self.op.regions[0].block
 
     @cached_property

@@ -12,7 +12,6 @@ from xgpu.tools.opt.help import passes_help
 from xgpu.tools.passes import (
     IREE_PASSES,
     IREE_PREFIX,
-    MLIR_OPT_NAMES,
     build_pass,
     known_passes,
     suggestion,
@@ -60,7 +59,7 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
             plain += [word, *words]
         elif (flag := _split_flag(word)) is None:
             plain.append(word)
-        elif (name := MLIR_OPT_NAMES.get(flag[0], flag[0])) in known_passes():
+        elif (name := flag[0]) in known_passes():
             pass_flags.append((name, flag[1] or ""))
         elif name.startswith(IREE_PREFIX):
             iree_options.append(word.lstrip("-").removeprefix(IREE_PREFIX))
@@ -86,7 +85,7 @@ def _respelt(name: str, value: str | None) -> list[str]:
     """One of the tool's own flags, as argparse wants it."""
     own = [*_SWITCHES, "h", "help", "list-passes", "o", "p", "pass-pipeline", "version"]
     if name not in own:
-        hint = suggestion(name, [*own, *known_passes(), *MLIR_OPT_NAMES], prefix="--")
+        hint = suggestion(name, [*own, *known_passes()], prefix="--")
         raise CommandError(f"unknown option or pass '--{name}'{hint}")
     flag = f"-{name}" if len(name) == 1 else f"--{name}"
     if name in _SWITCHES and value in ("true", "1", "false", "0"):
@@ -104,7 +103,7 @@ def _pipeline(text: str | None, pass_flags: list[tuple[str, str]], iree_options:
         )
     if pass_flags:
         raise CommandError(f"'--pass-pipeline' cannot be combined with '--{pass_flags[0][0]}'")
-    return parse_pipeline(text, mlir_opt_names=True, preset=preset)
+    return parse_pipeline(text, preset=preset)
 
 
 class _Parser(ArgumentParser):
@@ -115,7 +114,7 @@ class _Parser(ArgumentParser):
 
 class _ListPasses(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        sys.stdout.writelines(f"{name}\n" for name in sorted({*known_passes(), *MLIR_OPT_NAMES}))
+        sys.stdout.writelines(f"{name}\n" for name in sorted(known_passes()))
         parser.exit()
 
 

@@ -7,7 +7,7 @@ from io import StringIO
 
 import xgpu
 from xgpu.targets.upstream import UpstreamTarget
-from xgpu.tools.files import SourceFile, load_module, read_source, write_output
+from xgpu.tools.files import SourceFile, is_worth_writing, load_module, read_source, write_output
 from xgpu.tools.opt.arguments import PROGRAM, Arguments, parse_arguments
 from xgpu.tools.opt.expectations import mismatches
 from xgpu.tools.process import run_command
@@ -44,7 +44,10 @@ def _run(arguments: Arguments) -> int:
             print(diagnostic, file=sys.stderr)
             failed |= diagnostic.severity == "error"
     # Standard output gets the parts that succeeded. A file gets everything or nothing.
-    if not failed or arguments.output == "-":
+    printed = sum(map(bool, outputs))
+    if arguments.output == "-" or (
+        not failed and is_worth_writing(arguments.output, arguments.input, len(outputs), printed)
+    ):
         write_output(arguments.output, _SPLIT_MARKER.join(outputs))
     return int(failed)
 

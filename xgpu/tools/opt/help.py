@@ -3,13 +3,15 @@
 import inspect
 import textwrap
 
-from xgpu.tools.passes import IREE_PASSES, IREE_PREFIX, MLIR_OPT_NAMES, known_passes, option_types
-from xgpu.universe import XGPU_UNIVERSE
+from xgpu.tools.passes import IREE_PASSES, IREE_PREFIX, known_passes, option_types
+from xgpu.universe import MLIR_OPT_NAMES, XGPU_UNIVERSE
 
 
 def passes_help() -> str:
     lines = ["passes (they run in the order given; xDSL's, such as --cse, work too):"]
     for name, load in sorted(XGPU_UNIVERSE.all_passes.items()):
+        if name in MLIR_OPT_NAMES:
+            continue
         pass_class = load()
         summary = " ".join((inspect.getdoc(pass_class) or "").split("\n\n")[0].split())
         lines.append(f"  --{name}")
@@ -24,6 +26,7 @@ def passes_help() -> str:
             )
     lines += ["", "mlir-opt's names for passes:"]
     lines += [f"  --{alias}\n      runs {name}" for alias, name in MLIR_OPT_NAMES.items()]
+    lines += ["  --lower-affine\n      runs xDSL's pass where it is right, else xgpu-lower-affine"]
     lines += ["", f"IREE's flags, which set the options of {IREE_PASSES[0]}:"]
     lines += [f"  --{IREE_PREFIX}{option}" for option in _options_help(IREE_PASSES[0])]
     return "\n".join(lines) + "\n"

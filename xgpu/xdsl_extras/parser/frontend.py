@@ -12,7 +12,8 @@ from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
 
-_BYTECODE_MAGIC = b"ML\xefR"
+BYTECODE_MAGIC = b"ML\xefR"
+BYTECODE_REFUSAL = "xgpu reads text, not MLIR bytecode; convert it with `mlir-opt FILE -o NEW`"
 
 
 def parse_module(
@@ -60,8 +61,8 @@ def _decode(source: str | bytes, name: str, line_offset: int) -> Source:
         raise refusal(f"the input is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
     if isinstance(source, str):
         return decoded(source.removeprefix("\ufeff"))
-    if source.startswith(_BYTECODE_MAGIC):
-        raise refusal("xgpu reads text, not MLIR bytecode; convert it with `mlir-opt FILE -o NEW`")
+    if source.startswith(BYTECODE_MAGIC):
+        raise refusal(BYTECODE_REFUSAL)
     try:
         return decoded(source.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
