@@ -1,16 +1,25 @@
 """Whether all the threads of a block reach an op together, as shuffles and barriers need."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from xdsl.dialects import affine, func, gpu, scf
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import is_side_effect_free
 
-from xgpu.dialects.gpu import is_kernel
+from xgpu.analysis.index_functions import is_arithmetic
+from xgpu.analysis.known_ops import is_thread_independent
+from xgpu.analysis.launches import Launches
+from xgpu.analysis.transfers import ALLOCATIONS, is_private_allocation
+from xgpu.dialects.gpu import DynamicSharedMemoryOp, is_kernel
+
+_T = TypeVar("_T")
 
 _FUNCTIONS = gpu.FuncOp | gpu.LaunchOp | func.FuncOp
 _BLOCK_WIDE = (
-    gpu.BlockIdOp | gpu.BlockDimOp | gpu.GridDimOp | gpu.SubgroupSizeOp | gpu.NumSubgroupsOp
+    *(gpu.BlockIdOp, gpu.BlockDimOp, gpu.GridDimOp, gpu.SubgroupSizeOp, gpu.NumSubgroupsOp),
+    DynamicSharedMemoryOp,
 )
 
 
@@ -21,58 +30,83 @@ def enclosing_function(op: Operation) -> gpu.FuncOp | gpu.LaunchOp | func.FuncOp
     return parent
 
 
+class Convergence:
+    """A function that its module never calls is taken to be called by all threads together.
+
+    The IR may change between questions, as long as its calls and control flow stay.
+    """
+
+    def __init__(self) -> None:
+        self._launches: dict[Operation, Launches] = {}
+        self._reached: dict[Operation, bool] = {}
+        self._uniform: dict[Operation | None, dict[SSAValue, bool]] = {}
+
+    def holds_at(self, op: Operation) -> bool:
+        return _all_hold([op], self._ways_to, self._reached)
+
+    def are_uniform(self, values: Iterable[SSAValue], op: Operation) -> bool:
+        """Whether all threads of the block have the same values at the op."""
+        function = enclosing_function(op)
+        known = self._uniform.setdefault(function, {})
+        return _all_hold(values, lambda value: _sources(value, function), known)
+
+    def _ways_to(self, op: Operation) -> Sequence[Operation] | None:
+        """Ops that all threads must reach together, to reach this one so; None if they may not."""
+        if isinstance(op, gpu.LaunchOp) or is_kernel(op):
+            return []
+        if isinstance(op, _FUNCTIONS):
+            launches = Launches(op)
+            launches = self._launches.setdefault(launches.module, launches)
+            return None if op in launches.escaping else launches.calls_of(op)
+        block, parent = op.parent, op.parent_op()
+        if block is None or parent is None or block.prev_block is not None:
+            return None
+        if isinstance(parent, _FUNCTIONS):
+            return [parent]
+        control = _control_operands(parent)
+        return [parent] if control is not None and self.are_uniform(control, parent) else None
+
+
+def _all_hold(
+    goals: Iterable[_T], premises_of: Callable[[_T], Sequence[_T] | None], known: dict[_T, bool]
+) -> bool:
+    """A goal holds if all its premises do. One that rests on itself, as in a recursion, fails."""
+    goals = list(goals)
+    pending: list[tuple[_T, Sequence[_T] | None]] = [(goal, None) for goal in goals]
+    while pending:
+        goal, premises = pending.pop()
+        if premises is not None:
+            known[goal] = all(known[each] for each in premises)
+        elif goal not in known:
+            known[goal] = False
+            if (premises := premises_of(goal)) is not None:
+                pending += [(goal, premises), *((each, None) for each in premises)]
+    return all(known[goal] for goal in goals)
+
+
 def _control_operands(op: Operation) -> list[SSAValue] | None:
     """What decides how often the op's regions run; None if that is not known."""
     if isinstance(op, scf.ForOp):
-        return list(op.operands[: len(op.operands) - len(op.iter_args)])
+        return [op.lb, op.ub, op.step]
     if isinstance(op, affine.ForOp):
         return [*op.lowerBoundOperands, *op.upperBoundOperands]
     return list(op.operands) if isinstance(op, scf.IfOp | affine.IfOp) else None
 
 
-@dataclass
-class Convergence:
-    """Takes it that all threads call a function together, and proves the rest."""
-
-    _uniform: set[SSAValue] = field(default_factory=set)
-
-    def holds_at(self, op: Operation) -> bool:
-        while (parent := op.parent_op()) is not None and (block := op.parent) is not None:
-            if block.prev_block is not None:
-                return False
-            if isinstance(parent, _FUNCTIONS):
-                return True
-            control = _control_operands(parent)
-            if control is None or not self._are_uniform(control, enclosing_function(parent)):
-                return False
-            op = parent
-        return False
-
-    def _are_uniform(self, values: list[SSAValue], function: Operation | None) -> bool:
-        seen: set[SSAValue] = set()
-        while values:
-            value = values.pop()
-            if value in seen or value in self._uniform:
-                continue
-            seen.add(value)
-            if (sources := _sources(value, function)) is None:
-                return False
-            values += sources
-        self._uniform |= seen
-        return True
-
-
-def _sources(value: SSAValue, function: Operation | None) -> list[SSAValue] | None:
+def _sources(value: SSAValue, function: Operation | None) -> Sequence[SSAValue] | None:
     """Values whose being the same in all threads makes this one so; None if it may differ."""
     if isinstance(function, gpu.LaunchOp) and not function.is_ancestor(value.owner):
         return []
+    if isinstance(value.type, MemRefType) and is_private_allocation(value):
+        return None
     if isinstance(value, OpResult):
         op = value.op
         if isinstance(op, _BLOCK_WIDE):
             return []
-        reads_hardware = op.dialect_name() in ("gpu", "nvgpu", "nvvm", "rocdl")
-        computed = not op.regions and not reads_hardware and is_side_effect_free(op)
-        return list(op.operands) if computed else None
+        is_plain = not op.regions and op.dialect_name() != "gpu" and is_thread_independent(op)
+        is_shared = op.name in ALLOCATIONS and isinstance(value.type, MemRefType)
+        is_computed = is_arithmetic(op) or is_side_effect_free(op)
+        return op.operands if is_plain and (is_shared or is_computed) else None
     assert isinstance(value, BlockArgument)
     owner = value.block.parent_op()
     if owner is None or value.block.prev_block is not None:
