@@ -21,8 +21,8 @@ BlockSize = tuple[int | None, ...]
 
 CALLS = ("func.call", "llvm.call")
 FUNCTIONS = ("func.func", "gpu.func", "llvm.func")
+CODE = (*FUNCTIONS, "gpu.launch")
 
-_CODE = (*FUNCTIONS, "gpu.launch")
 _NAME_NO_ADDRESS = ("arith.", "vector.", "memref.", "gpu.launch")
 _UNSTATED: BlockSize = (None, None, None)
 _MAX_SIZES = 4
@@ -50,7 +50,7 @@ class Launches:
     @cached_property
     def code(self) -> Sequence[Operation]:
         """The functions that have a body, and the `gpu.launch` ops."""
-        return [op for op in self.ops if op.regions and op.name in _CODE and op.regions[0].blocks]
+        return [op for op in self.ops if op.regions and op.name in CODE and op.regions[0].blocks]
 
     def calls_of(self, function: Operation | None) -> Sequence[Operation]:
         return self._calls.get(function, ()) if function else ()
@@ -157,7 +157,7 @@ def callee_of(op: Operation) -> Operation | None:
 def code_of(op: Operation) -> Operation | None:
     """The function or `gpu.launch` that the op is, or is in."""
     around: Operation | None = op
-    while around is not None and around.name not in _CODE:
+    while around is not None and around.name not in CODE:
         around = around.parent_op()
     return around
 

@@ -1,92 +1,139 @@
-"""Where values that depend on a thread's place in its workgroup come from."""
+"""What the ids and sizes that a thread reads from the hardware are, in each lane."""
 
-from collections.abc import Callable, Iterator
-from math import gcd, prod
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from itertools import takewhile
+from math import prod
 from typing import cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.lane_values import UNIFORM, VARYING, LaneValue, Threads, constant
-from xgpu.analysis.launches import BlockSize, Launches
+from xgpu.analysis.lane_values import UNIFORM, LaneValue, Threads, constant, in_doubt, sampled
+from xgpu.analysis.launches import BlockSize, Launches, is_whole_subgroups, upper_bound
 
 _LARGEST_BLOCK = 1024
-_MAX_SAMPLES = 16 * 1024
+_LARGEST_GRID = 2**31 - 1
+_UNSTATED = "the block's size; state known_block_size"
 
-_LANE_IDS = ("gpu.lane_id", "nvvm.read.ptx.sreg.laneid")
-_THREAD_IDS = ("nvvm.read.ptx.sreg.tid.", "rocdl.workitem.id.")
-_PER_LANE = (
-    *("memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw", "llvm.cmpxchg"),
-    *("llvm.inline_asm", "llvm.call_intrinsic", "func.call_indirect", "nvgpu.", "nvvm.", "rocdl."),
-)
-_BLOCK_SIZES = ("nvvm.read.ptx.sreg.ntid.", "rocdl.workgroup.dim.")
-_DISPATCH_BLOCK_SIZE = "hal.interface.workgroup.size"
-_SUBGROUP_SIZES = ("gpu.subgroup_size", "nvvm.read.ptx.sreg.warpsize", "rocdl.wavefrontsize")
-_OF_THE_GRID = (
-    *("nvvm.read.ptx.sreg.ctaid.", "nvvm.read.ptx.sreg.nctaid."),
-    *("rocdl.workgroup.id.", "rocdl.grid.dim."),
-)
+_ALONG_AN_AXIS = {
+    "block_id": ("nvvm.read.ptx.sreg.ctaid", "rocdl.workgroup.id", "hal.interface.workgroup.id"),
+    "thread_id": ("nvvm.read.ptx.sreg.tid", "rocdl.workitem.id"),
+    "grid_dim": ("nvvm.read.ptx.sreg.nctaid", "rocdl.grid.dim", "hal.interface.workgroup.count"),
+    "block_dim": ("nvvm.read.ptx.sreg.ntid", "rocdl.workgroup.dim", "hal.interface.workgroup.size"),
+}
+"""The gpu dialect's name and the others', in the order of a launch's arguments."""
+
+_REGISTERS = {
+    **{
+        name + suffix: register
+        for register, others in _ALONG_AN_AXIS.items()
+        for name in (f"gpu.{register}", *others)
+        for suffix in ("", ".x", ".y", ".z")
+    },
+    **{f"gpu.{name}": name for name in ("global_id", "lane_id", "subgroup_id", "subgroup_size")},
+    "nvvm.read.ptx.sreg.laneid": "lane_id",
+    "nvvm.read.ptx.sreg.warpsize": "subgroup_size",
+    "rocdl.wavefrontsize": "subgroup_size",
+}
 
 
-def per_lane_values(
+def reads_ids(op: Operation) -> bool:
+    return op.name in _REGISTERS or op.name == gpu.LaunchOp.name
+
+
+def ids_read_by(
     op: Operation, launches: Launches, lanes: int
 ) -> Iterator[tuple[SSAValue, LaneValue]]:
-    """The values of the op that come from the hardware, whatever its operands are."""
-    is_source = op.name.startswith(("gpu.", _DISPATCH_BLOCK_SIZE, *_PER_LANE))
-    if not is_source or op.name.startswith(_OF_THE_GRID):
-        return
-    threads = Threads(launches.block_sizes_at(op), lanes)
-    if op.name in _LANE_IDS:
-        yield op.results[0], _sampled(threads, lambda thread, _: thread % lanes)
-    elif isinstance(op, gpu.ThreadIdOp | gpu.BlockDimOp | gpu.GlobalIdOp):
-        axis = "xyz".index(op.dimension.data)
-        value = (_size if isinstance(op, gpu.BlockDimOp) else _id)(threads, axis)
-        is_global = isinstance(op, gpu.GlobalIdOp)
-        yield op.result, value + UNIFORM * _size(threads, axis) if is_global else value
-    elif op.name.startswith((*_THREAD_IDS, *_BLOCK_SIZES)) and op.name.endswith(("x", "y", "z")):
-        along = _id if op.name.startswith(_THREAD_IDS) else _size
-        yield op.results[0], along(threads, "xyz".index(op.name[-1]))
-    elif op.name == _DISPATCH_BLOCK_SIZE:
-        axis = cast(IntegerAttr, op.get_attr_or_prop("dimension")).value.data
-        yield op.results[0], _size(threads, axis) if axis in range(3) else UNIFORM
-    elif isinstance(op, gpu.LaunchOp):
-        arguments = op.body.blocks[0].args
-        yield from ((arguments[3 + axis], _id(threads, axis)) for axis in range(3))
-        yield from ((arguments[9 + axis], _size(threads, axis)) for axis in range(3))
-    elif op.name in _SUBGROUP_SIZES:
-        yield op.results[0], constant(lanes)
-    elif op.name in ("gpu.shuffle", "gpu.rotate"):
-        yield op.results[1], VARYING  # Whether the lane had a partner.
-    elif op.name.startswith(_PER_LANE):
-        yield from ((each, VARYING) for each in op.results)
+    """For an op that `reads_ids`."""
+    threads, grids = Threads(launches.block_sizes_at(op), lanes), launches.grid_sizes_at(op)
+    if isinstance(op, gpu.LaunchOp):
+        places = ((register, axis) for register in _ALONG_AN_AXIS for axis in range(3))
+        for argument, place in zip(op.body.blocks[0].args, places, strict=False):
+            yield argument, _read(*place, threads, grids)
+    elif (axis := _axis_of(op)) in range(3):
+        register = _REGISTERS[op.name]
+        value, bound = _read(register, axis, threads, grids), upper_bound(op)
+        if bound and register != "subgroup_size":
+            value = value.within(0, bound - register.endswith("_id"))
+        yield op.results[0], value
 
 
-def is_whole_subgroups(block: BlockSize, lanes: int) -> bool:
-    """An unknown size along x is taken to be a multiple of the subgroup's."""
-    return block[0] is None or prod(filter(None, block)) % lanes == 0
+def _axis_of(op: Operation) -> int:
+    dimension = op.get_attr_or_prop("dimension")
+    if isinstance(dimension, IntegerAttr):
+        return dimension.value.data
+    name = str(dimension.data) if isinstance(dimension, gpu.DimensionAttr) else op.name
+    return "xyz".index(name[-1]) if name[-1] in "xyz" else 0
 
 
-def _id(threads: Threads, axis: int) -> LaneValue:
-    if all(None not in block for block in threads.blocks) or axis == 0:
-        return _sampled(threads, lambda thread, shape: thread // prod(shape[:axis]) % shape[axis])
-    has_whole_rows = all((x or 0) % threads.subgroup_size == 0 for x, *_ in threads.blocks)
-    return UNIFORM if has_whole_rows else VARYING
+@lru_cache(maxsize=64)
+def _read(register: str, axis: int, threads: Threads, grids: Sequence[BlockSize]) -> LaneValue:
+    lanes = threads.subgroup_size
+    match register:
+        case "thread_id":
+            return _thread_id(threads, axis)
+        case "block_dim":
+            return reduce(LaneValue.__or__, (_size(each, axis, lanes) for each in threads.blocks))
+        case "block_id":
+            return UNIFORM.within(0, max(each[axis] or _LARGEST_GRID for each in grids) - 1)
+        case "grid_dim":
+            sizes = [each[axis] for each in grids]
+            return UNIFORM.within(
+                min(x or 1 for x in sizes), max(x or _LARGEST_GRID for x in sizes)
+            )
+        case "global_id":
+            block, size, thread = (
+                _read(each, axis, threads, grids) for each in ("block_id", "block_dim", "thread_id")
+            )
+            return block * size + thread
+        case "lane_id":
+            count = sum(map(_most_threads, threads.blocks)) if _are_usual(threads) else 0
+            return sampled([thread % lanes for thread in range(count or lanes)], threads)
+        case "subgroup_id":
+            return UNIFORM.within(0, _LARGEST_BLOCK - 1)
+        case _:
+            return constant(lanes)
 
 
-def _size(threads: Threads, axis: int) -> LaneValue:
-    sizes = {block[axis] for block in threads.blocks}
-    if len(sizes) == 1 and None not in sizes:
-        return constant(cast(int, *sizes))
-    unknown = 1 if axis else threads.subgroup_size
-    return LaneValue((0,), gcd(*(size or unknown for size in sizes)))
+def _size(block: BlockSize, axis: int, lanes: int) -> LaneValue:
+    if (size := block[axis]) is not None:
+        return constant(size)
+    is_whole_block = block.count(1) == 2
+    return (UNIFORM * constant(lanes if is_whole_block else 1)).within(1, _LARGEST_BLOCK)
 
 
-def _sampled(threads: Threads, value_in: Callable[[int, tuple[int, ...]], int]) -> LaneValue:
-    """`value_in` takes the number of a thread and the shape of its block."""
-    shapes = [(x or _LARGEST_BLOCK, y or 1, z or 1) for x, y, z in threads.blocks]
-    is_whole = all(is_whole_subgroups(each, threads.subgroup_size) for each in shapes)
-    if not is_whole or min(map(min, shapes)) < 0 or sum(map(prod, shapes)) > _MAX_SAMPLES:
-        return VARYING
-    samples = (value_in(thread, shape) for shape in shapes for thread in range(prod(shape)))
-    return LaneValue(tuple(samples), 0, threads)
+def _thread_id(threads: Threads, axis: int) -> LaneValue:
+    blocks, lanes = threads
+    ids = [_ids_along(block, axis) for block in blocks] if _are_usual(threads) else [None]
+    if None not in ids:
+        return sampled([id for each in ids for id in each or ()], threads)
+    rows = (prod(cast(Iterator[int], takewhile(bool, each[:axis]))) for each in blocks)
+    is_uniform = all(row % lanes == 0 for row in rows)
+    doubt = _UNSTATED if any(None in each for each in blocks) else None
+    largest = max(each[axis] or _LARGEST_BLOCK for each in blocks)
+    return (UNIFORM if is_uniform else in_doubt(doubt)).within(0, largest - 1)
+
+
+def _ids_along(block: BlockSize, axis: int) -> Sequence[int] | None:
+    """Of each thread that the block may have, if its place in the block is enough to tell."""
+    inner, size, outer = block[:axis], block[axis], block[axis + 1 :]
+    if size != 1 and (None in inner or (size is None and set(outer) - {1})):
+        return None
+    row = prod(filter(None, inner))
+    return [thread // row % (size or _LARGEST_BLOCK) for thread in range(_most_threads(block))]
+
+
+def _most_threads(block: BlockSize) -> int:
+    return _LARGEST_BLOCK if None in block else prod(cast(Sequence[int], block))
+
+
+def _are_usual(threads: Threads) -> bool:
+    """Whether hardware can run the blocks, in whole subgroups."""
+    return all(
+        all(size is None or size > 0 for size in block)
+        and _most_threads(block) <= _LARGEST_BLOCK
+        and is_whole_subgroups(block, threads.subgroup_size)
+        for block in threads.blocks
+    )

@@ -8,6 +8,7 @@ import pytest
 
 import xgpu
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
+from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.simulator import run
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -27,7 +28,7 @@ def square(row="%c0", col="%c0", buffer="%x", type=BUFFER):
 
 
 def launch(x, y, body):
-    return f"""gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+    return f"""gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %c1, %gz = %c1)
       threads(%tx, %ty, %tz) in (%sx = %c{x}, %sy = %c{y}, %sz = %c1) {{ {body} gpu.terminator }}"""
 
 
@@ -64,9 +65,12 @@ def through_an_alloca(value):
         %row = memref.load %cell[] : memref<index> {square("%row")}"""
 
 
-def converted(body, **options):
+def converted(body, block="256, 1, 1", grid=None, **options):
     helpers = (f"func.func private {name}{rest}" for name, rest in HELPERS.items() if name in body)
-    text = f"""func.func @f(%x: {BUFFER}, %flag: i1, %n: index, %table: memref<?xindex>) {{
+    stated = {"block": block, "grid": grid}.items()
+    sizes = ", ".join(f"gpu.known_{key}_size = array<i32: {size}>" for key, size in stated if size)
+    text = f"""func.func @f(%x: {BUFFER}, %flag: i1, %n: index, %table: memref<?xindex>)
+      attributes {{{sizes}}} {{
       {CONSTANTS} {"%id = gpu.thread_id x" * ("%id" in body)}
       {body}
       return
@@ -86,6 +90,12 @@ def converted_module(text, **options):
 
 def refusals(body, **options):
     return converted(body, **options)[1]
+
+
+def wmma_loads_in_place(body):
+    module, _ = converted(body, chip="sm_80")
+    loads = [op for op in module.walk() if op.name == "gpu.subgroup_mma_load_matrix"]
+    return any(not is_workgroup_memory(op.operands[0].type) for op in loads)
 
 
 DIVERGENT = {
@@ -266,7 +276,7 @@ def test_repeated_squaring_ends():
     squares = "".join(f"%p{n + 1} = arith.muli %p{n}, %p{n} : index " for n in range(36))
     body = f"%p0 = arith.constant 3 : index {squares} %it = arith.addi %id, %p36 : index"
     assert "lanes of a subgroup" in refusals(body + SUBGROUP_ROW)
-    assert "not a multiple of 32 bytes" in refusals(body + square(col="%p36"), chip="sm_80")
+    assert not wmma_loads_in_place(body + square(col="%p36"))
 
 
 def launched(x, y):
@@ -365,8 +375,8 @@ def column_loops(step):
     ids=count(),
 )
 def test_wmma_needs_an_aligned_start(misaligned, aligned):
-    assert "not a multiple of 32 bytes" in refusals(misaligned, chip="sm_80")
-    assert refusals(aligned, chip="sm_80") == ""
+    assert not wmma_loads_in_place(misaligned)
+    assert wmma_loads_in_place(aligned)
 
 
 @pytest.mark.parametrize(("bytes", "uses_ldmatrix"), [(8, False), (16, True)])

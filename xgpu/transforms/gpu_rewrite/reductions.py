@@ -13,7 +13,6 @@ from xdsl.dialects import arith, gpu, memref
 from xdsl.dialects.builtin import (
     AnyFloat,
     IndexType,
-    IntegerAttr,
     IntegerType,
     MemRefType,
     StringAttr,
@@ -39,9 +38,10 @@ from xgpu.dialects.gpu import (
     known_block_size,
     reduction_kind,
 )
-from xgpu.dialects.llvm.target import SUBGROUP_SIZE, marked_subgroup_size, target_subgroup_size
+from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
+from xgpu.transforms.subgroup_size import mark_subgroup_size
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.symbols import SymbolNames
@@ -185,7 +185,7 @@ class _ExpandReduction(RewritePattern):
                 raise _Refusal(f"its function is for subgroups of {earlier} lanes, not {lanes}")
             block = _Block(Emitter(), lanes, known_block_size(function))
             block.emit.replace(op, [expand(block)], rewriter)
-            function.attributes[SUBGROUP_SIZE] = IntegerAttr(lanes, i32)
+            mark_subgroup_size([function], lanes)
         except _Refusal as reason:
             if self.strict:
                 message = f"failed to legalize operation '{op.name}': {reason}"

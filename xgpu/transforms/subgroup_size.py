@@ -1,0 +1,37 @@
+"""Records which code is right for one subgroup size only, so that it is never run with another."""
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import IntegerAttr, i32
+from xdsl.ir import Operation
+
+from xgpu.analysis.launches import Launches, code_of
+from xgpu.analysis.uniformity import Uniformity
+from xgpu.dialects.llvm.target import SUBGROUP_SIZE, marked_subgroup_size, target_subgroup_size
+
+_NARROW, _WIDE = 32, 64
+
+
+def default_subgroup_size(launches: Launches) -> int:
+    """64 if that is all that the module's targets and marks say, or else 32."""
+    stated = {marked_subgroup_size(code) or target_subgroup_size(code) for code in launches.code}
+    return _WIDE if stated - {None} == {_WIDE} else _NARROW
+
+
+def code_for_one_size(uniformity: Uniformity, ops: Iterable[Operation]) -> set[Operation]:
+    """The functions and launches of those ops that are less uniform with the other size."""
+    if not uniformity.depends_on_size:
+        return set()
+    other = Uniformity(uniformity.flow, _NARROW if uniformity.subgroup_size == _WIDE else _WIDE)
+    sized = (
+        op
+        for op in set(ops)
+        if other.obstacle(op, (each for each in op.operands if not uniformity.varies(each)))
+    )
+    return set(filter(None, map(code_of, sized)))
+
+
+def mark_subgroup_size(code: Iterable[Operation], lanes: int) -> None:
+    """Of functions and launches. The lowerings refuse them for another size."""
+    for each in code:
+        each.attributes[SUBGROUP_SIZE] = IntegerAttr(lanes, i32)
