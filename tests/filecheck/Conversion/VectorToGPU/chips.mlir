@@ -71,7 +71,7 @@ func.func @tall(%x: memref<32x16xf16>, %w: memref<16x8xf16>, %y: memref<32x8xf32
 }
 
 // ALL-LABEL: func @shallow
-// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
+// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16 : i64, 8 : i64, 8 : i64]}
 // CDNA:        compute {{.*}}<32x8xf16, "AOp">, {{.*}}<8x32xf16, "BOp">
 // RDNA:        vector.contract
 func.func @shallow(%x: memref<32x8xf16>, %w: memref<8x32xf16>, %y: memref<32x32xf32>) {
@@ -116,7 +116,7 @@ func.func @mixed_signs(%x: memref<16x32xi8>, %w: memref<32x16xi8>, %y: memref<16
 }
 
 // ALL-LABEL: func @full_floats
-// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
+// NVIDIA:      nvgpu.mma.sync{{.*}} {mmaShape = [16 : i64, 8 : i64, 8 : i64]}
 // CDNA-COUNT-2: compute {{.*}}<16x4xf32, "AOp">, {{.*}}<4x16xf32, "BOp">
 // RDNA:        vector.contract
 func.func @full_floats(%x: memref<16x8xf32>, %w: memref<8x16xf32>, %y: memref<16x16xf32>) {

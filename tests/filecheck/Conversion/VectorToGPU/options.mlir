@@ -7,7 +7,7 @@
 // RUN: not xgpu-opt %s --convert-vector-to-gpu='chip=gfx942 use-nvgpu=true' 2>&1 | filecheck %s --check-prefix=AMD
 
 // EXACT-NOT: remark
-// EXACT-COUNT-4: nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
+// EXACT-COUNT-4: nvgpu.mma.sync{{.*}} {mmaShape = [16 : i64, 8 : i64, 8 : i64]}
 
 // TF32-COUNT-4: nvgpu.mma.sync{{.*}} tf32Enabled}
 // WMMA: gpu.subgroup_mma_compute {{.*}} {xgpu.allow_tf32}

@@ -17,5 +17,5 @@ func.func @nv_full_f32(%lhs: memref<16x8xf32>, %rhs: memref<8x8xf32>, %out: memr
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu{use-nvgpu=true}' 2>&1 | filecheck %s
 
 // CHECK-NOT: vector.contract
-// CHECK: nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 8]}
+// CHECK: nvgpu.mma.sync{{.*}} {mmaShape = [16 : i64, 8 : i64, 8 : i64]}
 // CHECK-NOT: vector.contract
