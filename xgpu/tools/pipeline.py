@@ -6,20 +6,21 @@ import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import IsolatedFromAbove
+from xdsl.traits import IsolatedFromAbove, SymbolTable
 
 import xgpu
 from xgpu.tools.errors import CommandError, wants_traceback
 from xgpu.tools.passes import build_pass, pass_failure
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_NESTING
+from xgpu.xdsl_extras.symbols import pass_scope, symbol_name
 from xgpu.xdsl_extras.verification.verifier import verify
 
 _NAME = re.compile(r"\s*([\w.-]+)\s*")
@@ -40,9 +41,12 @@ class Nested:
 
     def apply(self, ctx: Context, op: Operation) -> None:
         for block in [block for region in op.regions for block in region.blocks]:
-            for anchored, neighbours in groupby(list(block.ops), self._matches):
-                if anchored:
-                    self._apply_to(ctx, list(neighbours))
+            runs = [list(ops) for anchored, ops in groupby(block.ops, self._matches) if anchored]
+            if runs and op.has_trait(SymbolTable, value_if_unregistered=False):
+                # Their order means nothing, and a pass may study the whole table on each run.
+                runs = [list(chain.from_iterable(runs))]
+            for anchors in runs:
+                self._apply_to(ctx, anchors)
 
     def _matches(self, op: Operation) -> bool:
         if self.anchor == "any":
@@ -137,20 +141,27 @@ class _PipelineParser:
 
 
 @contextmanager
-def _in_own_module(neighbours: list[Operation]) -> Generator[ModuleOp]:
-    """xDSL's passes take a module, so one is put around the ops for a while.
+def _in_own_module(anchors: list[Operation]) -> Generator[ModuleOp]:
+    """xDSL's passes take a module, so one is put around the ops of a block for a while.
 
-    It stands where they stood, so that a pass still sees the ops that enclose them.
+    It stands where the first stood, so that a pass still sees the ops that enclose them.
     """
-    scope = ModuleOp([])
-    Rewriter.insert_op(scope, InsertPoint.before(neighbours[0]))
-    for op in neighbours:
+    scope, block = pass_scope(), anchors[0].parent
+    assert block is not None
+    Rewriter.insert_op(scope, InsertPoint.before(anchors[0]))
+    places: dict[object, InsertPoint] = {}  # By name, since a pass may replace an op.
+    for op in reversed(anchors):
+        places[symbol_name(op) or op] = InsertPoint(block, op.next_op)
         op.detach()
-        scope.body.block.add_op(op)
+    scope.body.block.add_ops(anchors)
     try:
         yield scope
     finally:
-        Rewriter.inline_block(scope.body.block, InsertPoint.before(scope))
+        place = InsertPoint.before(scope)
+        for op in list(scope.ops):
+            place = places.get(symbol_name(op) or op, place)  # A new op follows the one before it.
+            op.detach()
+            Rewriter.insert_op(op, place)
         Rewriter.erase_op(scope)
 
 
