@@ -104,7 +104,7 @@ def _equal(x: SSAValue, y: SSAValue) -> Operation:
     return arith.CmpiOp(x, y, "eq")
 
 
-def ceil_div(number: Number, divisor: int) -> Number:
+def ceil_div(number: Number, divisor: Number) -> Number:
     return (number + (divisor - 1)) // divisor
 
 
@@ -219,14 +219,15 @@ class KernelBuilder:
         self,
         start: Number,
         stop: Number,
-        step: int,
+        step: Number,
         body: Callable[..., Sequence[Number | SSAValue] | None],
         carried: Sequence[Number | SSAValue] = (),
         attributes: dict[str, Attribute] | None = None,
     ) -> Sequence[SSAValue]:
         """`body` takes the index and the carried values, and returns their next values."""
         values = self.values(carried)
-        if isinstance(start, int) and isinstance(stop, int) and start + step >= stop:
+        is_static = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
+        if is_static and start + step >= stop:
             return self.values(body(start, *values) or ()) if start < stop else values
         bounds = self.values([start, stop, step])
         block = Block(arg_types=[IndexType(), *(value.type for value in values)])

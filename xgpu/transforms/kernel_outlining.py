@@ -29,6 +29,7 @@ from xgpu.dialects.gpu import (
     workgroup_attributions,
 )
 from xgpu.dialects.llvm.target import SUBGROUP_SIZE
+from xgpu.transforms.sinking import captured_values, sink_workgroup_memory
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
@@ -47,7 +48,8 @@ class GPUKernelOutliningPass(ModulePass):
 
     The values that the body takes from outside become the kernel's arguments, and the functions
     and globals that it names are copied beside it. A writable global that other code also uses is
-    an error, because the kernel would write to a copy.
+    an error, because the kernel would write to a copy. Workgroup memory that the host allocates
+    for a launch becomes the kernel's own.
     """
 
     name = "gpu-kernel-outlining"
@@ -55,6 +57,7 @@ class GPUKernelOutliningPass(ModulePass):
     def apply(self, ctx: Context, op: builtin.ModuleOp) -> None:
         ops = list(op.walk())
         if any(isinstance(inner, gpu.LaunchOp) for inner in ops):
+            sink_workgroup_memory(op)
             for module in (inner for inner in ops if isinstance(inner, builtin.ModuleOp)):
                 _Outliner(module).outline_all()
 
@@ -88,7 +91,7 @@ class _Outliner:
     ) -> None:
         name = _requested_name(launch, "function") or default_name
         container = self._container(launch, name, position)
-        captured = _captured_values(launch)
+        captured = captured_values(launch)
         kernel = _kernel(launch, self._names.claim(container, name), captured)
         container.body.block.add_op(kernel)
         for symbol in needs:
@@ -173,11 +176,6 @@ def _is_writable_global(op: Operation) -> bool:
     return (
         isinstance(op, memref.GlobalOp) and op.constant is None and not is_workgroup_memory(op.type)
     )
-
-
-def _captured_values(launch: gpu.LaunchOp) -> list[SSAValue]:
-    used = dict.fromkeys(v for op in launch.body.walk(region_first=True) for v in op.operands)
-    return [value for value in used if not launch.body.is_ancestor(value.owner)]
 
 
 def _constant_sizes(sizes: Sequence[SSAValue]) -> list[int] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import gcd
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith, gpu, memref
@@ -16,14 +17,17 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion.model import bytes_of
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
-from xgpu.dialects.gpu import BarrierOp, DynamicSharedMemoryOp
+from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.gpu import BarrierOp, DynamicSharedMemoryOp, workgroup_attributions
+from xgpu.dialects.gpu.attributions import attribution_alignment, erase_workgroup_attribution
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
+from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import ASYNC_COPY_BYTES, padded_row, padding_unit
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import KernelBuilder
@@ -34,6 +38,7 @@ from xgpu.xdsl_extras.symbols import symbol_name
 _ALIGNMENT = 128
 
 Buffers = Mapping[SSAValue, MemRefType]
+_Allocation = memref.AllocOp | memref.AllocaOp
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,18 +91,71 @@ class PackWorkgroupMemoryPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_option(op, self.chip)
         for kernel in _kernels(op):
-            buffers = _buffers(kernel)
-            has_dynamic = any(isinstance(each, DynamicSharedMemoryOp) for each in kernel.walk())
-            if not buffers or has_dynamic:
-                continue
-            offsets, size = _place(kernel, buffers)
-            if size > chip.shared_memory_bytes:
-                limit = f"{chip.name} has {chip.shared_memory_bytes}"
-                raise LocatedError.at(kernel, f"needs {size} bytes of shared memory, and {limit}")
-            is_dynamic = size > chip.static_shared_bytes
-            _pack(kernel, buffers, offsets, None if is_dynamic else size)
-            for launch in _launches(op, kernel) if is_dynamic else ():
-                _request(launch, size)
+            if not _has_dynamic_memory(kernel):
+                _pack_kernel(op, kernel, chip)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitWorkgroupMemoryPass(ModulePass):
+    """Packs the workgroup memory of each launched kernel that is above the limit for static memory.
+
+    It takes the kernel's attributions and all of its allocations, and then works as
+    `xgpu-pack-workgroup-memory` does. Any other kernel stays as it is.
+
+    Options:
+    - `chip`: the chip, `sm_80` by default.
+    """
+
+    name = "xgpu-fit-workgroup-memory"
+
+    chip: str = "sm_80"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chip = chip_option(op, self.chip)
+        for kernel in _kernels(op):
+            allocations = [each for each in kernel.walk() if isinstance(each, _Allocation)]
+            buffers = [*workgroup_attributions(kernel), *(each.memref for each in allocations)]
+            buffers = list(filter(_can_be_a_view, buffers))
+            size = sum(_aligned(_bytes_in(cast(MemRefType, each.type))) for each in buffers)
+            is_large = size > chip.static_shared_bytes and not _has_dynamic_memory(kernel)
+            if is_large and any(_launches(op, kernel)):
+                for buffer in buffers:
+                    _allocate_in_body(kernel, buffer)
+                _pack_kernel(op, kernel, chip)
+
+
+def _has_dynamic_memory(kernel: gpu.FuncOp) -> bool:
+    return any(isinstance(op, DynamicSharedMemoryOp) for op in kernel.walk())
+
+
+def _allocate_in_body(kernel: gpu.FuncOp, buffer: SSAValue) -> None:
+    """As in the lowering, an allocation in a loop gives the same memory each time."""
+    body, owner = kernel.body.block, buffer.owner
+    frees = [use.operation for use in buffer.uses if isinstance(use.operation, memref.DeallocOp)]
+    for free in frees:
+        if free.parent is not body:
+            Rewriter.erase_op(free)
+    new = memref.AllocOp([], [], buffer.type)
+    top = body.find_ancestor_op_in_block(owner) if isinstance(owner, Operation) else None
+    Rewriter.insert_op(new, InsertPoint.before(top) if top else InsertPoint.at_start(body))
+    buffer.replace_all_uses_with(new.memref)
+    if isinstance(owner, Operation):
+        Rewriter.erase_op(owner)
+    else:
+        erase_workgroup_attribution(kernel, cast(BlockArgument, buffer))
+
+
+def _pack_kernel(module: ModuleOp, kernel: gpu.FuncOp, chip: Chip) -> None:
+    if not (buffers := _buffers(kernel)):
+        return
+    offsets, size = _place(kernel, buffers)
+    if size > chip.shared_memory_bytes:
+        limit = f"{chip.name} has {chip.shared_memory_bytes}"
+        raise LocatedError.at(kernel, f"needs {size} bytes of shared memory, and {limit}")
+    is_dynamic = size > chip.static_shared_bytes
+    _pack(kernel, buffers, offsets, None if is_dynamic else size)
+    for launch in _launches(module, kernel) if is_dynamic else ():
+        _request(launch, size)
 
 
 def _kernels(module: ModuleOp) -> list[gpu.FuncOp]:
@@ -108,22 +166,35 @@ def _buffers(kernel: gpu.FuncOp) -> dict[SSAValue, MemRefType]:
     """The allocations that every thread makes once, and whose memory a view can stand for."""
     found: dict[SSAValue, MemRefType] = {}
     for op in kernel.body.block.ops:
-        if isinstance(op, memref.AllocOp) and in_workgroup_memory(op.memref):
-            type = SSAValue.get(op.memref, type=MemRefType).type
-            alignment = op.alignment.value.data if isinstance(op.alignment, IntegerAttr) else 1
-            frees = [
-                x.operation for x in op.memref.uses if isinstance(x.operation, memref.DeallocOp)
-            ]
-            if (
-                type.has_static_shape()
-                and isinstance(type.layout, NoneAttr)
-                and isinstance(type.element_type, FixedBitwidthType)
-                and bytes_of(type.element_type) in (1, 2, 4, 8)
-                and alignment <= _ALIGNMENT
-                and all(free.parent is op.parent for free in frees)
-            ):
-                found[op.memref] = type
+        if isinstance(op, memref.AllocOp) and _can_be_a_view(op.memref):
+            users = (use.operation for use in op.memref.uses)
+            if all(x.parent is op.parent for x in users if isinstance(x, memref.DeallocOp)):
+                found[op.memref] = cast(MemRefType, op.memref.type)
     return found
+
+
+def _can_be_a_view(buffer: SSAValue) -> bool:
+    type, owner = cast(MemRefType, buffer.type), buffer.owner
+    if isinstance(owner, Operation):
+        alignment = alignment_of(owner)
+    else:
+        alignment = attribution_alignment(cast(BlockArgument, buffer))
+    return (
+        in_workgroup_memory(buffer)
+        and type.has_static_shape()
+        and isinstance(type.layout, NoneAttr)
+        and isinstance(type.element_type, FixedBitwidthType)
+        and bytes_of(type.element_type) in (1, 2, 4, 8)
+        and (alignment or 1) <= _ALIGNMENT
+    )
+
+
+def _bytes_in(type: MemRefType) -> int:
+    return type.element_count() * bytes_of(type.element_type)
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
 def _place(kernel: gpu.FuncOp, buffers: Buffers) -> tuple[dict[SSAValue, int], int]:
@@ -133,8 +204,8 @@ def _place(kernel: gpu.FuncOp, buffers: Buffers) -> tuple[dict[SSAValue, int], i
     size = 0
     for op in kernel.body.block.ops:
         if isinstance(op, memref.AllocOp) and (type := buffers.get(op.memref)) is not None:
-            start = -(-max(live_ends.values(), default=0) // _ALIGNMENT) * _ALIGNMENT
-            end = start + type.element_count() * bytes_of(type.element_type)
+            start = _aligned(max(live_ends.values(), default=0))
+            end = start + _bytes_in(type)
             offsets[op.memref], live_ends[op.memref], size = start, end, max(size, end)
         elif isinstance(op, memref.DeallocOp):
             live_ends.pop(op.memref, None)

@@ -66,6 +66,14 @@ def insert_workgroup_argument(op: gpu.FuncOp | gpu.LaunchOp, type: MemRefType) -
     return op.body.blocks[0].insert_arg(type, leading_argument_count(op) + count)
 
 
+def erase_workgroup_attribution(op: gpu.FuncOp, buffer: BlockArgument) -> None:
+    if listed := op.properties.get("workgroup_attrib_attrs"):
+        attrs, place = cast(ArgumentAttrs, listed).data, buffer.index - leading_argument_count(op)
+        op.properties["workgroup_attrib_attrs"] = ArrayAttr(attrs[:place] + attrs[place + 1 :])
+    op.attributes[WORKGROUP_COUNT] = IntegerAttr(_workgroup_count(op) - 1, i64)
+    buffer.block.erase_arg(buffer)
+
+
 def verify_attributions(op: gpu.FuncOp | gpu.LaunchOp) -> None:
     if _workgroup_count(op) < 0:
         raise VerifyException(f"expected '{WORKGROUP_COUNT}' not to be negative")

@@ -1,0 +1,253 @@
+"""The pass `xgpu-map-forall`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects import gpu
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from xgpu.analysis.transfers import is_private_allocation
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.gpu import BlockIdOp, GridDimOp, is_workgroup_memory
+from xgpu.dialects.gpu.attributions import private_attributions
+from xgpu.dialects.scf import ForallOp
+from xgpu.hardware.chips import Chip
+from xgpu.transforms.chip_option import chip_option
+from xgpu.transforms.gpu_rewrite.convergence import Convergence
+from xgpu.transforms.mapping.allocations import Allocation, share_buffer
+from xgpu.transforms.mapping.barriers import insert_barriers
+from xgpu.transforms.mapping.effects import accesses_of, buffer_behind, has_effect
+from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
+from xgpu.transforms.mapping.mapped_loops import (
+    along,
+    block_for,
+    check_mapping,
+    grid_axes,
+    inline_iteration,
+    is_grid,
+    loops_in,
+    mapping_of,
+    refusal,
+    run_in_turn,
+    trip_counts,
+    width_of,
+)
+from xgpu.transforms.mapping.sharing import leave_to_first, statements, threads_needed, unmasked
+from xgpu.transforms.mapping.teams import (
+    Team,
+    ask,
+    builder_before,
+    delinearize,
+    host_functions,
+    kernels_in,
+    linearize,
+    new_launch,
+    share,
+)
+
+_THREAD_IDS = ("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id")
+_BLOCK_SIZES = ("gpu.block_dim", "gpu.num_subgroups")
+_COLLECTIVES = ("gpu.barrier", "gpu.all_reduce")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapForallPass(ModulePass):
+    """Turns each nest of `scf.forall` loops with GPU mappings into a `gpu.launch`.
+
+    The block is as large as the largest inner loop needs. Code between the levels takes effect
+    once, and barriers keep the order of the source. A loop that is already in a kernel is spread
+    over the threads that the kernel has.
+
+    Options:
+    - `chip`: the chip, `sm_80` by default. A `#gpu.warp` is one of its subgroups.
+    """
+
+    name = "xgpu-map-forall"
+
+    chip: str = "sm_80"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chip = chip_option(op, self.chip)
+        loops = [each for each in op.walk() if isinstance(each, ForallOp)]
+        if not loops:
+            return
+        for loop in loops:
+            check_mapping(loop)
+        flow = ValueFlow(op)
+        hosts, mapper = host_functions(flow.launches, op), _Mapper(chip, copy_widths(flow))
+        for kernel in kernels_in(op):
+            mapper.map_kernel(Team(kernel, chip))
+        for function in hosts:
+            mapper.map_host([loop for block in function.body.blocks for loop in loops_in(block)])
+        for loop in loops:  # What is left is in functions that single threads call.
+            if op.is_ancestor(loop) and not any(host.is_ancestor(loop) for host in hosts):
+                run_in_turn(loop)
+
+
+@dataclass(frozen=True)
+class _Mapper:
+    chip: Chip
+    widths: Mapping[Operation, int]
+
+    def map_host(self, loops: list[ForallOp]) -> None:
+        for loop in loops:
+            if mapping_of(loop):
+                self._launch(loop)
+            elif any(isinstance(op, ForallOp) and mapping_of(op) for op in loop.walk()):
+                loops += loops_in(loop.body.block)
+                run_in_turn(loop)
+
+    def map_kernel(self, team: Team) -> None:
+        if not any(isinstance(op, ForallOp) for op in team.kernel.walk()):
+            return
+        entry = team.kernel.body.blocks[0]
+        outermost = [loop for block in team.kernel.body.blocks for loop in loops_in(block)]
+        if _may_grow(team, outermost):
+            _resize(cast(gpu.LaunchOp, team.kernel), block_for(team.kernel, self.chip))
+        elif not any(map(is_grid, outermost)):
+            self._map_among_own_code(team, outermost)
+            return
+        match [loop for loop in outermost if is_grid(loop)]:
+            case []:
+                self._map_level(team, entry, repeats=False)
+            case [loop, *_]:
+                self._map_to_grid(team, loop)
+
+    def _launch(self, loop: ForallOp) -> None:
+        host = builder_before(loop)
+        counts = trip_counts(host, loop) if is_grid(loop) else []
+        axes = grid_axes(loop, counts) if counts else None
+        launch = new_launch(host, loop, grid := along(axes, counts), block_for(loop, self.chip))
+        loop.detach()
+        Rewriter.insert_op(loop, InsertPoint.at_start(launch.body.block))
+        team = Team(launch, self.chip)
+        self._map_level(team, (loop if counts else launch).body.block, repeats=False)
+        if counts:
+            ids = ask(b := team.builder(loop), BlockIdOp, grid)
+            point = (
+                [ids[axis] for axis in axes] if axes else delinearize(ids[0], trip_counts(b, loop))
+            )
+            inline_iteration(b, loop, point)
+            Rewriter.erase_op(loop)
+
+    def _map_among_own_code(self, team: Team, outermost: list[ForallOp]) -> None:
+        """The code around the loops is each thread's own, and stays as it is."""
+        loops, convergence = self._shareable(team, outermost), Convergence()
+        for loop in loops:
+            if not convergence.holds_at(loop):
+                raise refusal(loop, "is mapped to threads that may not all reach it together")
+            _check_no_private_buffers(loop)
+        insert_barriers(team, team.kernel.body.blocks[0], loops, repeats=False)
+        for loop in loops:
+            self._distribute(team, loop)
+
+    def _map_to_grid(self, team: Team, loop: ForallOp) -> None:
+        blocks = team.kernel.body.blocks
+        others = (op for block in blocks for op in block.ops if op is not loop)
+        accesses = (access for op in others for inner in op.walk() for access in accesses_of(inner))
+        if loop.parent is not blocks[0] or any(accesses):
+            raise refusal(loop, "is mapped to blocks, so it must be all that its kernel does")
+        _check_no_private_buffers(loop)
+        self._map_level(team, loop.body.block, repeats=True)
+        grid = ask(b := team.builder(loop), GridDimOp, [None] * 3)
+        block, counts = linearize(ask(b, BlockIdOp, grid), grid), trip_counts(b, loop)
+        share(b, block, prod(grid), counts, lambda point: inline_iteration(b, loop, point))
+        Rewriter.erase_op(loop)
+
+    def _map_level(self, team: Team, body: Block, *, repeats: bool) -> None:
+        """The team runs the body together, and the result is as if one thread had."""
+        loops = self._shareable(team, loops_in(body))
+        for op in list(statements(body, ForallOp)):
+            if isinstance(op, Allocation) and (team.width != 1 or _is_shared(op.memref)):
+                share_buffer(op, team)
+        if team.width == 1:
+            return
+        ops = list(statements(body, ForallOp))
+        effects = [op for op in ops if has_effect(unmasked(op))]
+        nests = {op: loop_nest_of(op, self.widths.get(op, 1)) for op in effects}
+        _check_effects(ops, [op for op in effects if nests[op] or threads_needed(op, team)])
+        is_warpgroup = team.width not in (None, self.chip.subgroup_size)
+        insert_barriers(team, body, [*loops, *effects], repeats and not is_warpgroup)
+        for loop in loops:
+            self._distribute(team, loop, repeats and is_warpgroup)
+        for op, nest in nests.items():
+            if nest:
+                nest.spread(team)
+            else:
+                leave_to_first(op, team)
+
+    def _shareable(self, team: Team, pending: list[ForallOp]) -> list[ForallOp]:
+        """The loops that the team can share out. It runs the iterations of the others in turn."""
+        loops: list[ForallOp] = []
+        for loop in pending:
+            width = width_of(loop, self.chip)
+            if width and (team.width is None or width < team.width):
+                loops.append(loop)
+            else:
+                pending += loops_in(loop.body.block)
+                run_in_turn(loop)
+        return loops
+
+    def _distribute(self, team: Team, loop: ForallOp, repeats: bool = False) -> None:
+        width, size = cast(int, width_of(loop, self.chip)), team.static_size
+        if width > 1 and (size is None or size % width):
+            raise refusal(loop, f"needs a block that is known to be a multiple of {width} threads")
+        counts = trip_counts(b := team.builder(loop), loop)
+        threads = prod(counts) * width
+        if team.width or threads != size:
+            for op in (op for op in loop.walk() if op.name in _COLLECTIVES):
+                raise refusal(op, "needs every thread once, but its loop does not fit the block")
+        repeats |= not (isinstance(threads, int) and threads <= (size or 0))
+        self._map_level(team.of(width), loop.body.block, repeats=repeats)
+        team.share(b, counts, lambda point: inline_iteration(b, loop, point), width)
+        Rewriter.erase_op(loop)
+
+
+def _is_shared(buffer: SSAValue) -> bool:
+    return is_workgroup_memory(cast(MemRefType, buffer.type))
+
+
+def _may_grow(team: Team, loops: Sequence[ForallOp]) -> bool:
+    """Whether it is a launch of single threads, as when only the blocks have been mapped."""
+    launch = team.kernel
+    if not isinstance(launch, gpu.LaunchOp) or team.workgroup_size != 1:
+        return False
+    arguments = launch.body.blocks[0].args
+    return (
+        len(launch.body.blocks) == 1
+        and any(map(mapping_of, loops))
+        and not private_attributions(launch)
+        and not any(each.uses for each in (*arguments[3:6], *arguments[9:12]))
+        and not any(
+            op.name in (*_THREAD_IDS, *_BLOCK_SIZES, *_COLLECTIVES[1:]) for op in launch.walk()
+        )
+    )
+
+
+def _resize(launch: gpu.LaunchOp, block: Sequence[int]) -> None:
+    first = len(launch.asyncDependencies) + 3
+    for place, size in enumerate(builder_before(launch).values(block), first):
+        launch.operands[place] = size
+
+
+def _check_no_private_buffers(loop: ForallOp) -> None:
+    for op in loop.walk():
+        for buffer in (buffer_behind(x) for x in op.operands if isinstance(x.type, MemRefType)):
+            if is_private_allocation(buffer) and not loop.is_ancestor(buffer.owner):
+                raise refusal(op, "uses one thread's own buffer in a loop that threads share")
+
+
+def _check_effects(ops: Sequence[Operation], divided: Sequence[Operation]) -> None:
+    """`divided` are the ops that only a part of the team will run."""
+    thread_id = next((op for op in ops if op.name in _THREAD_IDS), None)
+    if thread_id and divided:
+        raise refusal(thread_id, "tells threads apart in code that is to take effect once")
+    for op in divided:
+        if any(result.uses for result in op.results):
+            raise refusal(op, "is to run once, so the other threads would lack its result")
