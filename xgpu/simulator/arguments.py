@@ -149,6 +149,7 @@ def bind(heap: Heap, parameter: Parameter, array: Array, slack: int) -> tuple[Va
 def to_host(threads: Threads, value: Value) -> Array:
     """A result, with a last axis over the workgroup's threads if they do not agree on it."""
     if isinstance(value, MemRef):
+        threads.shares_global_memory = False  # It is the host that reads.
         value = value.load_all(threads)
     if not isinstance(value, np.ndarray):
         raise Unsupported("the simulator can return only numbers, vectors, tensors and memrefs")

@@ -10,6 +10,7 @@ from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.machine import Machine, Progress
+from xgpu.simulator.memory import Heap
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.stats import Stats
@@ -43,13 +44,15 @@ class Trial:
     slack: int = 0
     """The gap in elements that dynamic strides and offsets leave."""
     noise: Noise | None = None
+    finds_global_races: bool = True
 
 
 def execute(
     function: Function, trial: Trial, max_steps: int, progress: Progress | None, stats: bool = False
 ) -> Outcome:
     counters = Counters() if stats else None
-    machine = Machine(trial.subgroup_size, max_steps, progress, counters, trial.noise)
+    heap = Heap(trial.finds_global_races)
+    machine = Machine(trial.subgroup_size, max_steps, progress, counters, trial.noise, heap=heap)
     try:
         with np.errstate(all="ignore"):
             return _execute(machine, function, trial)

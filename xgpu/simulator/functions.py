@@ -18,6 +18,7 @@ from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import Layout, MemRef
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Dim3, Launch, Threads
+from xgpu.simulator.timeline import Timeline
 from xgpu.simulator.values import Value
 from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.symbols import is_private_symbol, symbol_path
@@ -137,6 +138,8 @@ def run_with_attributions(
     ]
     if (launch := threads.machine.loops[-1]).values is None:
         launch.values = threads.values
+    if threads.shares_global_memory:
+        threads.timeline.begin(op, arguments, threads.values)
     return threads.run(op.regions[0], [*arguments, *buffers])
 
 
@@ -166,9 +169,11 @@ def run_grid(
         message = f"a grid of {launch.grid} is past the limit of {machine.max_steps} steps"
         raise Fault.at(op, message)
     results: Sequence[Value] = ()
+    timeline = Timeline()
     machine.loops.append(loop := Loop(op, None, batches, machine.steps))
     for loop.done, start in enumerate(range(0, workgroups, batch)):
-        outcome = body(Threads(machine, launch, range(start, min(start + batch, workgroups)), op))
+        numbers = range(start, min(start + batch, workgroups))
+        outcome = body(Threads(machine, launch, numbers, op, timeline))
         results = results or outcome
     machine.loops.pop()
     return results

@@ -12,8 +12,14 @@ import numpy as np
 
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_MEMORY_BYTES
-from xgpu.simulator.races import HISTORY_BYTES_PER_BYTE, AccessHistory
-from xgpu.simulator.threads import Threads, first_where
+from xgpu.simulator.races import (
+    HISTORY_BYTES_PER_BYTE,
+    MAX_GLOBAL_CELLS,
+    AccessHistory,
+    GlobalHistory,
+    WorkgroupHistory,
+)
+from xgpu.simulator.threads import Launch, Threads, first_where
 from xgpu.simulator.values import EVERYONE, UNIFORM, Array, any_along, highest_as_unsigned
 
 UNWRITTEN_BYTE = 0xFF
@@ -39,41 +45,67 @@ class Buffer:
         """The bytes in one copy."""
         self.space = space
         self.owners = owners
-        self.history: AccessHistory | None = None
+        self.history: WorkgroupHistory | None = None
+        self.may_race = False
+        """Whether it is global memory, of which each launch keeps a history."""
+        self.is_declared_by_host = False
+        """Whether it only stands for the memory that each workgroup of a launch gets."""
+        self._in_use: tuple[Array, Buffer] | None = None
         self.freed = False
         self.read_only = False
         copies = prod(owners)
-        self._starts = np.arange(copies).reshape(owners) * (data.size // copies)
+        self.starts = np.arange(copies).reshape(owners) * (data.size // copies)
 
     def load(
-        self, threads: Threads, dtype: np.dtype[Any], offsets: Array, where: Array | None = None
+        self,
+        threads: Threads,
+        dtype: np.dtype[Any],
+        offsets: Array,
+        where: Array | None = None,
+        lanes: Array | None = None,
     ) -> Array:
-        """Entries that are switched off, by the threads' mask or by `where`, are arbitrary."""
+        """Entries that are switched off, by the threads' mask or by `where`, are arbitrary.
+
+        Where a subgroup shares the work, `lanes` has the `timeline`'s lane for each offset.
+        """
         mask = threads.active(where)
         cells = self.locate(threads, "reads", dtype.itemsize, offsets, mask)
         threads.count_access(self.space, offsets, dtype.itemsize, mask, is_read=True)
-        if self.history is not None:
-            self.history.read(threads, dtype.itemsize, cells, mask)
+        history = self._history(threads, dtype.itemsize)
+        if history and not threads.timeline.uses.is_dead_read(threads.op):
+            history.read(threads, dtype.itemsize, cells, mask, lanes)
         if dtype.kind == "b":
             return (self.data.take(cells, mode="clip") & 1).view(bool)
         return self.data.view(dtype).take(cells, mode="clip")
 
     def store(
-        self, threads: Threads, offsets: Array, values: Array, where: Array | None = None
+        self,
+        threads: Threads,
+        offsets: Array,
+        values: Array,
+        where: Array | None = None,
+        lanes: Array | None = None,
     ) -> None:
         mask = threads.active(where)
-        self.write(threads, offsets, values, mask)
+        self.write(threads, offsets, values, mask, lanes)
         threads.count_access(self.space, offsets, values.itemsize, mask, is_read=False)
 
-    def write(self, threads: Threads, offsets: Array, values: Array, mask: Array) -> None:
+    def write(
+        self,
+        threads: Threads,
+        offsets: Array,
+        values: Array,
+        mask: Array,
+        lanes: Array | None = None,
+    ) -> None:
         """The effect of a store, or of an asynchronous copy when it lands."""
         if self.read_only:
             raise threads.fault("writes to a constant")
         cells = self.locate(threads, "writes", values.itemsize, offsets, mask)
         memory = self.data.view(f"u{values.itemsize}")
         values = values.view(memory.dtype)
-        if self.history is not None:
-            self.history.write(threads, memory, cells, values, mask)
+        if history := self._history(threads, values.itemsize):
+            history.write(threads, memory, cells, values, mask, lanes)
         elif mask is EVERYONE and cells.shape == values.shape:
             memory[cells] = values
         else:
@@ -91,8 +123,10 @@ class Buffer:
         """An atomic update by each active thread in turn. Returns what each of them found."""
         cells = self.locate(threads, "updates", values.itemsize, offsets, threads.mask)
         threads.count_access(self.space, offsets, values.itemsize, threads.mask, is_read=False)
-        if self.history is not None:
-            self.history.update(threads, values.itemsize, cells)
+        if history := self._history(threads, values.itemsize):
+            history.update(threads, values.itemsize, cells)
+        if any(result.first_use for result in threads.op.results):
+            threads.acquired_at = threads.timeline.now
         shape = np.broadcast_shapes(values.shape, threads.shape)
         cells, values, active = (
             np.broadcast_to(x, shape).ravel() for x in (cells, values, threads.mask)
@@ -112,6 +146,8 @@ class Buffer:
         """Checks the offsets, and turns them into positions in `data`."""
         if self.freed:
             raise threads.fault(f"{verb} a buffer that has been freed")
+        if self.is_declared_by_host and (self._in_use or threads.launch.grid != (1, 1, 1)):
+            self._hand_to(threads)
         count = self.size // itemsize
         if (
             highest_as_unsigned(offsets) >= count
@@ -119,14 +155,30 @@ class Buffer:
         ):
             byte = first_where(offsets, outside) * itemsize
             raise threads.out_of_bounds(f"byte {byte} of a buffer of {self.size} bytes", outside)
-        return offsets if self.owners == UNIFORM else offsets + self._starts // itemsize
+        return offsets if self.owners == UNIFORM else offsets + self.starts // itemsize
+
+    def _hand_to(self, threads: Threads) -> None:
+        """Becomes fresh memory for each workgroup of a new batch."""
+        if self._in_use is None or self._in_use[0] is not threads.workgroup:
+            fresh = allocate(threads, self.size, self.space)
+            self.data, self.owners, self.starts = fresh.data, fresh.owners, fresh.starts
+            self.history, self._in_use = fresh.history, (threads.workgroup, fresh)
+
+    def _history(self, threads: Threads, itemsize: int) -> AccessHistory | None:
+        if not (self.may_race and threads.shares_global_memory):
+            return self.history
+        if self in (threads.timeline.only_read or ()) or self.size > MAX_GLOBAL_CELLS * itemsize:
+            return None
+        histories = threads.timeline.histories
+        return histories.get(self) or histories.setdefault(self, GlobalHistory(1, self.data.size))
 
 
 class Heap:
     """Hands out buffers up to the limit on simulated memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, finds_global_races: bool = True) -> None:
         self._used = 0
+        self._finds_global_races = finds_global_races
 
     def allocate(self, size: int, space: Space, owners: tuple[int, ...] = UNIFORM) -> Buffer:
         padded = (size // 16 + 1) * 16
@@ -139,7 +191,8 @@ class Heap:
             )
         buffer = Buffer(np.full(total, UNWRITTEN_BYTE, np.uint8), size, space, owners)
         if space is Space.WORKGROUP:
-            buffer.history = AccessHistory(prod(owners), padded)
+            buffer.history = WorkgroupHistory(prod(owners), padded)
+        buffer.may_race = space is Space.GLOBAL and self._finds_global_races
         self._used += cost
         weakref.finalize(buffer, self._release, cost)
         return buffer
@@ -156,4 +209,6 @@ def allocate(threads: Threads, size: int, space: Space) -> Buffer:
         Space.PRIVATE: threads.shape,
     }
     threads.machine.count_steps(threads, size >> 20)  # Filling a large buffer takes a while.
-    return threads.machine.heap.allocate(size, space, owners[space])
+    buffer = threads.machine.heap.allocate(size, space, owners[space])
+    buffer.is_declared_by_host = space is Space.WORKGROUP and threads.launch == Launch()
+    return buffer

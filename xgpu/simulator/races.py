@@ -1,241 +1,342 @@
-"""Finds races and reads of unwritten cells in workgroup memory.
+"""Finds races, and reads of unwritten cells in workgroup memory.
 
-Each cell remembers who has written and read it since the last barrier, as a range of threads.
-An access is a lane's own, or its whole subgroup's when all lanes make it alike. Accesses from
-different subgroups race unless both are reads. So do those from different lanes, except that:
+Each cell remembers who has written and read it, as a range of threads, and when. An access is a
+lane's own, or that of its whole subgroup, workgroup or batch when all make it alike. Two accesses
+by different threads race if one is a write and no barrier of both lies between them, except that:
 
-- what the whole subgroup wrote, any of its lanes may read or overwrite;
-- lanes may write the same value;
-- a read is over once the subgroup has run an op together, such as a shuffle or a matrix op;
-- a write is over once the subgroup has passed a barrier of its own.
+- threads may write the same value, and each of them may then read it;
+- the accesses that a subgroup makes as a whole are in order, and any of its lanes may overwrite
+  what it wrote so.
+
+Only barriers order accesses. Shuffles and matrix ops do not.
 """
-
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from xgpu.simulator.errors import Fault
 from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import EVERYONE, Array
+from xgpu.simulator.timeline import WORKGROUP_BITS, Access, Timeline, flatten
+from xgpu.simulator.values import Array
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
 HISTORY_BYTES_PER_BYTE = 25
 
+MAX_GLOBAL_CELLS = 2**26
+"""A buffer of more elements has no history."""
+
 _UNWRITTEN, _WRITTEN, _IN_FLIGHT = range(3)
-_NOBODY_FIRST, _NOBODY_LAST = np.iinfo(np.int16).max, -1
 
 
-class _Access(NamedTuple):
-    """Flat arrays with an entry for each cell that each thread or subgroup touches."""
+class GlobalRace(Fault):
+    """A race on global memory. `check` compares a program that has one all the same."""
 
-    cells: Array
-    first: Array
-    last: Array
+
+class WorkgroupsRace(GlobalRace):
+    """One that no barrier could prevent. `run` warns of it, and goes on."""
 
 
 class _Users:
     """For each cell, the range of threads that have used it in one way, and when last."""
 
-    def __init__(self, cells: int):
-        self.first = np.full(cells, _NOBODY_FIRST, np.int16)
-        self.last = np.full(cells, _NOBODY_LAST, np.int16)
-        self.time = np.zeros(cells, np.int32)
-        self.is_empty = True
+    def __init__(self, deed: str):
+        self.deed = deed
+        self.latest = 0
+        self.first = self.last = self.time = np.zeros(0, np.int32)
 
     def split(self, parts: int) -> None:
         self.first, self.last = self.first.repeat(parts), self.last.repeat(parts)
         self.time = self.time.repeat(parts)
 
-    def add(self, access: _Access, time: int) -> None:
-        np.minimum.at(self.first, access.cells, access.first)
-        np.maximum.at(self.last, access.cells, access.last)
-        self.time[access.cells] = time
-        self.is_empty = False
+    def since(self, horizon: int, cells: Array) -> Array | None:
+        """Which of the cells were used after that time, if any."""
+        if self.latest <= horizon:
+            return None
+        recent = self.time.take(cells) > horizon
+        return recent if recent.any() else None
 
-    def reach_beyond(self, access: _Access) -> Array:
-        """Where a thread that is not part of the access is among the users."""
-        if self.is_empty:
-            return np.zeros(1, bool)
-        return (self.first[access.cells] < access.first) | (self.last[access.cells] > access.last)
-
-    def forget(self, workgroups: Array) -> None:
-        if self.is_empty:
-            return
-        self.is_empty = bool(workgroups.all())
-        self.first.reshape(len(workgroups), -1)[workgroups] = _NOBODY_FIRST
-        self.last.reshape(len(workgroups), -1)[workgroups] = _NOBODY_LAST
+    def record(self, access: Access, time: int, count: int) -> None:
+        """Makes these the only users of their cells, of which there are `count` in all."""
+        cells, first, last = access
+        if not self.latest:
+            # Zeros take up no memory until they are overwritten.
+            self.first, self.last = np.zeros(count, first.dtype), np.zeros(count, first.dtype)
+            self.time = np.zeros(count, np.int32)
+        self.first[cells], self.last[cells], self.time[cells], self.latest = first, last, time, time
+        np.minimum.at(self.first, cells, first)
+        np.maximum.at(self.last, cells, last)
 
 
 class AccessHistory:
     """The history of one buffer. Its cells are as large as the smallest element accessed."""
 
+    _memory: str
+
+    def __init__(self, copies: int, size: int):
+        self._size, self._total, self._cell_size = size, copies * size, 8
+        self._forget()
+
+    def read(
+        self, threads: Threads, itemsize: int, elements: Array, mask: Array, lanes: Array | None
+    ) -> None:
+        access = self._access(threads, itemsize, elements, mask, lanes)
+        self._check_read(threads, access, is_shared_work=lanes is not None)
+        self._add(threads, self._readers, access, threads.timeline.advance(threads.op))
+
+    def update(self, threads: Threads, itemsize: int, elements: Array) -> None:
+        """An atomic update does not race with other updates."""
+        numbers = threads.numbers
+        access, _ = flatten(numbers, threads.existing, threads.mask, elements, None, numbers)
+        access = self._in_cells(threads, access, itemsize)
+        self._check_update(threads, access)
+        self._add(threads, self._updaters, access, threads.timeline.advance(threads.op))
+
+    def write(
+        self,
+        threads: Threads,
+        memory: Array,
+        elements: Array,
+        values: Array,
+        mask: Array,
+        lanes: Array | None,
+    ) -> None:
+        """Checks a store and carries it out, as what it changes decides whether it races."""
+        stored, (values,) = flatten(
+            threads.numbers, threads.existing, mask, elements, lanes, values
+        )
+        changed = memory.take(stored.cells) != values
+        memory[stored.cells] = values
+        overwritten = memory.take(stored.cells) != values
+        access, writers = self._in_cells(threads, stored, memory.itemsize), self._writers
+        if (parts := memory.itemsize // self._cell_size) > 1:
+            changed, overwritten = changed.repeat(parts), overwritten.repeat(parts)
+        self._check_write(threads, access, changed)
+        self._add(threads, writers, access, threads.timeline.advance(threads.op), ~changed)
+        if overwritten.any():
+            cells, first, last = access
+            racing = overwritten & ((writers.first[cells] != first) | (writers.last[cells] != last))
+            self._refuse(threads, access, racing, "writes", writers)
+        self._mark_written(access)
+
+    def _horizon(self, threads: Threads) -> int:
+        """No access up to this time races with one to come."""
+        raise NotImplementedError
+
+    def _race(self, is_between_workgroups: bool) -> type[Fault]:
+        return Fault
+
+    def _mark_written(self, access: Access) -> None:
+        pass
+
+    def _check_read(self, threads: Threads, access: Access, is_shared_work: bool) -> None:
+        """The reader must be one of the writers, or have met one at a barrier."""
+        cells, first, last = access
+        if (racing := self._writers.since(self._horizon(threads), cells)) is not None:
+            low, high = self._writers.first.take(cells), self._writers.last.take(cells)
+            if (racing := racing & ((first < low) | (last > high))).any():
+                bits = self._bits_in_order(threads, self._writers, access)
+                racing &= (first >> bits < low >> bits) | (last >> bits > high >> bits)
+                self._refuse(threads, access, racing, "reads", self._writers)
+
+    def _check_update(self, threads: Threads, access: Access) -> None:
+        self._require_order(threads, access, "updates", self._writers)
+
+    def _check_write(self, threads: Threads, access: Access, changed: Array) -> None:
+        self._require_order(threads, access, "writes", self._updaters)
+        self._require_order(threads, access, "writes", self._readers, changed)
+        self._require_order(threads, access, "writes", self._writers, changed)
+
+    def _require_order(
+        self,
+        threads: Threads,
+        access: Access,
+        verb: str,
+        others: _Users,
+        where: Array | None = None,
+    ) -> None:
+        """The others must be the same lane or whole subgroup, or be behind a barrier."""
+        cells, first, last = access
+        if (racing := others.since(self._horizon(threads), cells)) is None:
+            return
+        low, high = others.first.take(cells), others.last.take(cells)
+        if others is self._writers:
+            apart = (first < low) | (last > high)
+        else:
+            apart = (first != low) | (last != high)
+        racing &= apart | ((low ^ high) >= 2 * threads.launch.subgroup_size)
+        if (racing := racing if where is None else racing & where).any():
+            racing &= ~self._are_over(threads, others, access)
+            self._refuse(threads, access, racing, verb, others)
+
+    def _bits_in_order(self, threads: Threads, others: _Users, access: Access) -> Array:
+        """In how many low bits the threads differ that have met since the others' access."""
+        time, subgroup_bits = others.time.take(access.cells), threads.lane.size.bit_length()
+        workgroup = np.maximum((access.first >> WORKGROUP_BITS) - threads.workgroup.item(0), 0)
+        subgroup = (access.first & (1 << WORKGROUP_BITS) - 1) >> subgroup_bits
+        in_subgroup = np.where(time <= threads.synced_at[workgroup, subgroup, 0], subgroup_bits, 0)
+        return np.where(time <= threads.barrier_at[workgroup, 0, 0], WORKGROUP_BITS, in_subgroup)
+
+    def _are_over(self, threads: Threads, others: _Users, access: Access) -> Array:
+        """Where all the others have since met all who make this access."""
+        cells, first, last = access
+        spread = (others.first.take(cells) ^ first) | (others.last.take(cells) ^ first)
+        return (spread | (last ^ first)) >> self._bits_in_order(threads, others, access) == 0
+
+    def _add(
+        self, threads: Threads, users: _Users, access: Access, time: int, joins: Array | None = None
+    ) -> None:
+        """The earlier users stay, where `joins` says so, unless this access stands for them."""
+        cells, first, last = access
+        stay = users.since(self._horizon(threads), cells) if joins is None or joins.any() else None
+        if stay is not None:
+            if joins is not None:
+                stay &= joins
+            if threads.met_at > self._horizon(threads):
+                stay &= ~self._are_over(threads, users, access)
+            first = np.where(stay, np.minimum(first, users.first.take(cells)), first)
+            last = np.where(stay, np.maximum(last, users.last.take(cells)), last)
+        users.record(Access(cells, first, last), time, self._total // self._cell_size)
+
+    def _forget(self) -> None:
+        self._writers, self._readers, self._updaters = map(_Users, ("write", "read", "write"))
+
+    def _access(
+        self, threads: Threads, itemsize: int, elements: Array, mask: Array, lanes: Array | None
+    ) -> Access:
+        access, _ = flatten(threads.numbers, threads.existing, mask, elements, lanes)
+        return self._in_cells(threads, access, itemsize)
+
+    def _in_cells(self, threads: Threads, access: Access, itemsize: int) -> Access:
+        if itemsize < self._cell_size:
+            self._split(self._cell_size // itemsize)
+        if (parts := itemsize // self._cell_size) == 1:
+            return access
+        cells = (access.cells[:, None] * parts + np.arange(parts)).ravel()
+        return Access(cells, access.first.repeat(parts), access.last.repeat(parts))
+
+    def _split(self, parts: int) -> None:
+        self._cell_size //= parts
+        for users in (self._writers, self._readers, self._updaters):
+            users.split(parts)
+
+    def _refuse(
+        self, threads: Threads, access: Access, racing: Array, verb: str, others: _Users
+    ) -> None:
+        if not racing.any():
+            return
+        entry = racing.argmax()
+        cell, own = access.cells[entry], int(access.first[entry])
+        low, high = int(others.first[cell]), int(others.last[cell])
+        farthest = max(low, high, key=lambda number: number ^ own)
+        other = _name(threads, farthest)
+        reason = f"in a race with a {others.deed} by {other}: no barrier lies between them"
+        earlier = threads.timeline.ops[others.time[cell] - 1]
+        note = Diagnostic.at(earlier, "note", f"the {others.deed} is here")
+        fault = self._fault(threads, access, racing, verb, reason, note)
+        raise self._race((farthest ^ own) >> WORKGROUP_BITS != 0)(*fault.diagnostics)
+
+    def _fault(
+        self, threads: Threads, access: Access, bad: Array, verb: str, why: str, *notes: Diagnostic
+    ) -> Fault:
+        entry = bad.argmax()
+        byte = int(access.cells[entry]) * self._cell_size % self._size
+        who = _name(threads, int(access.first[entry]), access.first[entry] != access.last[entry])
+        message = f"{verb} byte {byte} of {self._memory} from {who}, {why}"
+        return threads.fault(message, None, *notes)
+
+
+class WorkgroupHistory(AccessHistory):
+    """It also knows which cells nothing has written, and which an asynchronous copy will."""
+
+    _memory = "workgroup memory"
+
     def __init__(self, workgroups: int, size: int):
-        self._size = size
-        self._cell_size = 8
-        cells = workgroups * size // self._cell_size
-        self._state = np.full(cells, _UNWRITTEN, np.int8)
-        self._writers, self._readers, self._updaters = (_Users(cells) for _ in range(3))
+        super().__init__(workgroups, size)
+        self._state = np.full(self._total // self._cell_size, _UNWRITTEN, np.int8)
+        self._timeline: Timeline | None = None
 
     def assume_written(self) -> None:
         self._state[:] = _WRITTEN
 
-    def forget(self, workgroups: Array) -> None:
-        """A barrier in the workgroups that are marked."""
-        for users in (self._writers, self._readers, self._updaters):
-            users.forget(workgroups)
-
-    def read(self, threads: Threads, itemsize: int, elements: Array, mask: Array) -> None:
-        access = self._in_cells(_flatten(threads, mask, elements)[0], itemsize)
-        self._check_read(threads, access)
-        racing = self._updaters.reach_beyond(access)
-        self._refuse(threads, access, racing, "reads", self._updaters, threads.synced_at)
-        self._readers.add(access, self._now(threads))
-
-    def update(self, threads: Threads, itemsize: int, elements: Array) -> None:
-        """An atomic update races with plain accesses, but not with other updates."""
-        elements = np.broadcast_to(elements, threads.shape)
-        access = self._in_cells(_flatten(threads, threads.mask, elements)[0], itemsize)
-        self._check_read(threads, access)
-        racing = self._readers.reach_beyond(access)
-        self._refuse(threads, access, racing, "updates", self._readers, threads.converged_at)
-        self._updaters.add(access, self._now(threads))
-
-    def _check_read(self, threads: Threads, access: _Access) -> None:
-        state = self._state[access.cells]
-        self._refuse_in_flight(threads, access, state, "reads")
-        if (unwritten := state == _UNWRITTEN).any():
-            raise self._fault(threads, access, unwritten, "reads", "which nothing has written")
-        first, last = self._writers.first[access.cells], self._writers.last[access.cells]
-        racing = (last != _NOBODY_LAST) & ((access.first < first) | (access.last > last))
-        self._refuse(threads, access, racing, "reads", self._writers, threads.synced_at)
-
-    def write(
-        self, threads: Threads, memory: Array, elements: Array, values: Array, mask: Array
-    ) -> None:
-        """Checks a store and carries it out, as what it changes decides whether it races."""
-        access, values = _flatten(threads, mask, elements, values)
-        changed = memory[access.cells] != values
-        memory[access.cells] = values
-        overwritten = memory[access.cells] != values
-        access = self._in_cells(access, memory.itemsize)
-        parts = memory.itemsize // self._cell_size
-        self._begin_write(threads, access, changed.repeat(parts))
-        self._finish_write(threads, access, overwritten.repeat(parts))
-
     def start_copy(self, threads: Threads, itemsize: int, elements: Array, mask: Array) -> None:
         """Keeps everyone off the elements that an asynchronous copy will write."""
-        access = self._in_cells(_flatten(threads, mask, elements)[0], itemsize)
-        self._begin_write(threads, access, np.ones(len(access.cells), bool))
+        access = self._access(threads, itemsize, elements, mask, None)
+        self._check_write(threads, access, np.ones(len(access.cells), bool))
         self._state[access.cells] = _IN_FLIGHT
-        self._writers.time[access.cells] = self._now(threads)
+        time = threads.timeline.advance(threads.op)
+        self._writers.record(access, time, len(self._state))
 
     def end_copy(self, threads: Threads, itemsize: int, elements: Array, mask: Array) -> None:
-        access = self._in_cells(_flatten(threads, mask, elements)[0], itemsize)
-        self._state[access.cells] = _UNWRITTEN
+        self._state[self._access(threads, itemsize, elements, mask, None).cells] = _UNWRITTEN
 
-    def _begin_write(self, threads: Threads, access: _Access, changed: Array) -> None:
-        cells, lanes = access.cells, threads.launch.subgroup_size
-        self._refuse_in_flight(threads, access, self._state[cells], "writes")
-        for users, since in (
-            (self._updaters, threads.synced_at),
-            (self._readers, threads.converged_at),
-        ):
-            self._refuse(threads, access, users.reach_beyond(access), "writes", users, since)
-        first, last = self._writers.first[cells], self._writers.last[cells]
-        if (written := last != _NOBODY_LAST).any():
-            apart = (last < access.first) | (first > access.last)
-            racing = written & apart & (changed | (first // lanes != access.first // lanes))
-            self._refuse(threads, access, racing, "writes", self._writers, threads.synced_at)
+    def _horizon(self, threads: Threads) -> int:
+        return threads.all_met_at
 
-    def _refuse(
-        self,
-        threads: Threads,
-        access: _Access,
-        racing: Array,
-        verb: str,
-        others: _Users,
-        since: Array,
-    ) -> None:
-        """Faults on a race, unless it is within a subgroup whose time in `since` lies between."""
-        if not racing.any():
-            return
-        cells, lanes = access.cells, threads.launch.subgroup_size
-        subgroup = access.first // lanes
-        is_own = (others.first[cells] // lanes == subgroup) & (
-            others.last[cells] // lanes == subgroup
-        )
-        is_over = others.time[cells] < since[cells * self._cell_size // self._size, subgroup, 0]
-        if (racing := racing & ~(is_own & is_over)).any():
-            raise self._race(threads, access, racing, verb, others)
+    def _mark_written(self, access: Access) -> None:
+        self._state[access.cells] = _WRITTEN
 
-    def _finish_write(self, threads: Threads, access: _Access, overwritten: Array) -> None:
-        cells, lanes, writers = access.cells, threads.launch.subgroup_size, self._writers
-        writers.first[cells], writers.last[cells] = _NOBODY_FIRST, _NOBODY_LAST
-        writers.add(access, self._now(threads))
-        first, last = writers.first[cells], writers.last[cells]
-        shared = (first != access.first) | (last != access.last)
-        if (racing := shared & (overwritten | (first // lanes != last // lanes))).any():
-            raise self._race(threads, access, racing, "writes", writers)
-        self._state[cells] = _WRITTEN
+    def _check_read(self, threads: Threads, access: Access, is_shared_work: bool) -> None:
+        self._require_written(threads, access, "reads")
+        if is_shared_work and self._writers.latest > self._horizon(threads):
+            # With ldmatrix, which wmma uses too, a lane need not fetch what it gets.
+            top = 2 * threads.launch.subgroup_size - 1
+            access = Access(access.cells, access.first & ~top, (access.first | top) - 1)
+        super()._check_read(threads, access, is_shared_work)
+        self._require_order(threads, access, "reads", self._updaters)
 
-    def _in_cells(self, access: _Access, itemsize: int) -> _Access:
-        if itemsize < self._cell_size:
-            parts, self._cell_size = self._cell_size // itemsize, itemsize
-            self._state = self._state.repeat(parts)
-            for users in (self._writers, self._readers, self._updaters):
-                users.split(parts)
-        if (parts := itemsize // self._cell_size) == 1:
-            return access
-        cells = (access.cells[:, None] * parts + np.arange(parts)).ravel()
-        return _Access(cells, access.first.repeat(parts), access.last.repeat(parts))
+    def _check_update(self, threads: Threads, access: Access) -> None:
+        self._require_written(threads, access, "reads")
+        super()._check_update(threads, access)
+        self._require_order(threads, access, "updates", self._readers)
 
-    def _now(self, threads: Threads) -> int:
-        threads.histories.add(self)
-        threads.accesses.append(threads.op)
-        return len(threads.accesses) - 1
+    def _check_write(self, threads: Threads, access: Access, changed: Array) -> None:
+        self._refuse_in_flight(threads, access, self._state.take(access.cells), "writes")
+        # A lane's own write races with a read even if it happens to change nothing.
+        matters = changed | (access.first == access.last)
+        self._require_order(threads, access, "writes", self._updaters)
+        self._require_order(threads, access, "writes", self._readers, matters)
+        self._require_order(threads, access, "writes", self._writers, changed)
 
-    def _refuse_in_flight(self, threads: Threads, access: _Access, state: Array, verb: str) -> None:
+    def _require_written(self, threads: Threads, access: Access, verb: str) -> None:
+        state = self._state.take(access.cells)
+        if (unwritten := state != _WRITTEN).any():
+            self._refuse_in_flight(threads, access, state, verb)
+            raise self._fault(threads, access, unwritten, verb, "which nothing has written")
+
+    def _refuse_in_flight(self, threads: Threads, access: Access, state: Array, verb: str) -> None:
         if (in_flight := state == _IN_FLIGHT).any():
-            copy = threads.accesses[self._writers.time[access.cells[in_flight.argmax()]]]
-            note = Diagnostic.at(copy, "note", "the copy starts here")
+            time = self._writers.time[access.cells[in_flight.argmax()]]
+            note = Diagnostic.at(threads.timeline.ops[time - 1], "note", "the copy starts here")
             reason = "before the wait for the asynchronous copy into it"
             raise self._fault(threads, access, in_flight, verb, reason, note)
 
-    def _race(
-        self, threads: Threads, access: _Access, racing: Array, verb: str, others: _Users
-    ) -> Fault:
-        entry = racing.argmax()
-        cell = access.cells[entry]
-        other = (
-            others.first[cell] if others.first[cell] != access.first[entry] else others.last[cell]
-        )
-        deed = "read" if others is self._readers else "write"
-        reason = (
-            f"in a race with a {deed} by {threads.name_thread(int(other))}: "
-            "no barrier lies between them"
-        )
-        note = Diagnostic.at(threads.accesses[others.time[cell]], "note", f"the {deed} is here")
-        return self._fault(threads, access, racing, verb, reason, note)
+    def _in_cells(self, threads: Threads, access: Access, itemsize: int) -> Access:
+        if threads.timeline is not self._timeline:  # The buffer has outlived a launch.
+            self._timeline = threads.timeline
+            self._state[self._state == _IN_FLIGHT] = _UNWRITTEN
+            self._forget()
+        return super()._in_cells(threads, access, itemsize)
 
-    def _fault(
-        self, threads: Threads, access: _Access, bad: Array, verb: str, why: str, *notes: Diagnostic
-    ) -> Fault:
-        entry = bad.argmax()
-        workgroup, byte = divmod(int(access.cells[entry]) * self._cell_size, self._size)
-        first, last = int(access.first[entry]), int(access.last[entry])
-        subgroup = f"subgroup {first // threads.launch.subgroup_size}"
-        who = threads.name_thread(first) if first == last else subgroup
-        where = f"byte {byte} of workgroup memory from {who}{threads.name_workgroup(workgroup)}"
-        return threads.fault(f"{verb} {where}, {why}", None, *notes)
+    def _split(self, parts: int) -> None:
+        super()._split(parts)
+        self._state = self._state.repeat(parts)
 
 
-def _flatten(threads: Threads, mask: Array, elements: Array, *values: Array) -> tuple[Any, ...]:
-    """The active entries as an `_Access`, followed by those of the values."""
-    if any(array.shape[-1] > 1 for array in (mask, elements, *values)):
-        first = last = threads.thread.astype(np.int16)
-    else:
-        first = threads.thread[..., :1].astype(np.int16)
-        last = threads.thread[..., -1:].astype(np.int16)
-    active, *arrays = np.broadcast_arrays(mask, elements, first, last, *values)
-    flat = [array.ravel() if mask is EVERYONE else array[active] for array in arrays]
-    return _Access(*flat[:3]), *flat[3:]
+class GlobalHistory(AccessHistory):
+    """That of one launch. A read is taken not to race with an atomic update."""
+
+    _memory = "global memory"
+
+    def _horizon(self, threads: Threads) -> int:
+        is_alone = threads.launch.grid == (1, 1, 1)
+        return max(threads.acquired_at, threads.all_met_at if is_alone else 0)
+
+    def _race(self, is_between_workgroups: bool) -> type[Fault]:
+        return WorkgroupsRace if is_between_workgroups else GlobalRace
+
+
+def _name(threads: Threads, number: int, is_subgroup: bool = False) -> str:
+    workgroup, within = divmod(number, 1 << WORKGROUP_BITS)
+    thread, is_unnamed = divmod(within, 2)
+    subgroup = f"subgroup {thread // threads.launch.subgroup_size}"
+    who = f"a lane of {subgroup}" if is_unnamed else threads.name_thread(thread)
+    return (subgroup if is_subgroup else who) + threads.name_workgroup(workgroup)

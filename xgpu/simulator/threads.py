@@ -11,13 +11,13 @@ import numpy as np
 from xdsl.ir import Operation, Region
 
 from xgpu.simulator.errors import Fault, OutOfBounds
+from xgpu.simulator.timeline import WORKGROUP_BITS, Timeline
 from xgpu.simulator.values import EVERYONE, Array, Index, Value, any_along, narrowed
 from xgpu.xdsl_extras.diagnostics import Diagnostic, op_name
 
 if TYPE_CHECKING:
     from xgpu.simulator.machine import Machine
     from xgpu.simulator.memory import Space
-    from xgpu.simulator.races import AccessHistory
 
 Dim3 = tuple[int, int, int]
 
@@ -44,7 +44,14 @@ class Threads:
     and faults heed the `mask`.
     """
 
-    def __init__(self, machine: Machine, launch: Launch, workgroups: range, op: Operation):
+    def __init__(
+        self,
+        machine: Machine,
+        launch: Launch,
+        workgroups: range,
+        op: Operation,
+        timeline: Timeline | None = None,
+    ):
         self.machine = machine
         self.launch = launch
         self.op = op
@@ -65,13 +72,19 @@ class Threads:
         self.existing = EVERYONE if existing.all() else existing
         self.mask = self.existing
 
-        self.accesses: list[Operation] = []
-        """The ops that have touched workgroup memory. A position in this list is a time."""
-        self.histories: set[AccessHistory] = set()
-        self.converged_at = np.zeros((*self.shape[:2], 1), np.int32)
-        """When each subgroup last ran an op together."""
-        self.synced_at = self.converged_at
+        self.timeline = timeline or Timeline()
+        self.shares_global_memory = prod(launch.grid) * prod(launch.block) > 1
+        number = np.int32 if prod(launch.grid) << WORKGROUP_BITS < 2**31 else np.int64
+        self.numbers = ((self.workgroup << WORKGROUP_BITS) + 2 * self.thread).astype(number)
+        """Each thread's on the timeline."""
+        self.barrier_at = np.zeros(self.workgroup.shape, np.int32)
+        """When each workgroup last passed a barrier."""
+        self.synced_at = np.zeros((*self.shape[:2], 1), np.int32)
         """When each subgroup last passed a barrier of its own."""
+        self.met_at = self.all_met_at = 0
+        """When any of them last did, and when all the workgroups did at once."""
+        self.acquired_at = 0
+        """When a thread last used the result of an atomic, and so may have waited for others."""
 
     def block_id(self, dimension: int) -> Array:
         return _coordinate(self.workgroup, self.launch.grid, dimension)
@@ -142,17 +155,16 @@ class Threads:
 
     def converge(self, lanes: Array = EVERYONE) -> None:
         """Faults unless, in each subgroup, all of the lanes are active or no lane is."""
-        present = self.mask
-        if present.shape[-1] > 1:
-            present = present.any(axis=-1, keepdims=True)
+        if self.mask.shape[-1] > 1:
+            present = self.mask.any(axis=-1, keepdims=True)
             self._require(present & lanes, "lanes of the subgroup")
-        self.converged_at = np.where(present, len(self.accesses), self.converged_at)
 
     def sync_subgroups(self) -> None:
         """Orders each subgroup's earlier accesses before its later ones."""
         self.converge(self.existing)
         present = self.mask.any(axis=-1, keepdims=True)
-        self.synced_at = np.where(present, len(self.accesses), self.synced_at)
+        self.met_at = self.timeline.now
+        self.synced_at = np.where(present, self.met_at, self.synced_at)
 
     def require_workgroups(self) -> Array:
         """Faults unless each workgroup is active whole or not at all. Returns those that are."""
@@ -162,10 +174,10 @@ class Threads:
 
     def barrier(self) -> None:
         present = self.require_workgroups()
-        for history in self.histories:
-            history.forget(np.broadcast_to(present, self.workgroup.shape).ravel())
+        self.met_at = self.timeline.now
+        self.barrier_at = np.where(present, self.met_at, self.barrier_at)
         if present.all():
-            self.histories.clear()
+            self.all_met_at = self.met_at
 
     def _require(self, needed: Array, who: str) -> None:
         if (missing := needed & ~self.mask).any():
@@ -187,15 +199,14 @@ class Threads:
     def describe(self, where: Array) -> str:
         *_, workgroup, subgroup, lane = np.unravel_index(where.argmax(), where.shape)
         thread = self.name_thread(int(subgroup * self.shape[2] + lane))
-        return thread + self.name_workgroup(int(workgroup))
+        return thread + self.name_workgroup(self.workgroup.item(workgroup))
 
     def name_thread(self, thread: int) -> str:
         return f"thread {tuple(_coordinate(thread, self.launch.block, d) for d in range(3))}"
 
-    def name_workgroup(self, position: int) -> str:
+    def name_workgroup(self, workgroup: int) -> str:
         if prod(self.launch.grid) == 1:
             return ""
-        workgroup = int(self.workgroup.flat[position])
         ids = tuple(_coordinate(workgroup, self.launch.grid, d) for d in range(3))
         return f" of workgroup {ids}"
 

@@ -47,7 +47,9 @@ def run_statements(script, threads):
         ("write own, barrier, read first, shuffle, write own", 64, "race with a read"),
         ("write own, write other", 32, "race with a write"),
         ("write first", 32, "race with a write"),
-        ("fill first", 64, "race with a write"),
+        ("write own, barrier, read other, shuffle, write own", 32, "race with a read"),
+        ("write own, barrier, read own, fill first", 32, "race with a read"),
+        ("fill first, add first", 64, "race with a write"),
         ("write own, barrier, add first, read first", 64, "race with a write"),
     ],
 )
@@ -61,10 +63,12 @@ def test_misuse_of_workgroup_memory(script, threads, message):
     [
         ("write own, read own, write own", 64),
         ("write own, barrier, read other, barrier, write own", 64),
-        ("write own, barrier, read other, shuffle, write own", 64),
+        ("write own, barrier, read other, sync warp, read own, write own", 64),
         ("write own, sync warp, read other, sync warp, write own", 64),
         ("write own, barrier, add first, add first, barrier, read first", 64),
         ("fill first, read first", 32),
+        ("fill first, read first", 64),
+        ("fill first, read first", 50),
         ("fill first, read first", 20),
     ],
 )

@@ -18,6 +18,7 @@ from xgpu.simulator.ops.fragments import gather_matrix, require_lanes, scatter_m
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads, first_where
+from xgpu.simulator.timeline import named_lanes
 from xgpu.simulator.values import Array, Value, as_index, from_index, positions, with_shape
 
 WARP = 32
@@ -113,11 +114,18 @@ def load_matrices(
     run = 32 // scalar.bits
     starts = np.broadcast_to(starts, (*starts.shape[:2], WARP))[..., : 8 * count]
     offsets = starts.transpose(2, 0, 1)[:, None, :, :, None] + positions(4 * run, 0, 1)
-    rows = buffer.load(threads, scalar.dtype, offsets)
+    rows = buffer.load(threads, scalar.dtype, offsets, lanes=_receivers(count, run, transpose))
     batch = rows.shape[2:4]
     if transpose:
         rows = rows.reshape(count, 8, 8, *batch).swapaxes(1, 2)
     return np.moveaxis(rows.reshape(count, WARP, run, *batch), 1, -1)
+
+
+@cache
+def _receivers(count: int, run: int, transpose: bool) -> Array:
+    """The lane that gets each element of each row."""
+    row, column = positions(8 * count, 0, 2) % 8, positions(4 * run, 1, 2)
+    return named_lanes(4 * column + row // run if transpose else 4 * row + column // run)
 
 
 def _require_contiguous(threads: Threads, memref: MemRef) -> None:

@@ -2,8 +2,9 @@
 
 from math import prod
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
+from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.simulator.memory import Space
 from xgpu.simulator.memrefs import MemRef
@@ -12,6 +13,7 @@ from xgpu.simulator.ops.reductions import multiply_add
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
+from xgpu.simulator.timeline import unnamed_lanes
 from xgpu.simulator.values import Array, Index, as_index, narrowed, positions, spread
 
 
@@ -31,7 +33,10 @@ def tile_offsets(shape: tuple[int, ...], lead: Index, transposed: bool) -> Array
 
 
 class _Tile:
-    def __init__(self, op: Operation, shape: tuple[int, ...]):
+    def __init__(self, op: Operation, matrix: SSAValue):
+        assert isinstance(matrix.type, MMAMatrixType)
+        shape = static_shape(matrix)
+        self.lanes = unnamed_lanes(matrix.type.get_operand(), shape)
         lead = attribute(op, "leadDimension").value.data
         self.offsets = tile_offsets(shape, lead, attribute(op, "transpose") is not None)
         self.reach = int(self.offsets.min(initial=0)), int(self.offsets.max(initial=0))
@@ -57,24 +62,24 @@ class _Tile:
 
 @model("gpu.subgroup_mma_load_matrix", lanes=ANY_SUBGROUP)
 def _load(op: Operation) -> Step:
-    tile, dtype = _Tile(op, static_shape(op.results[0])), scalar_of(op.results[0]).dtype
+    tile, dtype = _Tile(op, op.results[0]), scalar_of(op.results[0]).dtype
 
     def load(threads: Threads, memref: MemRef, *indices: Array) -> Array:
         offsets = tile.locate(threads, memref, indices)
         _require_size(threads, memref, dtype.itemsize)
-        return memref.buffer.load(threads, dtype, offsets)
+        return memref.buffer.load(threads, dtype, offsets, lanes=tile.lanes)
 
     return load
 
 
 @model("gpu.subgroup_mma_store_matrix", lanes=ANY_SUBGROUP)
 def _store(op: Operation) -> Step:
-    tile = _Tile(op, static_shape(op.operands[0]))
+    tile = _Tile(op, op.operands[0])
 
     def store(threads: Threads, matrix: Array, memref: MemRef, *indices: Array) -> None:
         offsets = tile.locate(threads, memref, indices)
         _require_size(threads, memref, matrix.itemsize)
-        memref.buffer.store(threads, offsets, matrix)
+        memref.buffer.store(threads, offsets, matrix, lanes=tile.lanes)
 
     return store
 

@@ -26,6 +26,7 @@ from xgpu.simulator.pointers import Pointer, dereference_tile
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar
 from xgpu.simulator.threads import Threads, first_where
+from xgpu.simulator.timeline import unnamed_lanes
 from xgpu.simulator.values import Array, Value
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
@@ -46,6 +47,10 @@ class _Matrix:
     def shape(self) -> tuple[int, int]:
         m, n, k = self.mnk
         return {MMAFrag.A: (m, k), MMAFrag.B: (k, n), MMAFrag.C: (m, n)}[self.frag]
+
+    @property
+    def lanes(self) -> Array:
+        return unnamed_lanes(self.frag, self.shape)
 
     def places(self, per_lane: int) -> Array:
         """Where each element of each lane is in the row-major matrix. They may repeat."""
@@ -90,7 +95,8 @@ def _load(op: nvvm.WMMALoadOp) -> Step:
 
     def load(threads: Threads, pointer: Pointer, stride: Array) -> Value:
         buffer, offsets = matrix.locate(threads, pointer, stride, may_repeat=True)
-        tile = buffer.load(threads, element.dtype, offsets)[..., 0].transpose(2, 3, 0, 1)
+        tile = buffer.load(threads, element.dtype, offsets, lanes=matrix.lanes)
+        tile = tile[..., 0].transpose(2, 3, 0, 1)
         return registers.pack(scatter_matrix(tile, places), element)
 
     return load
@@ -104,7 +110,7 @@ def _store(op: nvvm.WMMAStoreOp) -> Step:
         *registers, stride = operands
         buffer, offsets = matrix.locate(threads, pointer, stride, may_repeat=False)
         tile = matrix.gather(unpack(registers, matrix.element))
-        buffer.store(threads, offsets, tile.transpose(2, 3, 0, 1)[..., None])
+        buffer.store(threads, offsets, tile.transpose(2, 3, 0, 1)[..., None], lanes=matrix.lanes)
 
     return store
 
