@@ -73,21 +73,24 @@ def _compare(chip: str, sizes: Sizes) -> Seconds:
 
 def _xgpu(chip: str, sizes: Sizes, pointers: list[int]) -> Launch:
     kernel = xgpu.compile(matmul_source(*sizes), chip)
-    function = driver.Function.load(kernel.assembly, kernel.name, kernel.dynamic_shared_bytes)
-    return partial(function.launch, kernel.grid, kernel.block, [*map(np.uint64, pointers)])
+    ((name, *sizes_of_launch),) = kernel.launches()
+    function = driver.Function(driver.load_module(kernel.assembly), name)
+    return partial(function.launch, *sizes_of_launch, pointers)
 
 
 def _triton(chip: str, sizes: Sizes, pointers: list[int]) -> Iterator[Launch]:
     """Launched as xgpu's kernel is, so that neither PyTorch nor a C compiler is needed."""
     # Triton appends two pointers to scratch memory, which this kernel does not use.
-    arguments = [*map(np.uint64, [*pointers, 0, 0])]
+    arguments = [*pointers, 0, 0]
     for tiling in tilings(chip):
         peer = compile_matmul(chip, sizes, tiling)
         if peer.metadata.shared > driver.current_gpu().shared_memory_bytes:
             continue
-        function = driver.Function.load(peer.asm["cubin"], peer.name, peer.metadata.shared)
+        function = driver.Function(driver.load_module(peer.asm["cubin"]), peer.name)
         grid = (ceil(sizes[0] / tiling.m) * ceil(sizes[1] / tiling.n), 1, 1)
-        yield partial(function.launch, grid, (32 * tiling.warps, 1, 1), arguments)
+        yield partial(
+            function.launch, grid, (32 * tiling.warps, 1, 1), peer.metadata.shared, arguments
+        )
 
 
 @cache

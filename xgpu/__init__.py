@@ -76,8 +76,9 @@ def compile(
     allow_tf32: bool = False,
     index_bitwidth: int | None = None,
 ) -> Kernel:
-    """A callable kernel for the contraction in a module, or in its text. The module is not changed.
+    """Makes a callable of a function that holds a contraction, or launches its own kernels.
 
+    It takes a module, which it does not change, or its text.
     The options are those of the command `xgpu compile`. Raises `LocatedError` for input that
     cannot be compiled, and `ValueError` for an unknown chip.
     """

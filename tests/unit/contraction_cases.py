@@ -8,6 +8,8 @@ from linalg_sources import generic, parsed
 
 from xgpu import simulator
 from xgpu.conversions.compilation import compile_kernel
+from xgpu.host.planner import Planner
+from xgpu.host.views import Layout
 
 CHIPS = ["sm_80", "sm_90", "gfx942", "gfx1100"]
 TYPES = [("f16", "f32"), ("bf16", "f32"), ("f16", "f16"), ("i8", "i32"), ("f32", "f32")]
@@ -95,3 +97,8 @@ def whole_numbers(*arrays):
 def launch(kernel, inputs, **options):
     """Runs the lowest level, which faults on a race or a stray access."""
     return simulator.run(kernel.module, inputs, entry=kernel.name, **options)
+
+
+def plan_for(program, *shapes):
+    """For arrays that need not exist."""
+    return Planner(program).plan(list(map(Layout.of, program.argument_types, shapes)))

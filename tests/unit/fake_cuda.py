@@ -7,15 +7,27 @@ would. GPU memory is host memory. A launch is recorded, and then handed to `on_l
 import ctypes
 import subprocess
 from collections import defaultdict
-from ctypes import POINTER, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_float,
+    c_int,
+    c_size_t,
+    c_uint,
+    c_uint8,
+    c_uint16,
+    c_uint64,
+    c_void_p,
+)
 from dataclasses import dataclass
+from functools import partialmethod
 from itertools import count
 from re import findall
 
 import numpy as np
 
 INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_CONTEXT, INVALID_PTX = 1, 2, 100, 201, 218
-NOT_FOUND, ILLEGAL_ADDRESS = 500, 700
+NOT_FOUND, NOT_READY, ILLEGAL_ADDRESS = 500, 600, 700
 
 LIBRARY = """
 void *(*lookup)(const char *);
@@ -48,6 +60,12 @@ IN_A_CONTEXT = {
     "cuCtxGetId": (c_uint64, HANDLE),
     "cuMemAlloc": (HANDLE, c_size_t),
     "cuMemFree": (c_uint64,),
+    "cuMemAllocAsync": (HANDLE, c_size_t, c_uint64),
+    "cuMemFreeAsync": (c_uint64, c_uint64),
+    "cuMemcpyDtoDAsync": (c_uint64, c_uint64, c_size_t, c_uint64),
+    "cuMemsetD8Async": (c_uint64, c_uint8, c_size_t, c_uint64),
+    "cuMemsetD16Async": (c_uint64, c_uint16, c_size_t, c_uint64),
+    "cuMemsetD32Async": (c_uint64, c_uint, c_size_t, c_uint64),
     "cuMemcpyHtoD": (c_uint64, c_void_p, c_size_t),
     "cuMemcpyDtoH": (c_void_p, c_uint64, c_size_t),
     "cuModuleLoadDataEx": (HANDLE, c_char_p, c_uint, INT, HANDLE),
@@ -58,6 +76,7 @@ IN_A_CONTEXT = {
     "cuStreamDestroy": (c_uint64,),
     "cuStreamBeginCapture": (c_uint64, c_int),
     "cuStreamEndCapture": (c_uint64, HANDLE),
+    "cuStreamIsCapturing": (c_uint64, INT),
     "cuGraphInstantiateWithFlags": (HANDLE, c_uint64, c_uint64),
     "cuGraphLaunch": (c_uint64, c_uint64),
     "cuGraphDestroy": (c_uint64,),
@@ -66,6 +85,7 @@ IN_A_CONTEXT = {
     "cuStreamWaitEvent": (c_uint64, c_uint64, c_uint),
     "cuEventCreate": (HANDLE, c_uint),
     "cuEventRecord": (c_uint64, c_uint64),
+    "cuEventQuery": (c_uint64,),
     "cuEventSynchronize": (c_uint64,),
     "cuEventElapsedTime": (POINTER(c_float), c_uint64, c_uint64),
     "cuEventDestroy": (c_uint64,),
@@ -75,6 +95,7 @@ IN_A_CONTEXT = {
 @dataclass
 class Launch:
     ptx: str
+    name: str
     grid: tuple
     block: tuple
     shared_bytes: int
@@ -116,7 +137,9 @@ class FakeDriver:
         self.streams, self.graphs, self.captures = set(), {}, {}
         self.allowed_shared = defaultdict(lambda: 48 * 1024)
         self.handles, self.first_context_id = count(1000), next(FIRST_CONTEXT_IDS)
-        self.mistakes = []
+        self.functions, self.mistakes = {}, []
+        self.is_busy = False
+        """Whether events are yet to happen."""
 
     def dispatch(self, name, arguments):
         self.calls.append(name)
@@ -191,6 +214,26 @@ class FakeDriver:
     def cuMemFree(self, address):
         del self.memory[address]
 
+    def cuMemAllocAsync(self, out, size, stream):
+        self.cuMemAlloc(out, size)
+
+    def cuMemFreeAsync(self, address, stream):
+        self.cuMemFree(address)
+
+    def cuMemcpyDtoDAsync(self, target, source, size, stream):
+        self.device_of(target, size)
+        self.cuMemcpyDtoH(target, source, size)
+
+    def fill(self, dtype, target, value, count, stream):
+        self.device_of(target, count * np.dtype(dtype).itemsize)
+        array_at(target, count, dtype).fill(value)
+
+    cuMemsetD8Async, cuMemsetD16Async, cuMemsetD32Async = (
+        partialmethod(fill, "u1"),
+        partialmethod(fill, "u2"),
+        partialmethod(fill, "u4"),
+    )
+
     def cuMemcpyHtoD(self, target, source, size):
         self.device_of(target, size)
         ctypes.memmove(target, source, size)
@@ -209,7 +252,8 @@ class FakeDriver:
 
     def cuModuleGetFunction(self, out, module, name):
         require(f".entry {name.decode()}(" in self.modules[module - 1][0], NOT_FOUND)
-        out[0] = module
+        out[0] = next(self.handles)
+        self.functions[out[0]] = name.decode(), *self.modules[module - 1]
 
     def cuFuncSetAttribute(self, function, attribute, value):
         require(attribute == 8 and value <= self.shared_limit)
@@ -217,14 +261,16 @@ class FakeDriver:
 
     def cuLaunchKernel(self, function, *rest):
         *sizes, shared, stream, pointers, extra = rest
-        ptx, context = self.modules[function - 1]
+        name, ptx, context = self.functions[function]
         require(context == self.contexts[-1], INVALID_CONTEXT)
         require(min(sizes) > 0 and shared <= self.allowed_shared[function] and not extra)
-        header = ptx.partition(".entry")[2].partition(")")[0]
+        header = ptx.partition(f".entry {name}(")[2].partition(")")[0]
         widths = [int(bits) // 8 for bits in findall(r"\.param [^,]*?\.[ubfs](\d+)", header)]
         raw = [ctypes.string_at(pointers[n], width) for n, width in enumerate(widths)]
         arguments = [int.from_bytes(each, "little") for each in raw]
-        launch = Launch(ptx, tuple(sizes[:3]), tuple(sizes[3:]), shared, stream, context, arguments)
+        launch = Launch(
+            ptx, name, tuple(sizes[:3]), tuple(sizes[3:]), shared, stream, context, arguments
+        )
         if stream in self.captures:
             self.captures[stream].append(launch)
         else:
@@ -249,6 +295,9 @@ class FakeDriver:
     def cuStreamEndCapture(self, stream, out):
         out[0] = next(self.handles)
         self.graphs[out[0]] = self.captures.pop(stream)
+
+    def cuStreamIsCapturing(self, stream, out):
+        out[0] = stream in self.captures
 
     def cuGraphInstantiateWithFlags(self, out, graph, flags):
         out[0] = next(self.handles)
@@ -275,6 +324,10 @@ class FakeDriver:
 
     def cuEventRecord(self, event, stream):
         self.events[event] = (stream, self.milliseconds)
+
+    def cuEventQuery(self, event):
+        require(not self.captures)
+        require(not self.is_busy, NOT_READY)
 
     def cuEventSynchronize(self, event):
         require(self.events[event])

@@ -1,57 +1,65 @@
 """Runs lowered code on a CUDA GPU, so that the hardware judges the lowering and the simulator."""
 
-from contextlib import ExitStack
-
 import numpy as np
 import pytest
 from host_jit import HostModule
-from kernel_programs import SHARED, lowered, pipeline
+from kernel_programs import SHARED, lowered
+from xdsl.context import Context
 from xdsl.dialects import func, gpu
 from xdsl.dialects.builtin import MemRefType
 
-from xgpu.runtime.cuda import driver
+from xgpu.conversions.compilation.entry import extracted, find_function
+from xgpu.conversions.compilation.interface import lower_program
+from xgpu.conversions.compilation.pipeline import lowering_for
+from xgpu.runtime import Kernel
+from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator import run
 from xgpu.simulator.memrefs import Layout
-from xgpu.targets.ptx import to_ptx
 
 
 class DeviceModule:
-    """The kernels and functions of a `gpu.module`, callable as `HostModule`'s are."""
+    """The kernels and functions of a `gpu.module`, callable as `HostModule`'s are.
+
+    It writes a host function for each, which the runtime runs. Only `passes` precede the lowering.
+    """
 
     def __init__(self, text, passes="", *, index_bitwidth=64):
         self.source = lowered(text)
         symbols = [op for op in self.source.walk() if isinstance(op, func.FuncOp | gpu.FuncOp)]
         self._functions = {op.sym_name.data: op for op in symbols}
-        public = [op for op in symbols if isinstance(op, func.FuncOp) and not op.sym_visibility]
-        whole = text.rstrip().removesuffix("}") + "".join(map(_kernel_around, public)) + "}"
-        lowering = pipeline(installed_chip().name, f" index-bitwidth={index_bitwidth}")
-        self.ptx = to_ptx(lowered(whole, passes + lowering))
-        self._index = np.dtype(f"int{index_bitwidth}").type
+        self._text, self._passes, self._index_bitwidth = text, passes.rstrip(","), index_bitwidth
+        self._compiled = {}
+
+    @property
+    def ptx(self):
+        """Of all that has been called."""
+        return "".join(kernel.assembly for kernel in self._compiled.values())
 
     def call(self, name, *arrays, grid=(1, 1, 1), block=(1, 1, 1)):
         """Updates the arrays. Every thread calls a function."""
-        function, arguments, buffers = self._functions[name], [], []
-        with driver.context(), ExitStack() as stack:
-            for type, array in zip(function.function_type.inputs, arrays, strict=True):
-                if not isinstance(type, MemRefType):
-                    arguments.append(array[()])
-                    continue
-                layout = Layout.of(type, array.shape, 0)
-                flat = np.zeros(layout.size, array.dtype)
-                strides = [stride * array.itemsize for stride in layout.strides]
-                view = np.lib.stride_tricks.as_strided(flat[layout.offset :], array.shape, strides)
-                view[...] = array
-                address = stack.enter_context(driver.allocation(flat.nbytes))
-                driver.call("cuMemcpyHtoD", address, flat.ctypes.data, flat.nbytes)
-                arguments += [np.uint64(address)] * 2
-                arguments += map(self._index, [layout.offset, *array.shape, *layout.strides])
-                buffers.append((address, flat, view, array))
-            symbol = name if isinstance(function, gpu.FuncOp) else f"{name}_kernel"
-            driver.Function.load(self.ptx, symbol, 0).launch(grid, block, arguments)
-            for address, flat, view, array in buffers:
-                driver.call("cuMemcpyDtoH", flat.ctypes.data, address, flat.nbytes)
-                array[...] = view
+        if (key := (name, grid, block)) not in self._compiled:
+            self._compiled[key] = self._compile(*key)
+        pairs = zip(arrays, self._functions[name].function_type.inputs, strict=True)
+        copies = [laid_out(x, type) if isinstance(type, MemRefType) else x for x, type in pairs]
+        self._compiled[key](*copies, device="cuda")
+        for array, copy in zip(arrays, copies, strict=True):
+            if array is not copy:
+                array[...] = copy
+
+    def _compile(self, name, grid, block):
+        function, text = self._functions[name], self._text
+        if not isinstance(function, gpu.FuncOp):
+            name, text = f"{name}_kernel", text.rstrip()[:-1] + _kernel_around(function) + "}"
+        host = _host_around(function, name, grid, block)
+        whole = lowered(
+            f"module attributes {{gpu.container_module}} {{ {text} {host} }}", self._passes
+        )
+        module, chip = extracted(find_function(whole, "host")), installed_chip()
+        lowering = lowering_for(chip, self._index_bitwidth, bare_pointers=False)
+        return Kernel(
+            lower_program(module, "host", chip, lowering, lambda x: x.apply(Context(), module))
+        )
 
     def assert_as_simulated(self, name, inputs=None, block=(32, 1, 1)):
         """The GPU gives what the simulator gives before any pass. By default for whole numbers."""
@@ -75,6 +83,19 @@ def _small_numbers(arrays):
     """Sums of these are exact. A scalar may steer the program, so it stays."""
     random = np.random.default_rng(0)
     return [random.integers(-2, 3, x.shape).astype(x.dtype) if x.shape else x for x in arrays]
+
+
+def _host_around(function, kernel, grid, block):
+    types = [str(type).replace(f", {SHARED}", "") for type in function.function_type.inputs]
+    parameters = ", ".join(f"%a{number} : {type}" for number, type in enumerate(types))
+    sizes = (f"%n{n} = arith.constant {size} : index" for n, size in enumerate([*grid, *block]))
+    return f"""
+      func.func @host({parameters}) {{
+        {" ".join(sizes)}
+        gpu.launch_func @{function.parent_op().sym_name.data}::@{kernel}
+            blocks in (%n0, %n1, %n2) threads in (%n3, %n4, %n5) args({parameters})
+        return
+      }}"""
 
 
 def _kernel_around(function):

@@ -1,15 +1,23 @@
 """Where an array's elements are, whichever library made it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
+import ml_dtypes  # noqa: F401  # It gives NumPy the names of its types.  # pyright: ignore
 import numpy as np
+from xdsl.dialects.builtin import IntegerType, MemRefType
+from xdsl.ir import Attribute
+
+from xgpu.host.scalars import FLOAT_DTYPES, bytes_in, is_unsigned
+from xgpu.host.views import Layout
+
+Array = np.ndarray[Any, Any]
+
+HOST_ALIGNMENT = 16
+"""That of a new NumPy array. A host array needs no more, since kernels work on a copy of it."""
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(NamedTuple):
     address: int
     """Of the first element."""
     shape: tuple[int, ...]
@@ -19,9 +27,11 @@ class Buffer:
     is_writable: bool
     owner: Any
     """What keeps the memory alive. For host memory it is the NumPy array."""
+    stream: int | None = None
+    """The one on which a GPU array's library now works, if it tells."""
 
     @staticmethod
-    def of_host(array: np.ndarray[Any, Any]) -> "Buffer":
+    def of_host(array: Array) -> "Buffer":
         writable = array.flags.writeable
         return Buffer(array.ctypes.data, array.shape, array.strides, array.dtype, writable, array)
 
@@ -29,18 +39,28 @@ class Buffer:
     def is_on_host(self) -> bool:
         return isinstance(self.owner, np.ndarray)
 
-    @property
-    def span(self) -> int:
-        """The bytes from the first element to the end of the last."""
-        if 0 in self.shape:
-            return 0
-        steps = zip(self.shape, self.strides, strict=True)
-        return sum((size - 1) * stride for size, stride in steps) + self.dtype.itemsize
 
-    def overlaps(self, other: "Buffer") -> bool:
-        ends = (self.address + self.span, other.address + other.span)
-        return max(self.address, other.address) < min(ends)
+@cache
+def dtype_of(type: Attribute) -> np.dtype[Any]:
+    """Of a scalar type."""
+    if type.name in FLOAT_DTYPES:
+        return np.dtype(FLOAT_DTYPES[type.name])
+    if type == IntegerType(1):
+        return np.dtype(bool)
+    return np.dtype(f"{'u' if is_unsigned(type) else 'i'}{bytes_in(type)}")
 
 
-def row_major_strides(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
-    return tuple(itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape)))
+def array_over(memory: Array, element: Attribute, layout: Layout) -> Array:
+    """The elements that lie so in these bytes."""
+    dtype = dtype_of(element)
+    strides = [stride * dtype.itemsize for stride in layout.strides]
+    return np.ndarray(layout.sizes, dtype, memory, layout.extent.start * dtype.itemsize, strides)
+
+
+def laid_out(array: Array, type: MemRefType) -> Array:
+    """A copy with the strides and the alignment that a memref of the type needs."""
+    layout = Layout.of(type, array.shape)
+    memory = np.zeros(layout.extent.stop * array.itemsize, np.uint8)
+    copy = array_over(memory, type.element_type, layout)
+    copy[...] = array
+    return copy

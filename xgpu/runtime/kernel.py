@@ -1,89 +1,112 @@
 """What `xgpu.compile` returns."""
 
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
+from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 
-from xgpu.conversions.compilation import CompiledKernel
 from xgpu.hardware.chips import Vendor
-from xgpu.runtime.arguments import bind, calling_order
-from xgpu.runtime.cuda.driver import LEGACY_STREAM
-from xgpu.runtime.cuda.interchange import is_gpu_array, stream_handle, stream_of
+from xgpu.host.plan import Dim3
+from xgpu.host.planner import Plan, UnknownArgument
+from xgpu.host.program import Program
+from xgpu.runtime.calls import Binder
+from xgpu.runtime.cuda import driver
+from xgpu.runtime.cuda.interchange import gpu_of, is_gpu_array, stream_handle, stream_of
 from xgpu.runtime.cuda.launcher import Launcher
 from xgpu.runtime.simulation import simulate
 from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.names import assembly_name
+from xgpu.xdsl_extras.constants import integer_constant
 
 
 class LaunchShape(NamedTuple):
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
+    grid: Dim3
+    block: Dim3
     extents: tuple[int, ...]
     """The kernel's last arguments."""
 
 
-class Kernel:
-    """A compiled contraction. Make one with `xgpu.compile`."""
+class KernelLaunch(NamedTuple):
+    name: str
+    """The kernel's symbol in the assembly."""
+    grid: Dim3
+    block: Dim3
+    dynamic_shared_bytes: int
 
-    def __init__(self, compiled: CompiledKernel):
-        self._compiled = compiled
-        self._launcher = Launcher(compiled)
+
+class Kernel:
+    """A compiled function. Make one with `xgpu.compile`."""
+
+    def __init__(self, program: Program):
+        self._program = program
+        self._binder = Binder(program)
+        self._launcher = Launcher(program)
 
     def __repr__(self) -> str:
         return f"<xgpu kernel {self.name} for {self.chip}>"
 
     @property
     def name(self) -> str:
-        """The kernel's symbol in the assembly."""
-        return assembly_name(self._compiled.name, self._compiled.chip.vendor)
+        """The kernel's symbol in the assembly. With several kernels, the function's name."""
+        names = [kernel.name for kernel in self._program.kernels.values()]
+        return self._symbol(names[0]) if len(names) == 1 else self._program.name
 
     @property
     def chip(self) -> str:
-        return self._compiled.chip.name
+        return self._program.chip.name
 
     @property
     def module(self) -> ModuleOp:
         """The lowest level of IR, which is what the simulator runs."""
-        return self._compiled.module
+        return self._program.module
 
     @cached_property
     def assembly(self) -> str:
         """PTX or AMDGCN. It needs the extra `llvm`."""
-        is_nvidia = self._compiled.chip.vendor is Vendor.NVIDIA
+        is_nvidia = self._program.chip.vendor is Vendor.NVIDIA
         return self._launcher.ptx if is_nvidia else to_amdgcn(self.module)
 
     @property
     def explanation(self) -> str:
-        """The schedule and the reasons for it."""
-        return self._compiled.explanation
+        """What `--explain` prints."""
+        return self._program.explanation
 
     @property
-    def block(self) -> tuple[int, int, int]:
-        return self._compiled.block
+    def block(self) -> Dim3:
+        op = self._only_launch_op()
+        sizes = _constants(op.blockSizeX, op.blockSizeY, op.blockSizeZ)
+        return cast(Dim3, sizes) if sizes else self._only_launch().block
 
     @property
     def dynamic_shared_bytes(self) -> int:
         """The shared memory that a launch must ask for."""
-        return self._compiled.dynamic_shared_bytes
+        if (size := self._only_launch_op().dynamicSharedMemorySize) is None:
+            return 0
+        return (_constants(size) or [self._only_launch().dynamic_shared_bytes])[0]
 
     @property
-    def grid(self) -> tuple[int, int, int]:
+    def grid(self) -> Dim3:
         """Of a kernel with static sizes. For any other, use `launch_shape`."""
         return self.launch_shape().grid
 
     def launch_shape(self, *arguments: Any) -> LaunchShape:
         """For a call with these arguments, of which a kernel with static sizes needs none."""
-        compiled = self._compiled
-        if arguments:
-            launch = bind(compiled, arguments)
-        else:
-            try:
-                launch = compiled.launch([None] * len(compiled.parameters))
-            except ValueError as error:
-                raise ValueError(f"{error}; pass the arrays to launch_shape") from None
-        return LaunchShape(launch.grid, compiled.block, tuple(launch.extents))
+        launches = self._plan(arguments).launches
+        if len(launches) > 1:
+            raise ValueError(f"the call has {len(launches)} launches; ask for them with launches()")
+        if not launches:
+            return LaunchShape((0, 1, 1), self.block, ())
+        return LaunchShape(launches[0].grid, launches[0].block, launches[0].extents)
+
+    def launches(self, *arguments: Any) -> list[KernelLaunch]:
+        """All that a call makes, in order. It takes its arguments as `launch_shape` does."""
+        return [
+            KernelLaunch(self._symbol(x.kernel.name), x.grid, x.block, x.dynamic_shared_bytes)
+            for x in self._plan(arguments).launches
+        ]
 
     def __call__(
         self,
@@ -91,11 +114,11 @@ class Kernel:
         device: Literal["simulator", "cuda"] | None = None,
         stream: Any = None,
     ) -> Any:
-        """Runs the kernel on the function's arguments, then on arrays for its results, if given.
+        """Runs the function on its arguments, then on arrays for its results, if given.
 
         Returns the function's result, a tuple of several, or None. NumPy arrays run on the
         simulator unless `device` is "cuda". Arrays on a GPU are used in place, and the call only
-        queues the kernel: on `stream`, or else on the one that their library is using.
+        queues the kernels: on `stream`, or else on the one that their library is using.
         """
         if device not in (None, "simulator", "cuda"):
             raise ValueError(f"the device must be 'simulator' or 'cuda', not {device!r}")
@@ -104,19 +127,41 @@ class Kernel:
             raise TypeError("the simulator takes NumPy arrays, not arrays on the GPU")
         if stream is not None and not on_gpu:
             raise TypeError("a stream is only for arrays on the GPU")
-        theirs = [handle for handle in map(stream_of, on_gpu) if handle is not None]
-        ours = next(iter(theirs), LEGACY_STREAM) if stream is None else stream_handle(stream)
-
-        call = bind(self._compiled, arguments, ours, simulated=not on_gpu and device != "cuda")
         if on_gpu:
-            self._launcher.run_in_place(call, ours, theirs)
+            # A library's current stream, and the default one, are those of the current GPU.
+            with driver.context(gpu_of(on_gpu[0])):
+                theirs = next(filter(None, map(stream_of, on_gpu)), driver.LEGACY_STREAM)
+                handle = theirs if stream is None else stream_handle(stream)
+                self._launcher.run_in_place(call := self._binder.bind(arguments, handle), handle)
         elif device == "cuda":
-            self._launcher.run_on_copies(call)
+            self._launcher.run_on_copies(call := self._binder.bind(arguments))
         else:
-            simulate(self._compiled, call)
-
-        arrays = call.host_values | dict(
-            zip(calling_order(self._compiled), arguments, strict=False)
-        )
-        results = tuple(arrays[self._compiled.parameters[n]] for n in self._compiled.results)
+            simulate(call := self._binder.bind(arguments))
+        results = tuple(call.results)
         return results[0] if len(results) == 1 else results or None
+
+    def _symbol(self, name: str) -> str:
+        return assembly_name(name, self._program.chip.vendor)
+
+    def _plan(self, arguments: tuple[Any, ...]) -> Plan:
+        if arguments:
+            return self._binder.bind(arguments).plan
+        try:
+            return self._binder.planner.static_plan()
+        except UnknownArgument as error:
+            raise ValueError(f"{error}; pass the arguments to launch_shape or launches") from None
+
+    def _only_launch_op(self) -> gpu.LaunchFuncOp:
+        if len(ops := self._program.launch_ops) != 1:
+            raise ValueError(f"the function has {len(ops)} launches; ask for them with launches()")
+        return ops[0]
+
+    def _only_launch(self) -> KernelLaunch:
+        if len(launches := self.launches()) != 1:
+            raise ValueError(f"the call has {len(launches)} launches; ask for them with launches()")
+        return launches[0]
+
+
+def _constants(*values: SSAValue) -> tuple[int, ...] | None:
+    numbers = tuple(map(integer_constant, values))
+    return None if None in numbers else cast(tuple[int, ...], numbers)

@@ -1,7 +1,4 @@
-"""Calls a function that launches a compiled kernel with the tensors that its source took.
-
-Such a function takes a memref for each tensor, then one for each result, and then the scalars.
-"""
+"""Calls a function on memrefs with the tensors that its source took."""
 
 from __future__ import annotations
 
@@ -28,19 +25,13 @@ def as_memref(type: Attribute) -> Attribute:
 @dataclass(frozen=True)
 class BufferizedFunction(Function):
     source: Function
-    result_shapes: Sequence[Sequence[int]] = ()
-    """Of the next call, as only the source can tell them."""
 
     @staticmethod
     def of(function: Function, source: Function) -> BufferizedFunction | None:
-        """None if the function's parameters are not those for the source."""
-        types = [as_memref(parameter.type) for parameter in source.parameters]
-        types += map(as_memref, source.result_types)
-        expected = sorted(types, key=lambda type: not isinstance(type, MemRefType))
-        is_match = (
-            [parameter.type for parameter in function.parameters] == expected
-            and not function.result_types
-            and all(isinstance(type, TensorType) for type in source.result_types)
+        """None unless it has the source's signature, with a memref for each tensor."""
+        parameters = [as_memref(parameter.type) for parameter in source.parameters]
+        is_match = parameters == [parameter.type for parameter in function.parameters] and (
+            [*map(as_memref, source.result_types)] == [*function.result_types]
         )
         return BufferizedFunction(function.op, source) if is_match else None
 
@@ -58,11 +49,7 @@ class BufferizedFunction(Function):
             if isinstance(parameter.type, TensorType):
                 values[parameter.index] = _buffer(threads, parameter.type, shape_of(tensor))
                 values[parameter.index].store_all(threads, tensor)
-        pairs = zip(self.result_types, self.result_shapes, strict=True)
-        results = [_buffer(threads, type, shape) for type, shape in pairs]
-        values = sorted([*values, *results], key=lambda value: not isinstance(value, MemRef))
-        Function(self.op).call(threads, values)
-        return results
+        return Function(self.op).call(threads, values)
 
 
 def _buffer(threads: Threads, type: Attribute, shape: Sequence[int]) -> MemRef:

@@ -207,8 +207,6 @@ class _Checker:
         return partial(execute, function, max_steps=max_steps, progress=self.progress)
 
     def _compare(self, after: Function, reference: Reference) -> Mismatch | None:
-        if isinstance(after, BufferizedFunction):
-            after = replace(after, result_shapes=[x.shape for x in reference.outcome.results])
         try:
             outcome = execute(after, reference.trial, self.max_steps, self.progress)
         except Fault as fault:

@@ -1,9 +1,13 @@
 """What `xgpu compile`, `xgpu run` and `xgpu tune` share: the options that shape a kernel."""
 
 import argparse
+from collections.abc import Generator
+from contextlib import contextmanager
 from typing import Any
 
 from xgpu.hardware.chips import CHIPS, chip_named
+from xgpu.tools.errors import CommandError
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
 def add_compilation_arguments(
@@ -16,13 +20,24 @@ def add_compilation_arguments(
         "--index-bitwidth",
         type=int,
         choices=(32, 64),
-        help="the width of index (default: 32, unless a static buffer or a fused op may need 64)",
+        help="the width of index (default: 64, or 32 for a contraction that is known to fit)",
     )
 
 
 def compilation_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `compile_kernel`."""
     return {name: getattr(args, name) for name in ("entry", "allow_tf32", "index_bitwidth")}
+
+
+@contextmanager
+def bad_arguments_reported() -> Generator[None]:
+    """The runtime's complaints about arrays are the command's errors."""
+    try:
+        yield
+    except LocatedError:
+        raise
+    except ValueError as error:
+        raise CommandError(str(error)) from error
 
 
 def _chip(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Compiles a function that holds one contraction to a GPU kernel."""
+"""Compiles a function that holds one contraction, or launches its own kernels, for a GPU."""
 
 import argparse
 import sys
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where to write (default: stdout)",
     )
     add("--entry", metavar="NAME", help="the function to compile, if there are several")
-    add("--explain", action="store_true", help="print the schedule and why, on standard error")
+    add("--explain", action="store_true", help="print the launches and why, on standard error")
     add("--print-after-all", action="store_true", help="print each step's IR on standard error")
 
 

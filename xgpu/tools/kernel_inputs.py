@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
 
-from xgpu.conversions.compilation import CompiledKernel, find_function
-from xgpu.runtime.arguments import Call, bind, calling_order, zeros
+from xgpu.analysis.fusion import Source
+from xgpu.conversions.compilation import find_function
+from xgpu.host.program import Program
+from xgpu.runtime.buffers import laid_out
 from xgpu.simulator import Outcome
 from xgpu.simulator.arguments import checked_inputs, parameters_of
 from xgpu.simulator.dispatches import Dispatch
@@ -31,31 +33,28 @@ def inputs_for(
     return _seeded(function, seed) if given is None else checked_inputs(function, given)
 
 
-def call_with_inputs(
-    function: Function, kernel: CompiledKernel, inputs: Sequence[Array], *, simulated: bool = False
-) -> Call:
-    """A call on copies of the source's inputs."""
-    copies = _with_push_constants(function, kernel, inputs)
+def arguments_for(function: Function, program: Program, inputs: Sequence[Array]) -> list[Array]:
+    """Copies of the source's inputs, laid out as the compiled function takes them."""
+    pairs = zip(
+        _with_push_constants(function, program, inputs), program.argument_types, strict=True
+    )
     try:
-        for position, parameter in enumerate(calling_order(kernel)[: len(copies)]):
-            if parameter.is_buffer:
-                copies[position] = zeros(parameter, inputs[position].shape, simulated=simulated)
-                copies[position][...] = inputs[position]
-        return bind(kernel, copies, simulated=simulated)
-    except ValueError as error:
-        raise CommandError(str(error)) from error
+        return [laid_out(x, type) if isinstance(type, MemRefType) else x for x, type in pairs]
+    except MemoryError as error:
+        raise CommandError(f"the layout of an argument is too large: {error}") from error
 
 
 def _with_push_constants(
-    function: Function, kernel: CompiledKernel, inputs: Sequence[Array]
+    function: Function, program: Program, inputs: Sequence[Array]
 ) -> list[Array]:
     """A dispatch's kernel takes those that its epilogue uses, even if they are sizes."""
     if not isinstance(function, Dispatch):
         return list(inputs)
-    count = sum(parameter.is_buffer for parameter in kernel.parameters)
+    count = sum(isinstance(type, MemRefType) for type in program.argument_types)
     arrays, scalars = inputs[:count], inputs[count:]
     constants = function.push_constants([array.shape for array in arrays], scalars)
-    return [*arrays, *(constants[each.position].reshape(()) for each in kernel.parameters[count:])]
+    by_name = {f"{Source.PUSH_CONSTANT} {n}": value.reshape(()) for n, value in constants.items()}
+    return [*arrays, *(by_name[name] for name in program.argument_names[count:])]
 
 
 def _needs_search(function: Function) -> bool:

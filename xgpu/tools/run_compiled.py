@@ -8,14 +8,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from xgpu.conversions.compilation import compile_kernel
-from xgpu.runtime.arguments import calling_order
+from xgpu.runtime.calls import Binder
 from xgpu.runtime.cuda.launcher import Launcher, installed_chip
 from xgpu.runtime.simulation import simulate
 from xgpu.simulator import Outcome
 from xgpu.simulator.functions import Function
-from xgpu.tools.compilation import compilation_options
+from xgpu.tools.compilation import bad_arguments_reported, compilation_options
 from xgpu.tools.errors import CommandError
-from xgpu.tools.kernel_inputs import call_with_inputs, inputs_for, source_function
+from xgpu.tools.kernel_inputs import arguments_for, inputs_for, source_function
 
 _SET_BY_THE_SCHEDULE = ("grid", "block", "subgroup_size")
 _SET_BY_THE_CALL = ("entry", "inputs", "seed")
@@ -31,20 +31,21 @@ def run_compiled(
             raise CommandError(f"a compiled kernel has its own launch, so it takes no --{flag}")
     if args.stats and args.device == "cuda":
         raise CommandError("only the simulator can count --stats")
-    kernel = compile_kernel(module, args.chip or installed_chip().name, **compilation_options(args))
+    chip = args.chip or installed_chip().name
+    program = compile_kernel(module, chip, **compilation_options(args))
     function = source_function(module, args.entry)
     inputs = inputs_for(function, options["inputs"], args.seed)
-    call = call_with_inputs(function, kernel, inputs, simulated=args.device != "cuda")
-    if args.device == "cuda":
-        Launcher(kernel).run_on_copies(call)
-        outcome = Outcome([], [])
-    else:
-        rest = options.keys() - {*_SET_BY_THE_SCHEDULE, *_SET_BY_THE_CALL}
-        outcome = simulate(kernel, call, **{name: options[name] for name in rest})
-    arrays = {parameter: np.array(value) for parameter, value in call.host_values.items()}
-    written = {n: arrays[each] for n, each in enumerate(calling_order(kernel)) if each.is_written}
+    arguments = arguments_for(function, program, inputs)
+    with bad_arguments_reported():
+        call = Binder(program).bind(arguments)
+        if args.device == "cuda":
+            Launcher(program).run_on_copies(call)
+            outcome = Outcome([], [])
+        else:
+            rest = options.keys() - {*_SET_BY_THE_SCHEDULE, *_SET_BY_THE_CALL}
+            outcome = simulate(call, **{name: options[name] for name in rest}).outcome()
     return function, replace(
         outcome,
-        arguments=[written.get(n, array) for n, array in enumerate(inputs)],
-        results=[arrays[kernel.parameters[n]] for n in kernel.results],
+        arguments=[np.array(call.arrays.get(n, array)) for n, array in enumerate(inputs)],
+        results=[np.array(result) for result in call.results],
     )

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from contraction_cases import TYPES, Case, matmul
+from contraction_cases import TYPES, Case, matmul, plan_for
 from linalg_sources import CONTEXT
 
 from xgpu.conversions.compilation import candidate_configurations, compile_kernel, set_configuration
 from xgpu.hardware.chips import CHIPS
 from xgpu.hardware.tiling import Operand, Problem, tilings
+from xgpu.runtime import Kernel
 from xgpu.transforms.kernel_config import SelectLoweringStrategyPass
 from xgpu.transforms.planning import kernel_functions
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -36,7 +37,7 @@ def test_what_iree_chose_is_obeyed(chip, case, pipeline, schedule):
     info = kernel_functions(module)[0].attributes["translation_info"]
     kernel = case.check(chip, compile_kernel(module, chip))
     assert info.pipeline.data == f"LLVMGPU{pipeline}"
-    assert kernel.block == info.workgroup_shape
+    assert Kernel(kernel).block == info.workgroup_shape
     assert schedule in kernel.explanation
 
 
@@ -92,7 +93,7 @@ def test_set_configuration_replaces_the_one_there():
     module = configured([32, 32, 32], "MatmulSimt").module()
     choice = candidate_configurations(module, "sm_80")[0]
     set_configuration(module, choice)
-    assert compile_kernel(module, "sm_80").block == choice.translation_info.workgroup_shape
+    assert Kernel(compile_kernel(module, "sm_80")).block == choice.translation_info.workgroup_shape
 
 
 @pytest.mark.parametrize("chip", CHIPS.values(), ids=CHIPS)
@@ -112,9 +113,8 @@ def dot():
     return compile_kernel(case.module(), "gfx942")
 
 
-def test_launch_infers_shapes_and_has_room_for_a_large_batch(dot):
-    launch = dot.launch([(10**7, 3), None, None])
-    assert launch.shapes == ((10**7, 3), (10**7, 3), (10**7,))
+def test_the_grid_has_room_for_a_large_batch(dot):
+    (launch,) = plan_for(dot, (10**7, 3), (10**7, 3), (10**7,)).launches
     assert launch.extents == (10**7, 3, 10**7, 3, 10**7)
     assert launch.grid[0] > 65535
     assert launch.grid[1:] == (1, 1)
@@ -123,16 +123,14 @@ def test_launch_infers_shapes_and_has_room_for_a_large_batch(dot):
 @pytest.mark.parametrize(
     ("shapes", "message"),
     [
-        ([(2, 3), (2, 4), (2,)], "dimension 1 of argument 1 is 4, but dimension 1 of argument 0"),
-        ([(2,), None, None], r"argument 0 has the type memref<\?x\?xf16>, not the shape \(2,\)"),
-        ([None, None, (2,)], "the shape of argument 0 cannot be inferred"),
-        ([(2**16, 2**15), None, None], "argument 0 is too large for 32-bit indices"),
-        ([(2**30, 1), None, None], "the grid needs"),
+        ([(2, 3), (2, 4), (2,)], "dimension 1 of argument 1 must equal dimension 1 of argument 0"),
+        ([(2**16, 2**15)] * 2 + [(2**16,)], "argument 0 is too large for 32-bit indices"),
+        ([(2**30, 1)] * 2 + [(2**30,)], "the grid needs"),
     ],
 )
 def test_launch_refuses(dot, shapes, message):
     with pytest.raises(ValueError, match=message):
-        dot.launch(shapes)
+        plan_for(dot, *shapes)
 
 
 def test_large_static_buffers_get_wide_indices():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from contraction_cases import CHIPS, launch, whole_numbers
+from contraction_cases import CHIPS, launch, plan_for, whole_numbers
 from linalg_sources import CONTEXT, function, generic, parsed
 
 from xgpu import simulator
@@ -19,14 +19,10 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 def run(source, chip, *inputs):
-    """Results are given as None. Returns the kernel and every buffer after the run."""
+    """Returns the program, and its arguments after the run followed by its results."""
     kernel = compile_kernel(parsed(source), chip)
-    shapes = kernel.launch([None if x is None else np.shape(x) for x in inputs]).shapes
-    filled = [
-        whole_numbers((shape, str(parameter.type.element_type)))[0] if x is None else x
-        for x, shape, parameter in zip(inputs, shapes, kernel.parameters, strict=True)
-    ]
-    return kernel, launch(kernel, filled).arguments
+    outcome = launch(kernel, inputs)
+    return kernel, [*outcome.arguments, *outcome.results]
 
 
 def product(a, b):
@@ -66,12 +62,11 @@ def test_bias_gelu_scaling_and_truncation(chip):
       return %gelu, %turned : tensor<?x27xf16>, tensor<27x?xf32>
     }}"""
     a, b, bias = whole_numbers(((21, 40), "f16"), ((40, 27), "f16"), ((1, 27), "f32"))
-    kernel, after = run(source, chip, a, b, bias, None, None, np.float32(0.03125))
+    _, after = run(source, chip, a, np.float32(0.03125), b, bias)
     x = product(a, b) / 32 + bias
     gelu = x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
-    assert kernel.results == (3, 4)
-    np.testing.assert_allclose(after[3], gelu, rtol=1e-3, atol=1e-6)
-    np.testing.assert_array_equal(after[4], product(a, b).T)
+    np.testing.assert_allclose(after[4], gelu, rtol=1e-3, atol=1e-6)
+    np.testing.assert_array_equal(after[5], product(a, b).T)
 
 
 def with_index(ops):
@@ -113,14 +108,16 @@ def test_a_comparison_keeps_32_bits_and_an_argument_must_fit_them():
 
 def test_the_linear_layer():
     x, w, bias = whole_numbers(((128, 256), "f16"), ((192, 256), "f16"), ((192,), "f32"))
-    _, after = run((EXAMPLES / "linear.mlir").read_text(), "sm_80", x, w, bias, None)
+    _, after = run((EXAMPLES / "linear.mlir").read_text(), "sm_80", x, w, bias)
     np.testing.assert_array_equal(after[3], np.maximum(product(x, w.T) + bias, 0))
 
 
 def test_the_dispatch():
     x, w = whole_numbers(((37, 128), "f16"), ((128, 64), "f16"))
-    kernel, after = run((EXAMPLES / "iree_dispatch.mlir").read_text(), "gfx942", x, w, None)
-    assert [str(each) for each in kernel.parameters] == ["binding 0", "binding 1", "binding 2"]
+    kernel, after = run(
+        (EXAMPLES / "iree_dispatch.mlir").read_text(), "gfx942", x, w, np.zeros((37, 64), "f4")
+    )
+    assert kernel.argument_names == ("binding 0", "binding 1", "binding 2")
     np.testing.assert_array_equal(after[2], product(x, w))
 
 
@@ -191,10 +188,8 @@ def test_same_as_uncompiled(name, chip):
     module = parsed(SAME_AS_UNCOMPILED[name])
     inputs = simulator.run(module).arguments
     before = simulator.run(module, inputs)
-    room = [np.ones_like(result) for result in before.results]
-    after = launch(compile_kernel(module, chip), [*inputs, *room]).arguments
-    for got, expected in zip(after, [*before.arguments, *before.results], strict=True):
-        np.testing.assert_array_equal(got, expected)
+    after = launch(compile_kernel(module, chip), inputs)
+    np.testing.assert_equal((after.arguments, after.results), (before.arguments, before.results))
 
 
 @pytest.mark.parametrize(
@@ -212,8 +207,8 @@ def test_same_as_uncompiled(name, chip):
 def test_named_ops(op, shapes):
     module = parsed(function(op, *shapes))
     before = simulator.run(module)
-    after = launch(compile_kernel(module, "gfx942"), [*before.arguments, before.arguments[-1]])
-    np.testing.assert_array_equal(after.arguments[-1], before.results[0])
+    after = launch(compile_kernel(module, "gfx942"), before.arguments)
+    np.testing.assert_array_equal(after.results[0], before.results[0])
 
 
 SQUARE = "memref<8x8xf32>"
@@ -279,10 +274,10 @@ def test_a_dynamic_output_must_not_overlap_itself():
     a, b, c = "memref<?x4xf32>", "memref<4x?xf32>", "memref<?x?xf32, strided<[8, 1]>>"
     source = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
       linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) return }}"""
-    kernel = compile_kernel(parsed(source), "sm_80")
-    assert kernel.launch([(2, 4), (4, 8), None]).grid == (1, 1, 1)
+    program = compile_kernel(parsed(source), "sm_80")
+    assert plan_for(program, (2, 4), (4, 8), (2, 8)).launches[0].grid == (1, 1, 1)
     with pytest.raises(ValueError, match="argument 2 is written, and overlaps itself"):
-        kernel.launch([(2, 4), (4, 9), None])
+        plan_for(program, (2, 4), (4, 9), (2, 9))
 
 
 def test_a_dispatch_must_move_whole_tensors():

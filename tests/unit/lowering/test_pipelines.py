@@ -88,8 +88,8 @@ def test_contraction_cases_keep_their_results(chip, use_nvgpu, lowering):
 def test_contraction_cases_on_a_gpu(name):
     passes = convert(installed_chip().name, "use-nvgpu" in CONVERTED[name])
     kernels = DeviceModule(module([CONVERTED[name]]), passes)
-    assert "mma.sync" in kernels.ptx
     kernels.assert_as_simulated(name)
+    assert "mma.sync" in kernels.ptx
 
 
 @pytest.mark.gpu

@@ -95,8 +95,9 @@ def test_run_takes_arrays_in_any_order_and_scalars(xgpu):
     command = "run --chip sm_80 --output out --input a.npy --input 3 --input"
     xgpu(f"{command} b.npy", SCALED)
     np.testing.assert_array_equal(np.load("out/result0.npy"), 3 * product(a, b))
-    assert "xgpu: error: " in (err := xgpu(f"{command} short.npy", SCALED, status=1).err)
-    assert "argument 2" in err
+    err = xgpu(f"{command} short.npy", SCALED, status=1).err
+    assert "in.mlir:8:11: error: dimension 0 of argument 2 must equal dimension 1 of" in err
+    assert "note: argument 2 has the shape (6, 16)" in err
 
 
 def test_run_counts_the_kernels_matrix_instructions(xgpu):

@@ -2,7 +2,9 @@
 
 import ctypes
 import sys
+import weakref
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import fake_cuda
 import ml_dtypes
@@ -29,9 +31,13 @@ def multiply(launch):
     c += product(a, b)
 
 
+def empty_kernel():
+    return driver.Function(driver.load_module(".entry k()"), "k")
+
+
 class OnGpu:
     def __init__(self, fake, array, device=0):
-        self.address = fake.allocate(array.nbytes, device)
+        self.address, self.gpu = fake.allocate(array.nbytes, device), device
         self.contents = array_at(self.address, array.shape, array.dtype)
         self.contents[...] = array
 
@@ -46,7 +52,7 @@ class DLPackOnly(OnGpu):
     """NumPy writes the capsule, so its layout is not this project's reading of DLPack."""
 
     def __dlpack_device__(self):
-        return 2, 0
+        return 2, self.gpu
 
     def __dlpack__(self, stream):
         self.asked_for = stream
@@ -59,8 +65,49 @@ class DLPackOnly(OnGpu):
         return capsule
 
 
+class Versioned(DLPackOnly):
+    def __dlpack__(self, stream, max_version):
+        self.asked_for = stream
+        return self.contents.__dlpack__(max_version=max_version)
+
+
+class JaxLike(DLPackOnly):
+    """Its array interface names no stream, and is not there for bf16."""
+
+    @property
+    def __cuda_array_interface__(self):
+        if self.contents.dtype == ml_dtypes.bfloat16:
+            raise AttributeError
+        return self.contents.__array_interface__ | {"data": (self.address, True), "version": 2}
+
+
 class TorchLike(DLPackOnly):
-    device = "cuda:0"
+    requires_grad = False
+    current_gpu = 0
+
+    @property
+    def device(self):
+        return self.gpu
+
+    def __dlpack__(self, stream):
+        if self.gpu != TorchLike.current_gpu:
+            raise BufferError("Can't export tensors on a different CUDA device index")
+        return super().__dlpack__(stream)
+
+
+class TorchStream(SimpleNamespace):
+    """`torch.Stream`, which unlike `torch.cuda.Stream` has no handle."""
+
+
+@pytest.fixture
+def torch(monkeypatch):
+    cuda = SimpleNamespace(
+        current_stream=lambda gpu: SimpleNamespace(cuda_stream=90 + gpu),
+        device=lambda gpu: patch.object(TorchLike, "current_gpu", gpu),
+        Stream=lambda stream_id, device_index, device_type: SimpleNamespace(cuda_stream=stream_id),
+    )
+    module = SimpleNamespace(Tensor=TorchLike, Stream=TorchStream, cuda=cuda)
+    monkeypatch.setitem(sys.modules, "torch", module)
 
 
 def test_host_arrays_go_there_and_back(fake, kernel):
@@ -151,11 +198,73 @@ def test_the_caller_can_name_the_stream(fake, kernel, stream, handle):
     assert fake.timeline == [f"launch on {handle}"]
 
 
-def test_pytorch_tensors_use_its_current_stream(fake, kernel, monkeypatch):
-    cuda = SimpleNamespace(current_stream={"cuda:0": SimpleNamespace(cuda_stream=90)}.get)
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=TorchLike, cuda=cuda))
-    kernel(*(TorchLike(fake, each) for each in operands()))
-    assert fake.timeline == ["launch on 90"]
+@pytest.mark.parametrize("gpu", [0, 1])
+def test_pytorch_tensors_use_the_current_stream_of_their_gpu(fake, kernel, torch, gpu):
+    kernel(*(TorchLike(fake, each, gpu) for each in operands()))
+    assert fake.timeline == [f"launch on {90 + gpu}"]
+    assert (fake.launches[0].context, TorchLike.current_gpu) == (primary_context(gpu), 0)
+
+
+def test_a_torch_stream_is_taken_if_it_is_on_a_gpu(fake, kernel, torch):
+    tensors = [TorchLike(fake, each) for each in operands()]
+    stream = TorchStream(stream_id=70, device_index=0, device_type=1)
+    stream.device = SimpleNamespace(type="cuda")
+    kernel(*tensors, stream=stream)
+    assert fake.timeline == ["70 waits for 90", "launch on 70", "90 waits for 70"]
+    stream.device.type = "cpu"
+    with pytest.raises(TypeError, match="the stream is on the cpu"):
+        kernel(*tensors, stream=stream)
+
+
+def test_a_tensor_that_requires_grad_is_refused(fake, kernel, torch):
+    a, b, c = (TorchLike(fake, each) for each in operands())
+    b.requires_grad = True
+    with pytest.raises(TypeError, match=r"argument 1 .* requires grad.* pass tensor.detach\(\)"):
+        kernel(a, b, c)
+
+
+def test_a_jax_array_is_waited_for_on_its_gpu(fake, kernel):
+    a, b, c = operands()
+    arrays = JaxLike(fake, a, 1), JaxLike(fake, b, 1), CupyLike(fake, c, 1, stream=60)
+    kernel(*arrays)
+    assert [each.asked_for for each in arrays[:2]] == [60, 60]
+    assert fake.launches[0].context == primary_context(1)
+
+
+def test_read_only_arrays_are_read_but_not_written(fake, kernel, monkeypatch):
+    a, b, c = (Versioned(fake, each) for each in operands())
+    a.contents.flags.writeable = False
+    kernel(a, b, c)
+    c.contents.flags.writeable = False
+    for output in (c, JaxLike(fake, c.contents)):
+        with pytest.raises(
+            ValueError, match="argument 2 is written by the kernel, but is read-only"
+        ):
+            kernel(a, b, output)
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(Array=JaxLike))
+    assert not gpu_buffer(JaxLike(fake, np.ones(2, ml_dtypes.bfloat16)), 1).is_writable
+
+
+@pytest.mark.parametrize("kind", [CupyLike, DLPackOnly, Versioned])
+def test_an_array_is_kept_until_its_kernel_has_ended(fake, kernel, kind):
+    a, b, c = operands()
+    first, *rest = (kind(fake, each) for each in (a, b, c))
+    memory, fake.is_busy = weakref.ref(first.contents), True
+    kernel(first, *rest)
+    del first
+    kernel(kind(fake, a), *rest)
+    assert memory() is not None
+    fake.is_busy = False
+    kernel(kind(fake, a), *rest)
+    assert memory() is None
+
+
+def test_a_call_can_be_captured_in_a_graph(fake, kernel):
+    arrays = [DLPackOnly(fake, each) for each in operands()]
+    with driver.context():
+        seconds_per_launch(lambda stream: kernel(*arrays, stream=stream))
+    assert fake.launches
+    assert "cuEventQuery" not in fake.calls
 
 
 @pytest.mark.parametrize(("current", "used"), [(501, 501), (500, primary_context(1))])
@@ -203,7 +312,7 @@ def test_a_name_that_ptx_reserves_is_found(fake):
 
 def test_more_than_48_kib_of_shared_memory_is_asked_for(fake):
     with driver.context():
-        driver.Function.load(".entry k()", "k", 48 * 1024 + 1).launch((1, 1, 1), (1, 1, 1), [])
+        empty_kernel().launch((1, 1, 1), (1, 1, 1), 48 * 1024 + 1, [])
     assert fake.launches[0].shared_bytes == 48 * 1024 + 1
 
 
@@ -212,7 +321,7 @@ def test_every_status_is_checked(fake, kernel):
         kernel(*operands(), device="cuda")
         kernel(*(CupyLike(fake, each, stream=50) for each in operands()), stream=60)
         with driver.context():
-            driver.Function.load(".entry k()", "k", 64 * 1024)
+            empty_kernel().launch((1, 1, 1), (1, 1, 1), 64 * 1024, [])
             seconds_per_launch(lambda stream: None)
 
     use_everything()
@@ -227,7 +336,9 @@ def test_every_status_is_checked(fake, kernel):
 
 
 def test_a_fault_is_reported_rather_than_the_failed_clean_up(fake, kernel):
-    fake.failures = dict.fromkeys(["cuStreamSynchronize", "cuMemFree"], fake_cuda.ILLEGAL_ADDRESS)
+    fake.failures = dict.fromkeys(
+        ["cuStreamSynchronize", "cuMemFreeAsync"], fake_cuda.ILLEGAL_ADDRESS
+    )
     with pytest.raises(CudaError, match="cuStreamSynchronize failed with CUDA_ERROR_ILLEGAL"):
         kernel(*operands(), device="cuda")
 
@@ -239,7 +350,7 @@ def test_a_function_that_the_driver_lacks_is_an_error_too(fake):
 
 def test_refused_ptx_shows_the_drivers_log(fake):
     with driver.context(), pytest.raises(CudaError, match=r"INVALID_PTX.*\nline 1: no entry$"):
-        driver.Function.load("", "k", 0)
+        driver.load_module("")
 
 
 @pytest.mark.parametrize(
@@ -276,9 +387,9 @@ def test_timing_counts_the_gpus_time_and_not_the_hosts(fake):
 
     def launch(stream):
         fake.milliseconds += 30
-        function.launch((1, 1, 1), (1, 1, 1), [], stream)
+        function.launch((1, 1, 1), (1, 1, 1), 0, [], stream)
 
     fake.on_launch = on_the_gpu
     with driver.context():
-        function = driver.Function.load(".entry k()", "k", 0)
+        function = empty_kernel()
         assert seconds_per_launch(launch) == pytest.approx(0.002)

@@ -1,14 +1,15 @@
-"""Says what kernel was made, and why."""
+"""Says what kernel was made of a contraction, and why."""
 
 from dataclasses import dataclass
 from typing import Self
 
-from xdsl.dialects import gpu, memref, scf
-from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
 
 from xgpu.analysis.fusion import FusedContraction
 from xgpu.analysis.fusion.model import Computed
+from xgpu.conversions.compilation.launch_text import as_table, launch_lines
+from xgpu.conversions.linalg_to_gpu.host import host_parameters
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import WIDEST_ACCESS
@@ -20,71 +21,60 @@ from xgpu.hardware.tiling import (
     instructions_for,
     workers_text,
 )
+from xgpu.host.program import Program
 from xgpu.transforms.planning import Plan, problem_of
 from xgpu.transforms.staged_loops import is_global_load
-from xgpu.xdsl_extras.constants import integer_constant
 
 
 @dataclass(frozen=True)
 class Findings:
     """What the passes made of the plan."""
 
-    static_bytes: int = 0
-    dynamic_bytes: int = 0
     copies_async: bool = False
     prefetches: bool = False
 
     @classmethod
     def of(cls, module: ModuleOp) -> Self:
         """For a module whose workgroup memory has just been packed."""
-        static = dynamic = 0
         copies_async = prefetches = False
         for op in module.walk():
-            if isinstance(op, memref.AllocOp):
-                static += SSAValue.get(op, type=MemRefType).type.element_count()
-            elif isinstance(op, gpu.LaunchFuncOp) and op.dynamicSharedMemorySize is not None:
-                dynamic = integer_constant(op.dynamicSharedMemorySize) or 0
             copies_async |= isinstance(op, DeviceAsyncCopyOp)
             prefetches |= is_global_load(op) and any(
                 isinstance(use.operation, scf.YieldOp) for use in op.results[0].uses
             )
-        return cls(static, dynamic, copies_async, prefetches)
+        return cls(copies_async, prefetches)
 
 
 def explain(
-    fused: FusedContraction,
-    chip: Chip,
-    plan: Plan,
-    findings: Findings,
-    was_configured: bool,
-    bitwidth: int,
+    program: Program, fused: FusedContraction, plan: Plan, findings: Findings, was_configured: bool
 ) -> str:
-    names = _loop_names(fused)
+    names, chip = _loop_names(fused), program.chip
     sizes = zip(names, fused.extents, strict=True)
     types = f"{fused.lhs.access.element} x {fused.rhs.access.element} summed in {fused.accumulator}"
     ops = [each.op.name for each in fused.terms if isinstance(each, Computed) and each.operands]
-    memory = findings.dynamic_bytes or findings.static_bytes
     if isinstance(plan.schedule, Tiling):
         schedule, why = _of_tiling(plan.schedule, findings), _why_tiled(fused, chip, plan.schedule)
     else:
         schedule, why = _of_reduction(plan.schedule), ["no element of the matrix is used twice"]
     if was_configured:
         why = ["the function's configuration asks for it", *why[1:]]
+    positions = {parameter: at for at, parameter in enumerate(host_parameters(fused))}
+    size_names = {
+        (positions[access.buffer], dim): names[loop]
+        for access in (fused.lhs.access, fused.rhs.access)
+        for dim, loop in enumerate(access.loops)
+        if loop is not None
+    }
+    (launch,) = program.launch_ops
     lines = {
         "problem": [f"{', '.join(f'{x} = {_size(size)}' for x, size in sizes)}; {types}"],
         "fused": [", ".join(dict.fromkeys(ops)) or "nothing"],
         "schedule": schedule,
-        "grid": [f"{_grid(fused, plan)} x 1 x 1"],
-        "block": [" x ".join(map(str, plan.block))],
-        "shared memory": [f"{memory} bytes, {'dynamic' if findings.dynamic_bytes else 'static'}"],
-        "indices": [f"{bitwidth} bits"],
+        **launch_lines(program, launch, size_names),
+        "indices": [f"{program.index_bitwidth} bits"],
         "why": why,
     }
-    return "".join(
-        f"{'' if place else label + ':':<15}{line}\n"
-        for label, texts in lines.items()
-        for place, line in enumerate(texts)
-    )
+    return as_table(lines)
 
 
 def _size(extent: int | None) -> str:
@@ -97,20 +87,6 @@ def _loop_names(fused: FusedContraction) -> list[str]:
     if len(others) == 1 and others[0] in fused.parallel:
         names[others[0]] = "batch"
     return [names.get(loop, f"d{loop}") for loop in range(len(fused.extents))]
-
-
-def _grid(fused: FusedContraction, plan: Plan) -> str:
-    names, static, factors = _loop_names(fused), 1, list[str]()
-    for loop in fused.parallel:
-        if (extent := fused.extents[loop]) is not None:
-            static *= -(-extent // plan.tile[loop])
-        elif plan.tile[loop] == 1:
-            factors.append(names[loop])
-        else:
-            factors.append(f"ceil({names[loop]} / {plan.tile[loop]})")
-    if not factors:
-        return str(static)
-    return f"({' * '.join(factors if static == 1 else [*factors, str(static)])})"
 
 
 def _of_tiling(tiling: Tiling, findings: Findings) -> list[str]:

@@ -1,22 +1,30 @@
 """The pass `xgpu-compile`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import cast
 
 from xdsl.context import Context
+from xdsl.dialects import gpu
 from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.analysis.fusion.model import Computed, Term
-from xgpu.conversions.compilation.kernel import check_size, fits
+from xgpu.conversions.compilation.entry import has_contraction, launches_kernels, reachable
+from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
+from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.conversions.vector_to_gpu.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.hardware.chips import Chip, Vendor
+from xgpu.host.checking import has_dynamic_layout
+from xgpu.host.schedule import has_narrow_indices
+from xgpu.host.views import Layout
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.pipelining import AsyncCopiesPass, PrefetchPass
 from xgpu.transforms.planning import ConfigurePass, kernel_functions
@@ -27,17 +35,19 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 
 @dataclass(frozen=True, kw_only=True)
 class CompilePipeline(ModulePass):
-    """Takes each function with a contraction to a kernel that `-t ptx` or `-t amdgcn` can print.
+    """Takes a module to kernels that `-t ptx` or `-t amdgcn` can print.
 
-    It runs `xgpu-configure`, `xgpu-linalg-to-gpu`, `xgpu-async-copies` if the chip has them,
-    `xgpu-prefetch`, `xgpu-pad-workgroup-memory`, `xgpu-pack-workgroup-memory`,
-    `convert-vector-to-gpu`, `xgpu-lower-affine`, and the lowering for the chip's vendor.
+    For a function with a contraction it runs `xgpu-configure`, `xgpu-linalg-to-gpu`,
+    `xgpu-async-copies` if the chip has them, `xgpu-prefetch`, `xgpu-pad-workgroup-memory`,
+    `xgpu-pack-workgroup-memory` and `convert-vector-to-gpu`. For a function that launches its own
+    kernels, it prepares, converts and outlines those. Both end with `xgpu-lower-affine` and the
+    lowering for the chip's vendor.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
     - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
-    - `index-bitwidth`: 32 or 64. The default is 32 unless a static shape needs more, or a fused op
-      computes an `index`.
+    - `index-bitwidth`: 32 or 64. The default is 64 for a function's own kernels. For a contraction
+      it is 32, unless a static shape needs more or a fused op computes an `index`.
     """
 
     name = "xgpu-compile"
@@ -47,14 +57,34 @@ class CompilePipeline(ModulePass):
     index_bitwidth: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for step in self.steps(op):
-            step.apply(ctx, op)
+        functions = [each for each in op.ops if isinstance(each, FuncOp)]
+        theirs = reachable(filter(launches_kernels, functions))
+        if not theirs:
+            _apply(ctx, self.contraction_steps, op)
+            return
+        # Neither kind of function may go through the other's passes.
+        apart = [each for each in functions if each not in theirs and has_contraction(each)]
+        for each in apart:
+            each.detach()
+        _apply(ctx, self.own_kernel_steps, op)
+        if apart:
+            _apply(ctx, self.contraction_steps, contractions := ModuleOp(apart))
+            Rewriter.inline_block(contractions.body.block, InsertPoint.at_end(op.body.block))
 
-    def steps(self, module: ModuleOp) -> Iterator[ModulePass]:
+    def own_kernel_steps(self, module: ModuleOp) -> Iterator[ModulePass]:
         """Apply each pass to the module before taking the next, which may depend on the result."""
+        chip, bitwidth = chip_option(module, self.chip), self._asked_bitwidth(module) or 64
+        yield from user_kernel_passes(chip, self.allow_tf32)
+        yield LowerAffinePass(sequential=True)
+        launches = (op for op in module.walk() if isinstance(op, gpu.LaunchFuncOp))
+        types = (type for launch in launches for type in launch.kernelOperands.types)
+        yield lowering_for(chip, bitwidth, bare_pointers=not any(map(has_dynamic_layout, types)))
+
+    def contraction_steps(self, module: ModuleOp) -> Iterator[ModulePass]:
+        """As `own_kernel_steps`."""
         chip = chip_option(module, self.chip)
         yield ConfigurePass(chip=self.chip, allow_tf32=self.allow_tf32)
-        bitwidth = max(self.bitwidth_for(fuse(function)) for function in kernel_functions(module))
+        bitwidth = max(self._bitwidth_for(fuse(function)) for function in kernel_functions(module))
         yield LinalgToGPUPass(chip=self.chip, allow_tf32=self.allow_tf32)
         if chip.has_async_copy:
             yield AsyncCopiesPass()
@@ -71,23 +101,33 @@ class CompilePipeline(ModulePass):
             )
         # The lowering would do this on a copy of the kernel.
         yield LowerAffinePass(sequential=True)
-        yield _lowering(chip, bitwidth)
+        yield lowering_for(chip, bitwidth, bare_pointers=True)
 
-    def bitwidth_for(self, fused: FusedContraction) -> int:
-        """Of the kernel's indices. Dynamic extents are checked at each launch."""
+    def _asked_bitwidth(self, op: Operation) -> int | None:
         if self.index_bitwidth not in (None, 32, 64):
             message = f"the index bitwidth must be 32 or 64, not {self.index_bitwidth}"
-            raise LocatedError.at(fused.function, message)
-        shapes = {access.buffer: access.type.get_shape() for access in fused.accesses()}
-        is_small = all(fits(buffer, shape, 32) for buffer, shape in shapes.items())
-        is_narrow = is_small and not any(map(_may_be_a_wide_index, fused.terms))
-        bitwidth = self.index_bitwidth or (32 if is_narrow else 64)
-        try:
-            for buffer, shape in shapes.items():
-                check_size(buffer, shape, bitwidth)
-        except ValueError as error:
-            raise LocatedError.at(fused.op, str(error)) from None
-        return bitwidth
+            raise LocatedError.at(op, message)
+        return self.index_bitwidth
+
+    def _bitwidth_for(self, fused: FusedContraction) -> int:
+        """Dynamic extents count as 1 here, and are checked at each launch."""
+        asked = self._asked_bitwidth(fused.function)
+        for access in fused.accesses():
+            sizes = [max(size, 1) for size in access.type.get_shape()]
+            if not has_narrow_indices(Layout.of(access.type, sizes)):
+                if asked == 32:
+                    advice = "compile with an index bitwidth of 64"
+                    message = f"{access.buffer} is too large for 32-bit indices; {advice}"
+                    raise LocatedError.at(fused.op, message)
+                return 64
+        return asked or (64 if any(map(_may_be_a_wide_index, fused.terms)) else 32)
+
+
+def _apply(
+    ctx: Context, steps: Callable[[ModuleOp], Iterator[ModulePass]], module: ModuleOp
+) -> None:
+    for step in steps(module):
+        step.apply(ctx, module)
 
 
 @dataclass(frozen=True)
@@ -113,8 +153,8 @@ def _on_matrix_units(module: ModuleOp) -> list[Operation]:
     ]
 
 
-def _lowering(chip: Chip, bitwidth: int) -> ModulePass:
-    options = {"index_bitwidth": bitwidth, "kernel_bare_ptr_calling_convention": True}
+def lowering_for(chip: Chip, bitwidth: int, *, bare_pointers: bool) -> LoweringPipeline:
+    options = {"index_bitwidth": bitwidth, "kernel_bare_ptr_calling_convention": bare_pointers}
     # Each vendor's dialects take a while to import.
     if chip.vendor is Vendor.NVIDIA:
         from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline

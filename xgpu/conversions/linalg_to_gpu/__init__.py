@@ -1,7 +1,7 @@
 """The pass `xgpu-linalg-to-gpu`.
 
-`functions` makes the kernel and its launch. The kernel's body is `tiled` or `reduction`; both take
-their tile from `grid`, walk K as `phases` says, and end in `epilogue`.
+`functions` makes the kernel, and `host` its launch. The kernel's body is `tiled` or `reduction`;
+both take their tile from `grid`, walk K as `phases` says, and end in `epilogue`.
 """
 
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ class LinalgToGPUPass(ModulePass):
 
     The kernel copies tiles into workgroup memory, multiplies them with `vector.contract`, and
     applies the fused elementwise ops to the sums. Its main loop is marked with `xgpu.stages` for
-    the pipelining passes. The function that launches it takes the kernel's parameters: a memref
-    for each buffer, results included, and then the scalars.
+    the pipelining passes. The function that launches it has the source's signature, with a memref
+    for each tensor. It asserts that dynamic sizes agree, and allocates the results.
 
     Options:
     - `chip`: the chip, `sm_80` by default.

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from math import prod
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnitAttr
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, TensorType, UnitAttr
 from xdsl.dialects.gpu import DimensionEnum
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion import FusedContraction
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers
 from xgpu.conversions.linalg_to_gpu.grid import slid_inside, tile_counts, tile_origin
+from xgpu.conversions.linalg_to_gpu.host import entry_block, host_function
 from xgpu.conversions.linalg_to_gpu.reduction import ReductionBody
 from xgpu.conversions.linalg_to_gpu.tiled import TiledBody
 from xgpu.conversions.linalg_to_gpu.workgroup import Workgroup
@@ -45,7 +46,7 @@ def replace_functions(
         host_name = name if holder is fused.function else names.claim(module, name)
         kernel = _kernel(fused, plan, chip)
         container = gpu.ModuleOp(names.claim(module, f"{name}_module"), [kernel], _targets(chip))
-        host = _host(host_name, fused, plan, SymbolRefAttr(container.sym_name.data, [name]))
+        host = host_function(host_name, fused, plan, SymbolRefAttr(container.sym_name.data, [name]))
         for op in (container, host):
             inherit_span(op, fused.op)
             Rewriter.insert_op(op, InsertPoint.before(holder))
@@ -74,25 +75,18 @@ def _targets(chip: Chip) -> list[Attribute]:
 
 def _check_callers(module: ModuleOp, fused: FusedContraction) -> None:
     old = fused.function.function_type
-    if list(old.inputs) == [each.type for each in fused.parameters] and not old.outputs.data:
+    if not any(isinstance(type, TensorType) for type in (*old.inputs, *old.outputs)):
         return
     for op in module.walk():
         if isinstance(op, func.CallOp) and op.callee.root_reference == fused.function.sym_name:
-            cause = "becomes a kernel launch that takes memrefs, then scalars, and returns nothing"
+            cause = "becomes a kernel launch, with a memref in the place of each tensor"
             raise LocatedError.at(op, f"cannot keep this call: {op.callee} {cause}")
 
 
-def _entry(fused: FusedContraction) -> Block:
-    block = Block(arg_types=[each.type for each in fused.parameters])
-    for argument, parameter in zip(block.args, fused.parameters, strict=True):
-        argument.name_hint = parameter.origin and parameter.origin.name_hint
-    return block
-
-
 def _kernel(fused: FusedContraction, plan: Plan, chip: Chip) -> gpu.FuncOp:
-    b = KernelBuilder(entry := _entry(fused))
+    b = KernelBuilder(entry := entry_block(fused.parameters))
     buffers = Buffers.of(b, fused, entry.args, plan.tile)
-    counts = tile_counts(buffers, plan.tile)
+    counts = tile_counts(fused, buffers.extents, plan.tile)
     if 0 not in counts.values():
         position = Index(b, b.add(gpu.BlockIdOp(DimensionEnum.X)).result)
         origin = tile_origin(b, fused, position, counts, plan.tile)
@@ -114,19 +108,3 @@ def _thread(b: KernelBuilder, plan: Plan) -> Number:
         if size > 1:
             number = number * size + Index(b, b.add(gpu.ThreadIdOp(dimension)).result)
     return number
-
-
-def _host(name: str, fused: FusedContraction, plan: Plan, kernel: SymbolRefAttr) -> func.FuncOp:
-    b = KernelBuilder(entry := _entry(fused))
-    count: Number = 1
-    for each in tile_counts(Buffers.of(b, fused, entry.args, plan.tile), plan.tile).values():
-        count = count * each
-    if count != 0:
-        with b.only_if(None if isinstance(count, int) else b.less(0, count)):
-            grid, block = b.values([count, 1, 1]), b.values(plan.block)
-            b.add(gpu.LaunchFuncOp(kernel, grid, block, kernelOperands=entry.args))
-    b.add(func.ReturnOp())
-    visibility = fused.function.sym_visibility
-    host = func.FuncOp(name, (entry.arg_types, []), Region(entry), visibility)
-    erase_dead_code(host)
-    return host

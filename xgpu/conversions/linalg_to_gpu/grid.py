@@ -11,8 +11,10 @@ _BAND = 8
 """Workgroups run down this many rows of tiles before the next column, to share inputs in L2."""
 
 
-def tile_counts(buffers: Buffers, tile: Sequence[int]) -> dict[int, Number]:
-    return {loop: ceil_div(buffers.extents[loop], tile[loop]) for loop in buffers.fused.parallel}
+def tile_counts(
+    fused: FusedContraction, extents: Sequence[Number], tile: Sequence[int]
+) -> dict[int, Number]:
+    return {loop: ceil_div(extents[loop], tile[loop]) for loop in fused.parallel}
 
 
 def digits(number: Number, bases: Mapping[int, Number]) -> dict[int, Number]:

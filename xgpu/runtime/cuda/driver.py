@@ -1,5 +1,6 @@
 """The CUDA driver, with every status checked. The only user of `cuda-bindings`."""
 
+from array import array
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 from xdsl.utils.exceptions import DiagnosticException
 
 LEGACY_STREAM = 1
@@ -16,7 +16,6 @@ LEGACY_STREAM = 1
 
 _OLDEST_DRIVER = 12000
 """CUDA 12.0, the first to load the PTX 8.0 that xgpu emits."""
-_DEFAULT_SHARED_BYTES = 48 * 1024
 _LOG_BYTES = 4096
 
 
@@ -167,6 +166,28 @@ def graph(stream: int, queue_work: Callable[[], object]) -> Generator[object]:
         yield ready
 
 
+def is_capturing(stream: int) -> bool:
+    """Whether work on the stream is being recorded in a graph, and not run."""
+    return int(call("cuStreamIsCapturing", stream)) != 0
+
+
+def record_event(stream: int) -> object:
+    """An event that happens when the work now on the stream has ended. `has_happened` ends it."""
+    handle = call("cuEventCreate", int(_bindings().CUevent_flags.CU_EVENT_DISABLE_TIMING))
+    call("cuEventRecord", handle, stream)
+    return handle
+
+
+def has_happened(event: object) -> bool:
+    """Destroys the event if so. One that has failed, as its context is gone, has happened."""
+    bindings = _bindings()
+    if bindings.cuEventQuery(event)[0] == bindings.CUresult.CUDA_ERROR_NOT_READY:
+        return False
+    with suppress(CudaError):
+        call("cuEventDestroy", event)
+    return True
+
+
 def order_streams(first: int, then: int) -> None:
     """Later work on `then` waits for the work that is now on `first`. The host does not wait."""
     with event() as done:
@@ -174,40 +195,42 @@ def order_streams(first: int, then: int) -> None:
         call("cuStreamWaitEvent", then, done, 0)
 
 
-@dataclass(frozen=True)
+def load_module(code: str | bytes) -> object:
+    """`code` is PTX or a cubin. It stays loaded for as long as the context lives."""
+    image = code.encode() + b"\0" if isinstance(code, str) else code
+    option, log = _bindings().CUjit_option, bytearray(_LOG_BYTES)
+    keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    try:
+        return call("cuModuleLoadDataEx", image, 2, keys, [log, len(log)])
+    except CudaError as error:
+        said = log.partition(b"\0")[0].decode(errors="replace")
+        raise CudaError(f"{error}\n{said}".strip()) from None
+
+
 class Function:
-    """A kernel that is loaded into a context."""
+    """A kernel of a loaded module."""
 
-    handle: object
-    shared_bytes: int
-    """Of dynamic shared memory."""
-
-    @staticmethod
-    def load(code: str | bytes, name: str, shared_bytes: int) -> "Function":
-        """`code` is PTX or a cubin. It stays loaded for as long as the context lives."""
-        image = code.encode() + b"\0" if isinstance(code, str) else code
-        option, log = _bindings().CUjit_option, bytearray(_LOG_BYTES)
-        keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
-        try:
-            module = call("cuModuleLoadDataEx", image, 2, keys, [log, len(log)])
-        except CudaError as error:
-            said = log.partition(b"\0")[0].decode(errors="replace")
-            raise CudaError(f"{error}\n{said}".strip()) from None
-        handle = call("cuModuleGetFunction", module, name.encode())
-        if shared_bytes > _DEFAULT_SHARED_BYTES:
-            key = _bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call("cuFuncSetAttribute", handle, key, shared_bytes)
-        return Function(handle, shared_bytes)
+    def __init__(self, module: object, name: str):
+        self._handle = call("cuModuleGetFunction", module, name.encode())
+        self._allowed_shared_bytes = 0
 
     def launch(
         self,
         grid: Sequence[int],
         block: Sequence[int],
-        arguments: Sequence[np.generic],
+        shared_bytes: int,
+        arguments: Sequence[int],
         stream: int = LEGACY_STREAM,
     ) -> None:
-        """Each argument has its parameter's width. A pointer is a `uint64`."""
-        values = [np.array(argument) for argument in arguments]
-        addresses = np.array([value.ctypes.data for value in values], np.uint64)
-        shape = (*grid, *block, self.shared_bytes)
-        call("cuLaunchKernel", self.handle, *shape, stream, addresses.ctypes.data, 0)
+        """Each argument is an address, or the bits of a number."""
+        if shared_bytes > self._allowed_shared_bytes:
+            # By default, static and dynamic memory together may take only 48 KiB.
+            key = _bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            call("cuFuncSetAttribute", self._handle, key, shared_bytes)
+            self._allowed_shared_bytes = shared_bytes
+        # The driver reads as many of a slot's low bytes as the parameter has.
+        slots = array("Q", arguments)
+        start = slots.buffer_info()[0]
+        pointers = array("Q", range(start, start + 8 * len(slots), 8))
+        shape = (*grid, *block, shared_bytes)
+        call("cuLaunchKernel", self._handle, *shape, stream, pointers.buffer_info()[0], 0)

@@ -1,20 +1,21 @@
 """Runs a call on a GPU."""
 
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
 
 import numpy as np
-from xdsl.dialects.builtin import IndexType
 
-from xgpu.analysis.fusion import Parameter
-from xgpu.conversions.compilation import CompiledKernel
 from xgpu.hardware.chips import CHIPS, Chip, Vendor
-from xgpu.runtime.arguments import Call, offset_bytes
-from xgpu.runtime.buffers import Buffer
+from xgpu.host.plan import Launch, Storage
+from xgpu.host.program import DeviceFunction, Program
+from xgpu.runtime.buffers import Array
+from xgpu.runtime.calls import Call
 from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.driver import LEGACY_STREAM, CudaError
 from xgpu.runtime.cuda.timing import seconds_per_launch
+from xgpu.runtime.execution import run_on_copies, run_steps, uploaded
 from xgpu.targets.names import assembly_name
 from xgpu.targets.ptx import to_ptx
 
@@ -44,95 +45,159 @@ def _capability(chip: Chip) -> int:
     return int(chip.name.removeprefix("sm_"))
 
 
-class Launcher:
-    """Loads a kernel once into each context that it is called in."""
+@dataclass(frozen=True)
+class _Loaded:
+    """What a program keeps in one context."""
 
-    def __init__(self, kernel: CompiledKernel):
-        self._kernel = kernel
-        self._functions: dict[int, driver.Function] = {}
+    gpu: driver.Gpu
+    functions: dict[DeviceFunction, driver.Function]
+    constants: dict[Storage, int] = field(default_factory=dict[Storage, int])
+
+
+class Launcher:
+    """Loads a program once into each context that it is called in."""
+
+    def __init__(self, program: Program):
+        self._program = program
+        self._loaded: dict[int, _Loaded] = {}
 
     @cached_property
     def ptx(self) -> str:
-        return to_ptx(self._kernel.module)
+        return to_ptx(self._program.module)
 
-    def run_in_place(self, call: Call, stream: int, others: Iterable[int]) -> None:
-        """Queues the kernel on `stream`, in order with the `others` that its arrays are used on."""
-        require_nvidia(self._kernel.chip)
+    def run_in_place(self, call: Call, stream: int) -> None:
+        """Queues the steps on `stream`, in order with the streams that the arrays are used on."""
+        require_nvidia(self._program.chip)
         driver.initialise()
-        devices = {driver.device_of(each.address) for each in call.buffers.values() if each.span}
+        buffers, views = call.buffers, call.plan.arrays
+        devices = {
+            driver.device_of(x.address) for at, x in buffers.items() if views[at].byte_extent
+        }
         if len(devices) > 1:
             raise ValueError(f"the arrays must be on one GPU, but are on {sorted(devices)}")
+        starts = {
+            views[at].base.storage: each.address - views[at].byte_extent.start
+            for at, each in buffers.items()
+        }
+        others = {each.stream or stream for each in buffers.values()} - {stream}
         with driver.context(min(devices, default=None)):
-            function, others = self._function(), set(others) - {stream}
+            device = _Stream(self._load(call), stream)
             for other in others:
                 driver.order_streams(other, stream)
-            addresses = {parameter: each.address for parameter, each in call.buffers.items()}
-            self._launch(function, call, self._arguments(call, addresses), stream)
-            for other in others:
-                driver.order_streams(stream, other)
+            try:
+                run_steps(call, device, starts)
+            finally:
+                for other in others:
+                    driver.order_streams(stream, other)
+                # A library that names its stream frees in order with it, and so after the steps.
+                _IN_USE.hold([x.owner for x in buffers.values() if x.stream is None], stream)
 
     def run_on_copies(self, call: Call) -> None:
-        """Copies host arrays to the GPU, runs the kernel, and copies back those that it wrote."""
-        with self._uploaded(call) as (function, addresses):
-            self._launch(function, call, self._arguments(call, addresses), LEGACY_STREAM)
+        """Copies host arrays to the GPU, runs the steps, and copies back what they wrote."""
+        require_nvidia(self._program.chip)
+        with driver.context():
+            run_on_copies(call, _Stream(self._load(call), LEGACY_STREAM))
             driver.call("cuStreamSynchronize", LEGACY_STREAM)
-            for parameter, buffer in call.buffers.items():
-                if parameter.is_written and buffer.span:
-                    _download(buffer, addresses[parameter])
 
     def time_on_copies(self, call: Call) -> float:
-        """The seconds of one launch. The host arrays stay as they are."""
-        with self._uploaded(call) as (function, addresses):
-            arguments = self._arguments(call, addresses)
-            return seconds_per_launch(partial(self._launch, function, call, arguments))
+        """The seconds of one call. The host arrays stay as they are."""
+        require_nvidia(self._program.chip)
+        with driver.context():
+            loaded = self._load(call)
+            with uploaded(call, _Stream(loaded, LEGACY_STREAM)) as starts:
+                return seconds_per_launch(lambda on: run_steps(call, _Stream(loaded, on), starts))
 
-    @contextmanager
-    def _uploaded(self, call: Call) -> Generator[tuple[driver.Function, dict[Parameter, int]]]:
-        require_nvidia(self._kernel.chip)
-        with driver.context(), ExitStack() as allocations:
-            function, addresses = self._function(), {}
-            for parameter, buffer in call.buffers.items():
-                offset = offset_bytes(parameter)
-                base = allocations.enter_context(driver.allocation(offset + buffer.span))
-                addresses[parameter] = base + offset
-                if buffer.span:
-                    driver.call("cuMemcpyHtoD", base + offset, buffer.address, buffer.span)
-            yield function, addresses
-
-    def _function(self) -> driver.Function:
-        if (context := driver.context_id()) not in self._functions:
-            name, shared_bytes = self._kernel.name, self._kernel.dynamic_shared_bytes
-            gpu, chip = driver.current_gpu(), self._kernel.chip
-            if gpu.capability < _capability(chip) or gpu.shared_memory_bytes < shared_bytes:
-                raise CudaError(
-                    f"{name} was compiled for {chip.name} and cannot run on the {gpu.name}"
-                    f" (sm_{gpu.capability}); compile it for {installed_chip().name}"
-                )
-            symbol = assembly_name(name, chip.vendor)
-            self._functions[context] = driver.Function.load(self.ptx, symbol, shared_bytes)
-        return self._functions[context]
-
-    def _arguments(self, call: Call, addresses: Mapping[Parameter, int]) -> list[np.generic]:
-        index = np.dtype(f"int{self._kernel.index_bitwidth}")
-        arguments: list[np.generic] = []
-        for parameter, value in call.values.items():
-            if isinstance(value, Buffer):
-                # An empty array may have the address 0.
-                arguments.append(np.uint64(max(addresses[parameter] - offset_bytes(parameter), 0)))
-            else:
-                is_index = isinstance(parameter.type, IndexType)
-                arguments.append(value.astype(index) if is_index else value)
-        return arguments + [index.type(extent) for extent in call.extents]
-
-    def _launch(
-        self, function: driver.Function, call: Call, arguments: list[np.generic], stream: int
-    ) -> None:
-        if 0 not in call.grid:
-            function.launch(call.grid, self._kernel.block, arguments, stream)
+    def _load(self, call: Call) -> _Loaded:
+        program = self._program
+        loaded = self._loaded.get(context := driver.context_id())
+        gpu, chip = loaded.gpu if loaded else driver.current_gpu(), program.chip
+        if gpu.capability < _capability(chip) or gpu.shared_memory_bytes < call.plan.shared_bytes:
+            raise CudaError(
+                f"{program.name} was compiled for {chip.name} and cannot run on the {gpu.name}"
+                f" (sm_{gpu.capability}); compile it for {installed_chip().name}"
+            )
+        if loaded is None:
+            module = driver.load_module(self.ptx) if program.kernels else None
+            functions = {
+                kernel: driver.Function(module, assembly_name(kernel.name, chip.vendor))
+                for kernel in program.kernels.values()
+            }
+            loaded = self._loaded[context] = _Loaded(gpu, functions)
+        return loaded
 
 
-def _download(buffer: Buffer, address: int) -> None:
-    # Through a copy, since the gaps in a strided array are not the kernel's to write.
-    raw = np.empty(buffer.span, np.uint8)
-    driver.call("cuMemcpyDtoH", raw.ctypes.data, address, buffer.span)
-    buffer.owner[...] = np.ndarray(buffer.shape, buffer.dtype, raw, 0, buffer.strides)
+@dataclass(frozen=True)
+class _Stream:
+    """The `Device` that queues steps on a CUDA stream."""
+
+    loaded: _Loaded
+    handle: int
+
+    def allocate(self, size: int) -> int:
+        return int(driver.call("cuMemAllocAsync", max(size, 1), self.handle))
+
+    def free(self, address: int) -> None:
+        driver.call("cuMemFreeAsync", address, self.handle)
+
+    def constant(self, storage: Storage) -> int:
+        if storage not in self.loaded.constants:
+            address = int(driver.call("cuMemAlloc", max(storage.size, 1)))
+            self.upload(address, np.frombuffer(storage.constant or b"", np.uint8))
+            # A copy from the host may still be under way, and other streams do not wait for it.
+            driver.call("cuStreamSynchronize", LEGACY_STREAM)
+            self.loaded.constants[storage] = address
+        return self.loaded.constants[storage]
+
+    def upload(self, target: int, source: Array) -> None:
+        if len(source):
+            driver.call("cuMemcpyHtoD", target, source.ctypes.data, len(source))
+
+    def download(self, target: Array, source: int) -> None:
+        driver.call("cuStreamSynchronize", self.handle)
+        if len(target):
+            driver.call("cuMemcpyDtoH", target.ctypes.data, source, len(target))
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        driver.call("cuMemcpyDtoDAsync", target, source, size, self.handle)
+
+    def fill(self, target: int, element: bytes, elements: int) -> None:
+        if len(element) <= 4:
+            bits = int.from_bytes(element, "little")
+            driver.call(f"cuMemsetD{8 * len(element)}Async", target, bits, elements, self.handle)
+            return
+        # The driver has no fill of 8 bytes, so the first element is doubled until there are enough.
+        self.fill(target, element[:4], 1)
+        self.fill(target + 4, element[4:], 1)
+        done, size = len(element), len(element) * elements
+        while done < size:
+            self.copy(target + done, target, min(done, size - done))
+            done *= 2
+
+    def launch(self, launch: Launch, arguments: list[int]) -> None:
+        sizes = launch.grid, launch.block, launch.dynamic_shared_bytes
+        self.loaded.functions[launch.kernel].launch(*sizes, arguments, self.handle)
+
+
+class _InUse:
+    """Keeps arrays alive until their kernels have ended, as a later call finds."""
+
+    def __init__(self) -> None:
+        self._queues: dict[tuple[int, int], deque[tuple[object, list[object]]]] = {}
+        self._lock = Lock()
+
+    def hold(self, owners: list[object], stream: int) -> None:
+        # While a graph is captured nothing runs, and asking about events would end the capture.
+        if not (owners or self._queues) or driver.is_capturing(stream):
+            return
+        with self._lock:
+            if owners:
+                queue = self._queues.setdefault((driver.context_id(), stream), deque())
+                queue.append((driver.record_event(stream), owners))
+            for key, queue in list(self._queues.items()):
+                while queue and driver.has_happened(queue[0][0]):
+                    queue.popleft()
+                if not queue:
+                    del self._queues[key]
+
+
+_IN_USE = _InUse()

@@ -1,0 +1,133 @@
+"""Lowers the kernels of a host function, and gathers what its callers must know of them."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import cast
+
+from xdsl.dialects import gpu, llvm, memref
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue, Use
+from xdsl.passes import ModulePass
+
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.conversions.compilation.entry import reachable
+from xgpu.conversions.to_llvm import LoweringPipeline
+from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
+from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.gpu import known_block_size, known_grid_size
+from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
+from xgpu.hardware.chips import Chip, Vendor
+from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.host.checking import check_host_code
+from xgpu.host.program import Access, DeviceFunction, Program, host_ops
+from xgpu.host.views import VIEW_OPS
+from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.symbols import lookup_path, lookup_symbol, symbol_name
+
+_WMMA_ALIGNMENT = 32
+_WMMA_ACCESSES = ("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix", "nvvm.wmma")
+_READS = (
+    *("memref.load", "memref.prefetch", "affine.load", "affine.vector_load", "affine.prefetch"),
+    *("vector.load", "vector.maskedload", "vector.expandload", "vector.gather"),
+    *("vector.transfer_read", "gpu.subgroup_mma_load_matrix", "nvgpu.ldmatrix"),
+)
+_ALIASES = (*VIEW_OPS, "memref.assume_alignment", "arith.select")
+
+
+def lower_program(
+    module: ModuleOp,
+    name: str,
+    chip: Chip,
+    lowering: LoweringPipeline,
+    run: Callable[[ModulePass], None],
+    accesses: Sequence[Access] | None = None,
+) -> Program:
+    """For a function whose launches are outlined. `run` applies a pass to the module.
+
+    A caller who made the only kernel gives its `accesses`. Raises `LocatedError`.
+    """
+    function = cast(FuncOp, lookup_symbol(module, name))
+    check_host_code(function, lowering.index_bitwidth)
+    launches = [op for op in host_ops(function) if isinstance(op, gpu.LaunchFuncOp)]
+    _name_kernels_apart(module, launches)
+    launch_of, flow = {op.kernel: op for op in launches}, ValueFlow(module)
+    sources = {symbol: _kernel(op) for symbol, op in launch_of.items()}
+    for symbol, kernel in sources.items():
+        if isinstance(kernel, llvm.FuncOp):
+            message = f"{symbol} is already lowered; compile the IR that it came from"
+            raise LocatedError.at(launch_of[symbol], message)
+    uses = {symbol: accesses or _accesses(op, chip, flow) for symbol, op in sources.items()}
+    run(lowering)
+    kernels = {symbol: _described(_kernel(op), uses[symbol]) for symbol, op in launch_of.items()}
+    names = tuple(f"argument {n}" for n in range(len(function.function_type.inputs)))
+    bitwidth, is_bare = lowering.index_bitwidth, lowering.kernel_bare_ptr_calling_convention
+    return Program(module, chip, function, names, kernels, bitwidth, is_bare)
+
+
+def _kernel(launch: gpu.LaunchFuncOp) -> Operation:
+    return cast(Operation, lookup_path(launch, launch.kernel))
+
+
+def _name_kernels_apart(module: ModuleOp, launches: Sequence[gpu.LaunchFuncOp]) -> None:
+    """All `gpu.module`s become one file of assembly, in which a kernel is found by its name."""
+    kernel_of = {launch: _kernel(launch) for launch in launches}
+    kernels = dict.fromkeys(kernel_of.values())
+    symbols = [op for each in module.ops if isinstance(each, gpu.ModuleOp) for op in each.body.ops]
+    known = set(map(symbol_name, symbols))
+    taken, suffixes = {symbol_name(op) for op in symbols if op not in kernels}, count(1)
+    for kernel in kernels:
+        if (name := symbol_name(kernel)) in taken:
+            name = next(each for n in suffixes if (each := f"{name}_{n}") not in known)
+            holder = kernel.properties if "sym_name" in kernel.properties else kernel.attributes
+            holder["sym_name"] = StringAttr(name)
+        taken.add(name)
+    for launch, kernel in kernel_of.items():
+        launch.kernel = SymbolRefAttr(launch.kernel.root_reference, [str(symbol_name(kernel))])
+
+
+def _accesses(kernel: Operation, chip: Chip, flow: ValueFlow) -> list[Access]:
+    ops = (op for symbol in reachable([kernel]) for op in symbol.walk())
+    has_wmma = chip.vendor is Vendor.NVIDIA and any(
+        op.name.startswith(_WMMA_ACCESSES) for op in ops
+    )
+    least = _WMMA_ALIGNMENT if has_wmma else WIDEST_ACCESS
+    inputs = cast(gpu.FuncOp, kernel).function_type.inputs
+    arguments = kernel.regions[0].blocks[0].args[: len(inputs)]
+    return [_access(argument, least, flow) for argument in arguments]
+
+
+def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:
+    """Follows every view of the argument. An op that is not known to read it may write it."""
+    aliases = [argument] if isinstance(argument.type, MemRefType) else []
+    seen, is_written = set[object](aliases), False
+    for use in (use for alias in aliases for use in alias.uses):
+        op, receivers = use.operation, ()
+        alignment = max(alignment, alignment_of(op) or 1)
+        if op.name in _ALIASES:
+            receivers = [result for result in op.results if hasattr(result.type, "memory_space")]
+        elif (junction := flow.junction_fed_by(use)) is None:
+            is_written |= not _only_reads(use)
+        elif junction not in seen:
+            seen.add(junction)
+            receivers = junction.received
+        aliases += [each for each in receivers if each not in seen]
+        seen.update(receivers)
+    return Access(is_written, alignment)
+
+
+def _only_reads(use: Use) -> bool:
+    op = use.operation
+    if isinstance(op, DeviceAsyncCopyOp):
+        return op.operands[use.index] is not op.dst
+    return op.name in _READS or (isinstance(op, memref.CopyOp) and use.index == 0)
+
+
+def _described(kernel: Operation, accesses: Sequence[Access]) -> DeviceFunction:
+    shared_bytes = sum(
+        byte_size(each.global_type)
+        for each in reachable([kernel])
+        if isinstance(each, llvm.GlobalOp) and each.addr_space.value.data == WORKGROUP_SPACE
+    )
+    sizes = known_grid_size(kernel), known_block_size(kernel)
+    return DeviceFunction(kernel, str(symbol_name(kernel)), tuple(accesses), shared_bytes, *sizes)

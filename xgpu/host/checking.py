@@ -1,0 +1,115 @@
+"""Refuses, at compile time, the host code that the interpreter cannot run."""
+
+from xdsl.dialects import arith, func, gpu, memref
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    IndexType,
+    MemRefType,
+    NoneAttr,
+    TensorType,
+    UnrankedMemRefType,
+)
+from xdsl.ir import Attribute, Operation
+
+from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
+from xgpu.host.interpreter import HANDLERS
+from xgpu.host.program import host_ops
+from xgpu.host.scalars import SCALAR_OPS, is_scalar
+from xgpu.xdsl_extras.diagnostics import LocatedError, op_name
+from xgpu.xdsl_extras.strides import strides_and_offset
+from xgpu.xdsl_extras.symbols import lookup_nearest
+
+_ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+
+
+def check_host_code(function: func.FuncOp, index_bitwidth: int) -> None:
+    """For a function whose launches are outlined. Raises `LocatedError`."""
+    for type in (*function.function_type.inputs, *function.function_type.outputs):
+        if cause := _type_obstacle(type) or _interface_obstacle(type):
+            raise LocatedError.at(function, f"a caller cannot pass or get '{type}': {cause}")
+    for op in host_ops(function):
+        cause = _op_obstacle(op) or next(filter(None, map(_type_obstacle, op.result_types)), None)
+        if isinstance(op, gpu.LaunchFuncOp):
+            cause = cause or _launch_obstacle(op, index_bitwidth)
+        if cause:
+            raise LocatedError.at(op, f"the host cannot run '{op_name(op)}': {cause}")
+
+
+def _type_obstacle(type: Attribute) -> str | None:
+    if isinstance(type, gpu.AsyncTokenType):
+        return None
+    if not isinstance(type, MemRefType | UnrankedMemRefType | TensorType):
+        return None if is_scalar(type) else f"it holds only scalars and buffers, not '{type}'"
+    if not is_scalar(type.element_type):
+        return f"a buffer holds integers of up to 64 bits or floats, not '{type.element_type}'"
+    if isinstance(type, TensorType):
+        return None if isinstance(type.encoding, NoneAttr) else "the tensor has an encoding"
+    if is_workgroup_memory(type) or is_private_memory(type):
+        return "workgroup and private memory exist only inside a kernel"
+    is_strided = not isinstance(type, MemRefType) or strides_and_offset(type)
+    return None if is_strided else "the layout is not strided"
+
+
+def _interface_obstacle(type: Attribute) -> str | None:
+    if isinstance(type, UnrankedMemRefType | gpu.AsyncTokenType):
+        return "it is not a scalar, a ranked memref or a ranked tensor"
+    strides, offset = (isinstance(type, MemRefType) and strides_and_offset(type)) or ((), 0)
+    is_negative = any((number or 0) < 0 for number in (*strides, offset))
+    return "it has a negative stride or offset" if is_negative else None
+
+
+def _op_obstacle(op: Operation) -> str | None:
+    if op.name not in HANDLERS:
+        return "move it into a launch"
+    if op.name in (*SCALAR_OPS, "ub.poison") and not is_scalar(op.result_types[0]):
+        return "it computes only with scalars"
+    if isinstance(op, arith.SelectOp) and not is_scalar(op.cond.type):
+        return "it computes only with scalars"
+    if isinstance(op, arith.TruncFOp) and op.get_attr_or_prop("roundingmode") is not None:
+        return "it has only the default rounding mode"
+    if isinstance(op, func.CallOp):
+        callee = lookup_nearest(op, op.callee)
+        has_body = isinstance(callee, func.FuncOp) and callee.body.blocks
+        return None if has_body else f"{op.callee} has no body"
+    if isinstance(op, memref.LoadOp) and not isinstance(op.memref.owner, memref.GetGlobalOp):
+        return "the buffer is on the device, and launches are planned before any runs"
+    if op.name in _ALLOCATIONS and has_dynamic_layout(op.result_types[0]):
+        return "the layout must have a static offset and static strides"
+    return _constant_obstacle(op)
+
+
+def _constant_obstacle(op: Operation) -> str | None:
+    if isinstance(op, memref.GetGlobalOp):
+        variable = lookup_nearest(op, op.name_)
+        if not isinstance(variable, memref.GlobalOp) or variable.constant is None:
+            return f"{op.name_} is not a constant; pass it as an argument"
+        if not isinstance(op.memref.type.layout, NoneAttr):
+            return f"{op.name_} has a layout"
+        value = variable.initial_value
+    elif isinstance(op, arith.ConstantOp) and isinstance(op.result.type, TensorType):
+        value = op.value
+    else:
+        return None
+    return None if isinstance(value, DenseIntOrFPElementsAttr) else "its value is not a dense<...>"
+
+
+def _launch_obstacle(op: gpu.LaunchFuncOp, index_bitwidth: int) -> str | None:
+    if op.clusterSizeX is not None:
+        return "it launches no clusters"
+    if op.asyncObject is not None:
+        return "the caller chooses the stream"
+    for type in op.kernelOperands.types:
+        if not (isinstance(type, MemRefType) or is_scalar(type)):
+            return f"a kernel takes scalars and ranked memrefs, not '{type}'"
+        holds_indices = isinstance(type, MemRefType) and type.element_type == IndexType()
+        if holds_indices and index_bitwidth != 64:
+            return f"'{type}' needs indices of 64 bits"
+    return None
+
+
+def has_dynamic_layout(type: Attribute) -> bool:
+    """Whether a pointer and the sizes are too little to find a memref's elements."""
+    if not isinstance(type, MemRefType) or isinstance(type.layout, NoneAttr):
+        return False
+    strides, offset = strides_and_offset(type) or ((), None)
+    return None in (*strides, offset)

@@ -1,0 +1,183 @@
+"""Checks a call's arguments, and finds its plan. The rules hold on every device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, MemRefType, NoneAttr
+from xdsl.ir import Attribute
+
+from xgpu.host.planner import Argument, Plan, Planner
+from xgpu.host.program import Program
+from xgpu.host.scalars import as_type, bits_in, to_bytes
+from xgpu.host.views import Layout, View, declared_layout
+from xgpu.runtime.buffers import HOST_ALIGNMENT, Buffer, dtype_of
+from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.runtime.cuda.interchange import gpu_buffer, is_gpu_array
+
+_BASE_ALIGNMENT = 32
+"""A dynamic offset counts from the multiple of this before the array, which suits any kernel."""
+
+
+@dataclass(frozen=True)
+class Call:
+    program: Program
+    plan: Plan
+    arrays: dict[int, Any]
+    """As in the plan. A result that the caller left out is added once it is computed."""
+    buffers: dict[int, Buffer]
+    scalars: dict[int, bytes]
+
+    @property
+    def results(self) -> list[Any]:
+        pairs = zip(self.plan.results, self.program.function.function_type.outputs, strict=True)
+        return [
+            self.arrays[each] if isinstance(each, int) else np.frombuffer(each, dtype_of(type))[0]
+            for each, type in pairs
+        ]
+
+
+class Binder:
+    def __init__(self, program: Program):
+        self.program = program
+        self.planner = Planner(program)
+        self._parameters = list(zip(program.argument_names, program.argument_types, strict=True))
+
+    def bind(self, arguments: Sequence[Any], stream: int = LEGACY_STREAM) -> Call:
+        """Raises `TypeError` or `ValueError`."""
+        program, required = self.program, len(self._parameters)
+        if len(arguments) < required:
+            raise TypeError(f"{program.name} takes {required} arguments, not {len(arguments)}")
+        buffers, scalars, known = dict[int, Buffer](), dict[int, bytes](), list[Argument]()
+        for position, (name, type) in enumerate(self._parameters):
+            if isinstance(type, MemRefType):
+                buffers[position] = _buffer(name, type.element_type, arguments[position], stream)
+                known.append(_layout(name, type, buffers[position]))
+            else:
+                scalars[position] = _scalar(name, type, arguments[position], program.index_bitwidth)
+                known.append(scalars[position])
+        plan = self.planner.plan(known)
+
+        whole = required + len(plan.arrays) - len(buffers)
+        if len(arguments) not in (required, whole):
+            optional = f" ({whole} with its results)" if required < whole else ""
+            raise TypeError(
+                f"{program.name} takes {required} arguments{optional}, not {len(arguments)}"
+            )
+        for position in range(required, len(arguments)):
+            buffers[position] = _result(plan.arrays[position], arguments[position], stream)
+        places = {buffer.is_on_host for buffer in buffers.values()}
+        if len(places) > 1:
+            raise TypeError("the arrays must all be NumPy arrays, or all be on the GPU")
+        if places == {False} and len(arguments) < whole:
+            raise TypeError(
+                f"with arrays on the GPU, pass one for each result of {program.name} too"
+            )
+        _check_promises(plan, buffers)
+        return Call(program, plan, {at: arguments[at] for at in buffers}, buffers, scalars)
+
+
+def _buffer(name: str, element: Attribute, array: Any, stream: int) -> Buffer:
+    if isinstance(array, np.ndarray):
+        buffer = Buffer.of_host(array)
+    elif is_gpu_array(array):
+        try:
+            buffer = gpu_buffer(array, stream)
+        except (TypeError, BufferError) as error:
+            raise TypeError(f"{name} cannot be used: {error}") from error
+    else:
+        kind = type(array).__name__
+        raise TypeError(f"{name} must be a NumPy array or be on a CUDA GPU, but is a {kind}")
+    if buffer.dtype != (dtype := dtype_of(element)):
+        raise TypeError(f"{name} must have the dtype {dtype}, not {buffer.dtype}")
+    return buffer
+
+
+def _layout(name: str, type: MemRefType, buffer: Buffer) -> Layout:
+    shape, itemsize = type.get_shape(), buffer.dtype.itemsize
+    if shape != buffer.shape and (
+        len(shape) != len(buffer.shape)
+        or any(x not in (y, DYNAMIC_INDEX) for x, y in zip(shape, buffer.shape, strict=True))
+    ):
+        raise ValueError(f"{name} has the type {type}, not the shape {buffer.shape}")
+    layout = Layout.of(type, buffer.shape)
+    if not isinstance(type.layout, NoneAttr) and 0 not in buffer.shape:
+        strides, offset = declared_layout(type)
+        dims = zip(strides, buffer.shape, buffer.strides, layout.strides, strict=True)
+        # An array's stride cannot serve if it is negative, or is not a number of elements.
+        strides = tuple(
+            found // itemsize if static is None and size > 1 and found >= 0 else default
+            for static, size, found, default in dims
+        )
+        if offset is None:
+            offset = buffer.address % _BASE_ALIGNMENT // itemsize
+        layout = Layout(buffer.shape, strides, offset)
+    _check_strides(name, layout, buffer)
+    return layout
+
+
+def _result(view: View, array: Any, stream: int) -> Buffer:
+    name, sizes = view.base.storage.name, view.layout.sizes
+    buffer = _buffer(name, view.element, array, stream)
+    if buffer.shape != sizes:
+        raise ValueError(f"{name} has the shape {sizes}, but its array has {buffer.shape}")
+    _check_strides(name, view.layout, buffer)
+    return buffer
+
+
+def _check_strides(name: str, layout: Layout, buffer: Buffer) -> None:
+    strides = tuple(stride * buffer.dtype.itemsize for stride in layout.strides)
+    if strides == buffer.strides or 0 in buffer.shape:
+        return
+    axes = zip(buffer.shape, buffer.strides, strides, strict=True)
+    if any(size > 1 and found != needed for size, found, needed in axes):
+        raise ValueError(
+            f"{name} must have the strides {strides} in bytes, not {buffer.strides}"
+            + "; pass a contiguous, row-major copy" * (layout.contiguous_dims == len(strides))
+        )
+
+
+def _scalar(name: str, kind: Attribute, number: Any, index_bitwidth: int) -> bytes:
+    is_float = isinstance(kind, AnyFloat)
+    if isinstance(number, np.ndarray | np.generic) and number.shape == ():
+        number = number.item()
+    if not isinstance(number, (int, float) if is_float else int):
+        wanted = "a number" if is_float else "an integer"
+        raise TypeError(f"{name} must be {wanted}, but is a {type(number).__name__}")
+    if is_float:
+        return to_bytes(float(number), kind)
+    bits = index_bitwidth if isinstance(kind, IndexType) else bits_in(kind)
+    # A number may be meant as unsigned, but a narrowed index would then turn negative.
+    stop = 2**bits if bits == bits_in(kind) else 2 ** (bits - 1)
+    if not -(2 ** (bits - 1)) <= number < stop:
+        raise ValueError(f"{name} has {bits} bits, which cannot hold {number}")
+    return to_bytes(as_type(number, kind), kind)
+
+
+def _check_promises(plan: Plan, buffers: dict[int, Buffer]) -> None:
+    """What kernels rely on, and only their caller can know."""
+    spans: list[tuple[View, int, int]] = []
+    for position, buffer in buffers.items():
+        view = plan.arrays[position]
+        storage, extent = view.base.storage, view.byte_extent
+        if storage.is_written and not buffer.is_writable:
+            raise ValueError(f"{storage.name} is written by the kernel, but is read-only")
+        if not extent:
+            continue
+        alignment = (
+            min(storage.alignment, HOST_ALIGNMENT) if buffer.is_on_host else storage.alignment
+        )
+        if excess := (buffer.address - extent.start) % alignment:
+            raise ValueError(
+                f"{storage.name} must be aligned to {alignment} bytes,"
+                f" but starts {excess} past that; pass a copy"
+            )
+        spans.append((view, buffer.address, buffer.address + len(extent)))
+    for (view, start, stop), (other, other_start, other_stop) in permutations(spans, 2):
+        if view.base.storage.is_written and start < other_stop and other_start < stop:
+            names = view.base.storage.name, other.base.storage.name
+            raise ValueError(
+                "{} is written by the kernel, so it must not overlap {}".format(*names)
+            )
