@@ -1,6 +1,7 @@
 """`run`: a function of a module on NumPy arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
@@ -17,7 +18,9 @@ from xgpu.simulator.inputs import Flavour, InputSearch
 from xgpu.simulator.launching import Sizes, choose_launch, subgroup_size_of
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Progress
+from xgpu.simulator.races import WorkgroupsRace
 from xgpu.simulator.symbols import lookup
+from xgpu.xdsl_extras.diagnostics import report
 
 
 def run(
@@ -38,17 +41,27 @@ def run(
     With `stats`, the outcome has counts of what the hardware would do.
 
     Raises `Fault` if the program goes wrong, and `SimulationError` if it cannot be run.
+    A race between workgroups is only a warning.
     """
     function = find_entry(module, entry, inputs)
     lanes = subgroup_size or subgroup_size_of(function)
     launch = choose_launch(function, Sizes(grid, block, subgroup_size), lanes)
 
-    def attempt(trial: Trial) -> Outcome:
-        return execute(function, trial, max_steps, progress, stats)
+    def outcome(finds_global_races: bool) -> Outcome:
+        def attempt(trial: Trial) -> Outcome:
+            trial = replace(trial, finds_global_races=finds_global_races)
+            return execute(function, trial, max_steps, progress, stats)
 
-    if inputs is not None:
-        return attempt(Trial(checked_inputs(function, inputs), launch, lanes))
-    return InputSearch(function, [launch], lanes, Flavour.WHOLE, seed).first_that_runs(attempt)[1]
+        if inputs is not None:
+            return attempt(Trial(checked_inputs(function, inputs), launch, lanes))
+        search = InputSearch(function, [launch], lanes, Flavour.WHOLE, seed)
+        return search.first_that_runs(attempt)[1]
+
+    try:
+        return outcome(finds_global_races=True)
+    except WorkgroupsRace as race:
+        report(replace(race.diagnostics[0], severity="warning"))
+        return outcome(finds_global_races=False)
 
 
 def find_entry(
