@@ -148,7 +148,7 @@ def _is_fill(write: Transfer) -> bool:
         and not cast(VectorType, write.vector.type).get_num_scalable_dims()
         and write.mask is None
         and not isinstance(write.op.parent_op(), MaskOp)
-        and not write.may_leave_bounds()
+        and not write.dims_out_of_bounds()
     )
 
 
