@@ -20,12 +20,11 @@ from xgpu.conversions.vector_to_gpu.rewrite import carry_out
 from xgpu.conversions.vector_to_gpu.subgroup_mma import SubgroupMmaBackend
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.transforms.chip_option import chip_option
+from xgpu.transforms.subgroup_size import default_subgroup_size, mark_subgroup_size
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.garbage import collector_paused
 
 __all__ = ["ConvertVectorToGPUPass"]
-
-_SMALLEST_SUBGROUP = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +54,12 @@ class ConvertVectorToGPUPass(ModulePass):
             raise LocatedError.at(op, f"use-nvgpu needs an NVIDIA chip, not {chip.name}")
         with collector_paused():
             prepare(op, fold_transposes=not self.use_nvgpu)
-            flow, lanes = ValueFlow(op), chip.subgroup_size if chip else _SMALLEST_SUBGROUP
+            flow = ValueFlow(op)
+            lanes = chip.subgroup_size if chip else default_subgroup_size(flow.launches)
             plan = make_plan(flow, self._backends(chip, flow), lanes)
             self._report(plan)
             carry_out(plan, flow, chip)
+            mark_subgroup_size(plan.for_one_size, lanes)
 
     def _backends(self, chip: Chip | None, flow: ValueFlow) -> list[Callable[[], Backend]]:
         """In the order in which they are tried."""

@@ -8,6 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
+
+from xdsl.ir import Operation
 
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.uniformity import Uniformity
@@ -17,6 +20,7 @@ from xgpu.conversions.vector_to_gpu.backend import Backend
 from xgpu.conversions.vector_to_gpu.groups import Group, find_groups
 from xgpu.conversions.vector_to_gpu.pieces import Fragment, NoInstruction, Piece, Refusal, Step
 from xgpu.conversions.vector_to_gpu.steps import Steps
+from xgpu.transforms.subgroup_size import code_for_one_size
 
 
 @dataclass
@@ -27,6 +31,8 @@ class Plan:
     stores: list[Step] = field(default_factory=list[Step])
     refusals: list[Refusal] = field(default_factory=list[Refusal])
     """One for each group that stays."""
+    for_one_size: set[Operation] = field(default_factory=set[Operation])
+    """The functions and launches that will be right for this subgroup size only."""
 
 
 def make_plan(
@@ -56,6 +62,8 @@ def make_plan(
             # A later back end can do more, so what stops it is the real obstacle.
             telling = [each for each in refusals if not isinstance(each, NoInstruction)]
             plan.refusals.append(telling[-1] if telling else refusals[0])
+    ops = (step.op for step in chain(plan.steps.values(), plan.stores))
+    plan.for_one_size = code_for_one_size(uniformity, ops)
     return plan
 
 

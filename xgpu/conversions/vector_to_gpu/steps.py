@@ -239,10 +239,8 @@ class Steps:
         return transfer
 
     def _require_uniform(self, op: Operation, operands: Sequence[SSAValue]) -> None:
-        if parent := self._uniformity.divergent_parent(op):
-            raise Refusal(op, f"is under a '{parent.name}' that leaves out lanes of a subgroup")
-        if any(map(self._uniformity.varies, operands)):
-            raise Refusal(op, "has an operand that differs between the lanes of a subgroup")
+        if obstacle := self._uniformity.obstacle(op, operands):
+            raise Refusal(op, obstacle)
 
 
 def _accumulate(multiply: Build, builder: Builder, inputs: Sequence[SSAValue]) -> SSAValue | None:
