@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, gpu, memref
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, SymbolRefAttr, UnitAttr
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -33,7 +33,7 @@ from xgpu.transforms.sinking import captured_values, sink_workgroup_memory
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
-from xgpu.xdsl_extras.symbols import SymbolNames, symbol_name, symbols_in
+from xgpu.xdsl_extras.symbols import SymbolNames, references_of, symbol_name, symbols_in
 
 __all__ = ["GPUKernelOutliningPass"]
 
@@ -160,15 +160,7 @@ def _requested_name(launch: gpu.LaunchOp, key: str) -> str | None:
 
 
 def _references(root: Operation | Region) -> Iterator[str]:
-    for op in root.walk():
-        pending: list[Attribute] = [*op.properties.values(), *op.attributes.values()]
-        for attr in pending:
-            if isinstance(attr, SymbolRefAttr):
-                yield attr.root_reference.data
-            elif isinstance(attr, ArrayAttr):
-                pending += attr.data
-            elif isinstance(attr, DictionaryAttr):
-                pending += attr.data.values()
+    return (name.root_reference.data for op in root.walk() for name in references_of(op))
 
 
 def _is_writable_global(op: Operation) -> bool:

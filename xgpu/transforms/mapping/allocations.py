@@ -86,6 +86,8 @@ def share_buffer(op: Allocation, team: Team) -> None:
     else:
         b, alignment = team.builder(op), _alignment(op)
         pool = b.add(memref.AllocOp.get(i8, alignment, [teams * size], memory_space=_WORKGROUP))
+        if team.width not in (None, 1):
+            team.rely_on_subgroup_size()
         start = team.thread(b) // team.width * size if team.width else 0
         new = memref.ViewOp(pool.memref, b.value(start), op.dynamic_sizes, type)
     _replace(op, new)

@@ -8,6 +8,7 @@ from xdsl.dialects import affine, gpu, scf
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.transfers import Buffers
 from xgpu.transforms.mapping.effects import Memory, accesses_of
 from xgpu.transforms.mapping.teams import Team
 from xgpu.xdsl_extras.constants import integer_constant
@@ -51,7 +52,7 @@ def insert_barriers(team: Team, body: Block, shared: Collection[Operation], repe
 
 class _Ordering:
     def __init__(self, team: Team, body: Block, shared: Collection[Operation]):
-        self._team, self._shared = team, set(shared)
+        self._team, self._shared, self._views = team, set(shared), Buffers()
         self._around = set[Operation]()
         """The ops in whose regions a barrier is safe, because shared work is."""
         for op in shared:
@@ -104,7 +105,9 @@ class _Ordering:
 
     def _accesses(self, op: Operation) -> _Accesses:
         found = _Accesses()
-        for place, writes in (each for inner in op.walk() for each in accesses_of(inner)):
+        for place, writes in (
+            each for inner in op.walk() for each in accesses_of(inner, self._views)
+        ):
             found.places.setdefault((writes, op in self._shared), set()).add(place)
         return found
 

@@ -9,12 +9,12 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.analysis.launches import callee_of
+from xgpu.analysis.transfers import ALLOCATIONS, Buffers
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.linalg import StructuredView
 from xgpu.transforms.mapping.teams import Kernel
 from xgpu.transforms.sinking import VIEWS, is_pure
 
-ALLOCATIONS = ("memref.alloc", "memref.alloca")
 LOADS = (
     *("memref.load", "affine.load", "affine.vector_load", "vector.load", "vector.maskedload"),
     *("vector.transfer_read", "vector.gather", "vector.expandload"),
@@ -48,23 +48,28 @@ class Access(NamedTuple):
     writes: bool
 
 
-def accesses_of(op: Operation) -> Iterator[Access]:
+def accesses_of(op: Operation, views: Buffers) -> Iterator[Access]:
     """Those of the op itself, without its regions."""
     if _is_opaque(op) or op.successors or op.name == "nvgpu.device_async_wait":
         yield Access(Memory.UNKNOWN, True)
     elif not _leaves_memory_alone(op):
-        view = StructuredView.of(op)
-        read = len(view.inputs) if view else int(op.name == "memref.copy")
-        for index, operand in enumerate(op.operands):
-            if isinstance(operand.type, _MEMREFS) or operand.type.name == "llvm.ptr":
-                yield Access(_place_of(operand), index >= read and op.name not in LOADS)
+        for operand, writes in _buffers_used(op):
+            yield Access(_place_of(views.underlying(operand)), writes)
 
 
 def has_effect(op: Operation) -> bool:
     """Whether it matters how many threads run the op itself."""
-    if op.successors or op.name == "nvgpu.device_async_wait":
-        return False
-    return op.name in _PRINTS or any(access.writes for access in accesses_of(op))
+    writes = not _leaves_memory_alone(op) and any(writes for _, writes in _buffers_used(op))
+    return writes or op.name in _PRINTS or _is_opaque(op)
+
+
+def _buffers_used(op: Operation) -> Iterator[tuple[SSAValue, bool]]:
+    """Each with whether it may be written."""
+    view = StructuredView.of(op)
+    read = len(view.inputs) if view else int(op.name == "memref.copy")
+    for index, operand in enumerate(op.operands):
+        if isinstance(operand.type, _MEMREFS) or operand.type.name == "llvm.ptr":
+            yield operand, index >= read and op.name not in LOADS
 
 
 def _leaves_memory_alone(op: Operation) -> bool:
@@ -89,14 +94,7 @@ def _is_opaque(op: Operation) -> bool:
     return False
 
 
-def buffer_behind(buffer: SSAValue) -> SSAValue:
-    while isinstance(buffer, OpResult) and buffer.op.name in (*VIEWS, "memref.memory_space_cast"):
-        buffer = buffer.op.operands[0]
-    return buffer
-
-
-def _place_of(view: SSAValue) -> SSAValue | Memory:
-    buffer = buffer_behind(view)
+def _place_of(buffer: SSAValue) -> SSAValue | Memory:
     if not isinstance(buffer.type, MemRefType):
         return Memory.UNKNOWN
     outside = Memory.WORKGROUP if is_workgroup_memory(buffer.type) else Memory.GLOBAL

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
-from xdsl.dialects import gpu, memref
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
 from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
-from xgpu.analysis.launches import Launches
+from xgpu.analysis.launches import code_of
 from xgpu.dialects.gpu import BlockIdOp, ThreadIdOp
 from xgpu.transforms.kernel_builder import KernelBuilder, ceil_div
 from xgpu.transforms.mapping.effects import LOADS, STORES
@@ -43,7 +43,7 @@ class ExpandLinalgPass(ModulePass):
     name = "xgpu-expand-linalg"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        hosts = host_functions(Launches(op), op)
+        hosts = host_functions(op)
         PatternRewriteWalker(ExpandLoopNest(set(hosts)), apply_recursively=False).rewrite_module(op)
         for block in (block for function in hosts for block in function.body.blocks):
             _launch_element_accesses(block)
@@ -56,11 +56,8 @@ class ExpandLoopNest(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if (nest := loop_nest_of(op)) is None:
             return
-        scope = op
-        while not (isinstance(scope, gpu.LaunchOp) or scope in self.hosts) and scope.parent_op():
-            scope = scope.parent_op() or scope
         b = builder_before(op)
-        if scope in self.hosts and not _is_contiguous_copy(op):
+        if code_of(op) in self.hosts and not _is_contiguous_copy(op):
             _launch(b, nest)
         elif op.dialect_name() == "linalg":
             in_turn(b, nest.counts(b), lambda point: nest.run(b, point))

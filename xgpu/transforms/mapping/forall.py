@@ -12,17 +12,19 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.analysis.transfers import is_private_allocation
+from xgpu.analysis.launches import code_of
+from xgpu.analysis.transfers import Buffers, is_private_allocation
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import BlockIdOp, GridDimOp, is_workgroup_memory
 from xgpu.dialects.gpu.attributions import private_attributions
+from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.dialects.scf import ForallOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.gpu_rewrite.convergence import Convergence
 from xgpu.transforms.mapping.allocations import Allocation, share_buffer
 from xgpu.transforms.mapping.barriers import insert_barriers
-from xgpu.transforms.mapping.effects import accesses_of, buffer_behind, has_effect
+from xgpu.transforms.mapping.effects import accesses_of, has_effect
 from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
 from xgpu.transforms.mapping.mapped_loops import (
     along,
@@ -50,6 +52,7 @@ from xgpu.transforms.mapping.teams import (
     new_launch,
     share,
 )
+from xgpu.transforms.subgroup_size import mark_subgroup_size
 
 _THREAD_IDS = ("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id")
 _BLOCK_SIZES = ("gpu.block_dim", "gpu.num_subgroups")
@@ -79,14 +82,14 @@ class MapForallPass(ModulePass):
             return
         for loop in loops:
             check_mapping(loop)
-        flow = ValueFlow(op)
-        hosts, mapper = host_functions(flow.launches, op), _Mapper(chip, copy_widths(flow))
+        hosts, mapper = host_functions(op), _Mapper(chip, copy_widths(ValueFlow(op)))
         for kernel in kernels_in(op):
             mapper.map_kernel(Team(kernel, chip))
         for function in hosts:
             mapper.map_host([loop for block in function.body.blocks for loop in loops_in(block)])
-        for loop in loops:  # What is left is in functions that single threads call.
-            if op.is_ancestor(loop) and not any(host.is_ancestor(loop) for host in hosts):
+        on_host = {each for function in hosts for each in function.walk()}
+        for loop in [each for each in op.walk() if isinstance(each, ForallOp)]:
+            if loop not in on_host and code_of(loop):  # In a function that single threads call.
                 run_in_turn(loop)
 
 
@@ -124,6 +127,8 @@ class _Mapper:
         counts = trip_counts(host, loop) if is_grid(loop) else []
         axes = grid_axes(loop, counts) if counts else None
         launch = new_launch(host, loop, grid := along(axes, counts), block_for(loop, self.chip))
+        if marked := marked_subgroup_size(code_of(loop) or loop):
+            mark_subgroup_size([launch], marked)
         loop.detach()
         Rewriter.insert_op(loop, InsertPoint.at_start(launch.body.block))
         team = Team(launch, self.chip)
@@ -148,9 +153,11 @@ class _Mapper:
             self._distribute(team, loop)
 
     def _map_to_grid(self, team: Team, loop: ForallOp) -> None:
-        blocks = team.kernel.body.blocks
+        blocks, views = team.kernel.body.blocks, Buffers()
         others = (op for block in blocks for op in block.ops if op is not loop)
-        accesses = (access for op in others for inner in op.walk() for access in accesses_of(inner))
+        accesses = (
+            access for op in others for inner in op.walk() for access in accesses_of(inner, views)
+        )
         if loop.parent is not blocks[0] or any(accesses):
             raise refusal(loop, "is mapped to blocks, so it must be all that its kernel does")
         _check_no_private_buffers(loop)
@@ -198,6 +205,8 @@ class _Mapper:
         width, size = cast(int, width_of(loop, self.chip)), team.static_size
         if width > 1 and (size is None or size % width):
             raise refusal(loop, f"needs a block that is known to be a multiple of {width} threads")
+        if width > 1:
+            team.rely_on_subgroup_size()
         counts = trip_counts(b := team.builder(loop), loop)
         threads = prod(counts) * width
         if team.width or threads != size:
@@ -237,8 +246,9 @@ def _resize(launch: gpu.LaunchOp, block: Sequence[int]) -> None:
 
 
 def _check_no_private_buffers(loop: ForallOp) -> None:
+    views = Buffers()
     for op in loop.walk():
-        for buffer in (buffer_behind(x) for x in op.operands if isinstance(x.type, MemRefType)):
+        for buffer in (views.underlying(x) for x in op.operands if isinstance(x.type, MemRefType)):
             if is_private_allocation(buffer) and not loop.is_ancestor(buffer.owner):
                 raise refusal(op, "uses one thread's own buffer in a loop that threads share")
 

@@ -47,6 +47,8 @@ class LoopNest(ABC):
 
     def spread(self, team: Team) -> None:
         """Replaces the op. Neighbouring threads take neighbouring elements."""
+        if team.width:
+            team.rely_on_subgroup_size()
         b = team.builder(self.op)
         team.share(b, self.counts(b)[::-1], lambda point: self.run(b, point[::-1]))
         Rewriter.erase_op(self.op)

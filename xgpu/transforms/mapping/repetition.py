@@ -25,6 +25,8 @@ from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
 from xgpu.transforms.mapping.sharing import leave_to_first, statements, unmasked
 from xgpu.transforms.mapping.teams import Team, kernels_in
 
+_SMALLEST_SUBGROUP = 32
+"""A program that is mapped for this size repeats its stores in each half of a larger subgroup."""
 _STORE_FIRST_OPERAND = ("memref.store", "affine.store", "vector.store", "vector.transfer_write")
 
 
@@ -44,7 +46,8 @@ class DistributeCopiesPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        repetition = _Repetition(op, chip_option(op, self.chip))
+        chip = chip_option(op, self.chip)
+        repetition = _Repetition(op, chip, chip.subgroup_size)
         found = list(repetition.find(lambda each: loop_nest_of(each) is not None))
         widths = copy_widths(repetition.flow) if found else {}
         for team, ops in found:
@@ -73,7 +76,7 @@ class OrderStoresPass(ModulePass):
     scope: Literal["workgroup", "subgroup"] = "workgroup"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        repetition = _Repetition(op, chip_option(op, self.chip))
+        repetition = _Repetition(op, chip_option(op, self.chip), _SMALLEST_SUBGROUP)
         for team, ops in list(repetition.find(_is_store, self.scope)):
             insert_barriers(team, team.kernel.body.blocks[0], ops, repeats=False)
             for store in ops:
@@ -87,7 +90,9 @@ def _is_store(op: Operation) -> bool:
 class _Repetition:
     """Of a module, which must not change meanwhile."""
 
-    def __init__(self, module: ModuleOp, chip: Chip):
+    def __init__(self, module: ModuleOp, chip: Chip, lanes_alike: int):
+        """`lanes_alike` neighbouring lanes must agree on an op's operands."""
+        self._lanes_alike = lanes_alike
         self._module, self._chip, self._convergence = module, chip, Convergence()
 
     @cached_property
@@ -97,6 +102,11 @@ class _Repetition:
     @cached_property
     def _uniformity(self) -> Uniformity:
         return Uniformity(self.flow, self._chip.subgroup_size)
+
+    @cached_property
+    def _among_neighbours(self) -> Uniformity:
+        is_whole = self._lanes_alike == self._chip.subgroup_size
+        return self._uniformity if is_whole else Uniformity(self.flow, self._lanes_alike)
 
     def find(
         self, is_wanted: Callable[[Operation], bool], scope: str | None = None
@@ -119,8 +129,11 @@ class _Repetition:
         return self._convergence.holds_at(op) and self._convergence.are_uniform(_inputs(op), op)
 
     def _is_alike_in_subgroup(self, op: Operation) -> bool:
-        uniformity = self._uniformity
-        return not uniformity.divergent_parent(op) and not any(map(uniformity.varies, _inputs(op)))
+        inputs = _inputs(op)
+        return not self._uniformity.divergent_parent(op) and not (
+            any(map(self._uniformity.varies, inputs))
+            and any(map(self._among_neighbours.varies, inputs))
+        )
 
 
 def _inputs(op: Operation) -> list[SSAValue]:

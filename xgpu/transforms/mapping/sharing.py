@@ -43,6 +43,8 @@ def threads_needed(op: Operation, team: Team) -> int | None:
 def leave_to_first(op: Operation, team: Team) -> None:
     """Only as many threads run the op as it needs. Nothing may use its results."""
     if (needed := threads_needed(op, team)) is not None:
+        if needed > 1 or team.width:
+            team.rely_on_subgroup_size()
         b = team.builder(op)
         guard = scf.IfOp(b.less(team.rank(b), needed), [], Region(Block([scf.YieldOp()])))
         b.add(guard)

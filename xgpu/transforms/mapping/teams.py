@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint
 
-from xgpu.analysis.launches import Launches
+from xgpu.analysis.launches import callee_of, code_of
 from xgpu.dialects.gpu import (
     BarrierOp,
     BlockDimOp,
@@ -21,10 +21,13 @@ from xgpu.dialects.gpu import (
     known_block_size,
     launch_sizes,
 )
+from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.subgroup_barriers import subgroup_barrier
+from xgpu.transforms.subgroup_size import mark_subgroup_size
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 
 Kernel = gpu.LaunchOp | gpu.FuncOp
@@ -56,6 +59,14 @@ class Team:
     def of(self, width: int | None) -> "Team":
         return Team(self.kernel, self.chip, width)
 
+    def rely_on_subgroup_size(self) -> None:
+        """From now on, a lowering for another size refuses the kernel."""
+        lanes = self.chip.subgroup_size
+        if (marked := marked_subgroup_size(self.kernel)) not in (None, lanes):
+            message = f"is made for subgroups of {marked} lanes, and {self.chip.name} has {lanes}"
+            raise LocatedError.at(self.kernel, f"the kernel {message}")
+        mark_subgroup_size([self.kernel], lanes)
+
     def builder(self, before: Operation) -> KernelBuilder:
         return KernelBuilder(self.kernel.body.blocks[0], InsertPoint.before(before))
 
@@ -73,7 +84,10 @@ class Team:
 
     def barrier(self) -> Sequence[Operation]:
         assert self.width in (None, self.chip.subgroup_size)
-        return subgroup_barrier(self.chip.vendor) if self.width else [BarrierOp()]
+        if not self.width:
+            return [BarrierOp()]
+        self.rely_on_subgroup_size()
+        return subgroup_barrier(self.chip.vendor)
 
     def share(self, b: KernelBuilder, counts: Sequence[Number], body: Body, width: int = 1) -> None:
         """Gives each point of a grid to `width` of the team's threads."""
@@ -160,11 +174,9 @@ def new_launch(
 
 def builder_before(op: Operation) -> KernelBuilder:
     """Its constants go to the start of the launch or function around the op."""
-    scope = op
-    while (parent := scope.parent_op()) is not None and "sym_name" not in scope.properties:
-        if isinstance(scope := parent, gpu.LaunchOp):
-            break
-    return KernelBuilder(scope.regions[0].blocks[0], InsertPoint.before(op))
+    code = code_of(op) or op.get_toplevel_object()
+    assert isinstance(code, Operation)
+    return KernelBuilder(code.regions[0].blocks[0], InsertPoint.before(op))
 
 
 def kernels_in(root: Operation) -> Iterator[Kernel]:
@@ -173,12 +185,13 @@ def kernels_in(root: Operation) -> Iterator[Kernel]:
             yield op
 
 
-def host_functions(launches: Launches, root: Operation) -> list[func.FuncOp]:
+def host_functions(root: Operation) -> list[func.FuncOp]:
     """Those that are no kernel, and that no kernel calls."""
-    return [
-        op
-        for op in root.walk()
-        if isinstance(op, func.FuncOp)
-        and not (op in launches.block_sizes or is_kernel(op))
-        and not isinstance(op.parent_op(), gpu.ModuleOp)
-    ]
+    ops = list(root.walk())
+    pending = [op for op in ops if isinstance(op, gpu.LaunchOp | gpu.ModuleOp) or is_kernel(op)]
+    on_device = set[Operation]()
+    for code in pending:
+        if code not in on_device:
+            on_device.update(inner := list(code.walk()))
+            pending += filter(None, map(callee_of, inner))
+    return [op for op in ops if isinstance(op, func.FuncOp) and op not in on_device]
