@@ -1,10 +1,10 @@
 """`check`: runs every function of a program before and after a change, on the same inputs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, product
+from itertools import chain
 from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -13,15 +13,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import PassPipeline
 
-from xgpu.simulator.arguments import checked_inputs, parameters_of
+from xgpu.simulator.arguments import parameters_of
 from xgpu.simulator.bufferized import BufferizedFunction
 from xgpu.simulator.comparing import Mismatch, Reference
 from xgpu.simulator.conventions import LoweredFunction
 from xgpu.simulator.dispatches import Dispatch
 from xgpu.simulator.errors import Fault, SimulationError
-from xgpu.simulator.execution import Outcome, Trial, execute
+from xgpu.simulator.execution import execute
 from xgpu.simulator.functions import Function, functions_in
-from xgpu.simulator.inputs import Flavour, InputSearch, flavours_for, takes_only_scalars
 from xgpu.simulator.launching import (
     Sizes,
     candidate_launches,
@@ -34,12 +33,10 @@ from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Progress
 from xgpu.simulator.noise import asks_for_tf32
 from xgpu.simulator.running import find_entry, functions_in_use
+from xgpu.simulator.trials import Runner, Trials
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.plugin_context import context, multiverse
 from xgpu.xdsl_extras.verification.verifier import verify
-
-_SCALAR_ROUNDS = 12
-_SHORT_RUN_STEPS = 200
 
 
 class Pass(Protocol):
@@ -144,8 +141,8 @@ class _Checker:
         errors: list[SimulationError] = []
         for function in functions:
             try:
-                counterpart = _counterpart(function, counterparts)
-                outcomes[function] = self._first_mismatch(function, counterpart)
+                after = _counterpart(function, counterparts)
+                outcomes[function] = self._first_mismatch(function, after)
             except SimulationError as error:
                 is_removed = function.is_private and function.path not in counterparts
                 if not (is_removed or function.op in in_use):
@@ -158,60 +155,31 @@ class _Checker:
     def _first_mismatch(
         self, before: Function, after: Function
     ) -> tuple[Reference, Mismatch] | None:
+        run = self._runner(after)
         for reference in self._references(before, after):
-            if (mismatch := self._compare(after, reference)) is not None:
+            if (mismatch := _compare(run, reference)) is not None:
                 return reference, mismatch
         return None
 
     def _references(self, before: Function, after: Function) -> Iterator[Reference]:
         parameters, launched = parameters_of(before), self.launched.get(before.op, Sizes())
         grid, block = self.sizes.grid or launched.grid, self.sizes.block or launched.block
-        lanes = self.sizes.subgroup_size or subgroup_size_of(before, after)
+        lanes = subgroup_size_of(before, after, asked=self.sizes.subgroup_size)
         setting = before, replace(self.sizes, grid=grid, block=block), lanes, needs_lanes(after)
+        is_made_up = self.inputs is None and bool(parameters)
+        launches = candidate_launches(*setting) if is_made_up else [choose_launch(*setting)]
         tf32 = asks_for_tf32(chain(before.all_ops(), after.all_ops()))
-        reference = partial(Reference, parameters, tf32=tf32)
-        if self.inputs is None and parameters:
-            search = partial(InputSearch, before, candidate_launches(*setting), lanes)
-            return self._made_up(before, search, reference)
-        trial = Trial(checked_inputs(before, self.inputs or ()), choose_launch(*setting), lanes)
-        run = self._runner(before, self.max_steps)
-        return iter([reference(trial, run(trial), run)])
+        trials = Trials(before, self._runner(before), launches, lanes, tf32)
+        return (
+            trials.made_up(self.seed, self.max_steps)
+            if is_made_up
+            else trials.given(self.inputs or ())
+        )
 
-    def _made_up(
-        self,
-        function: Function,
-        search: Callable[[Flavour, int], InputSearch],
-        make: Callable[..., Reference],
-    ) -> Iterator[Reference]:
-        """The first trial must run. Any other is left out if it does not."""
-
-        def reference(flavour: Flavour, seed: int, max_steps: int) -> Reference:
-            run = self._runner(function, max_steps)
-            return make(*search(flavour, seed).first_that_runs(run), run)
-
-        yield (first := reference(Flavour.WHOLE, self.seed, self.max_steps))
-        # Where even whole numbers were rounded, a lost term may have passed for rounding.
-        flavours = flavours_for(function) + [Flavour.SPARSE] * (first.noisy_runs > 0)
-        # One draw of a few scalars shows little, so a short function of them gets more.
-        is_small = first.outcome.steps < _SHORT_RUN_STEPS and takes_only_scalars(function)
-        seeds = range(self.seed, self.seed + (_SCALAR_ROUNDS if is_small else 1))
-        # A NaN or a negative count may keep a loop from ending.
-        patience = {
-            Flavour.EDGES: min(self.max_steps, 8 * (first.outcome.steps + _SHORT_RUN_STEPS))
-        }
-        for seed, flavour in list(product(seeds, flavours))[1:]:
-            with suppress(Fault):
-                yield reference(flavour, seed, patience.get(flavour, self.max_steps))
-
-    def _runner(self, function: Function, max_steps: int) -> Callable[[Trial], Outcome]:
-        return partial(execute, function, max_steps=max_steps, progress=self.progress)
-
-    def _compare(self, after: Function, reference: Reference) -> Mismatch | None:
-        try:
-            outcome = execute(after, reference.trial, self.max_steps, self.progress)
-        except Fault as fault:
-            return Mismatch("only the second program", f"faults:\n{fault}")
-        return reference.compare(outcome)
+    def _runner(self, function: Function) -> Runner:
+        return partial(
+            execute, function, max_steps=self.max_steps, progress=self.progress, prepared={}
+        )
 
     def blame(
         self,
@@ -228,11 +196,19 @@ class _Checker:
                 counterparts = _by_path(stage)
                 for function, reference, _ in found:
                     with suppress(SimulationError):
-                        if function.path not in culprits and self._compare(
-                            _counterpart(function, counterparts), reference
+                        if function.path not in culprits and _compare(
+                            self._runner(_counterpart(function, counterparts)), reference
                         ):
                             culprits[function.path] = _name(step)
         return {f.path: culprits.get(f.path, _name(passes[-1])) for f, _, _ in found}
+
+
+def _compare(run: Runner, reference: Reference) -> Mismatch | None:
+    try:
+        outcome = run(reference.trial)
+    except Fault as fault:
+        return Mismatch("only the second program", f"faults:\n{fault}")
+    return reference.compare(outcome)
 
 
 def _name(step: Pass) -> str:
@@ -252,6 +228,11 @@ def _stages(module: ModuleOp, passes: Sequence[Pass]) -> Iterator[ModuleOp]:
 
 def _by_path(module: ModuleOp) -> dict[str, Function]:
     return {function.path: Dispatch.of(function) for function in functions_in(module)}
+
+
+def counterpart(function: Function, module: ModuleOp) -> Function:
+    """What the function has become in the module, behind the signature that it had."""
+    return _counterpart(function, _by_path(module))
 
 
 def _counterpart(function: Function, counterparts: dict[str, Function]) -> Function:

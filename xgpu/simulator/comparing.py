@@ -53,8 +53,7 @@ class Reference:
     trial: Trial
     outcome: Outcome
     rerun: Callable[[Trial], Outcome]
-    tf32: bool
-    """Whether products of f32 may be as coarse as tf32's."""
+    noise: Noise
 
     noisy_runs: int = 0
     _movement: dict[str, Array] = field(default_factory=dict[str, Array])
@@ -118,16 +117,15 @@ class Reference:
         return wrong
 
     def _run_with_noise(self) -> None:
-        noise, plain = Noise(self.noisy_runs, self.tf32), self.outcome
         self.noisy_runs += 1
         try:
-            outcome = self.rerun(replace(self.trial, noise=noise))
+            outcome = self.rerun(replace(self.trial, noise=self.noise))
         except Fault:
-            outcome = plain
-        if noise.is_silent:
+            outcome = self.outcome
+        if self.noise.is_silent:
             return
         arrays = _named_arrays(outcome, self.parameters)
-        for name, before in _named_arrays(plain, self.parameters).items():
+        for name, before in _named_arrays(self.outcome, self.parameters).items():
             farthest = self._movement.setdefault(name, np.zeros((), np.float64))
             moved = arrays.get(name, before)
             if moved.shape == before.shape and not np.array_equal(_bits(moved), _bits(before)):

@@ -9,7 +9,7 @@ from xgpu.simulator.arguments import bind, parameters_of, to_host
 from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function, run_grid
-from xgpu.simulator.machine import Machine, Progress
+from xgpu.simulator.machine import Machine, Prepared, Progress
 from xgpu.simulator.memory import Heap
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.noise import Noise
@@ -48,11 +48,18 @@ class Trial:
 
 
 def execute(
-    function: Function, trial: Trial, max_steps: int, progress: Progress | None, stats: bool = False
+    function: Function,
+    trial: Trial,
+    max_steps: int,
+    progress: Progress | None,
+    stats: bool = False,
+    prepared: Prepared | None = None,
 ) -> Outcome:
     counters = Counters() if stats else None
     heap = Heap(trial.finds_global_races)
     machine = Machine(trial.subgroup_size, max_steps, progress, counters, trial.noise, heap=heap)
+    if prepared is not None:
+        machine.prepared = prepared
     try:
         with np.errstate(all="ignore"):
             return _execute(machine, function, trial)

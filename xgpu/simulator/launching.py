@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
 from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
@@ -29,7 +30,14 @@ class Sizes:
 
 def _lanes(op: Operation) -> int:
     model = find_model(op)
-    return marked_subgroup_size(op) or (0 if model is None else model.lanes_for(op))
+    return 0 if model is None else model.lanes_for(op)
+
+
+def _marked_lanes(op: Operation) -> int:
+    """The only size for which the op is right, or the function that it calls or launches."""
+    name = attribute(op, "callee") or attribute(op, "kernel")
+    function = lookup(op, name) if isinstance(name, SymbolRefAttr) else None
+    return marked_subgroup_size(function or op) or 0
 
 
 def _declared_lanes(op: Operation) -> int:
@@ -43,14 +51,23 @@ def _declared_lanes(op: Operation) -> int:
     return target_subgroup_size(module) or 0
 
 
-def subgroup_size_of(*versions: Function) -> int:
-    """The size that a target declares, else that the ops need, else 32. The last version leads."""
-    for lanes_of in (_declared_lanes, _lanes):
-        for function in reversed(versions):
-            sizes = set(map(lanes_of, (function.op, *function.all_ops())))
-            if known := sizes.intersection(SUBGROUP_SIZES):
-                return max(known)
-    return 32
+def subgroup_size_of(*versions: Function, asked: int | None = None) -> int:
+    """The size that is asked for, else that a target or a mark states, else that the ops need.
+
+    The last version leads, and the default is 32. Code that is marked for another size is an error.
+    """
+    code = [[function.op, *function.all_ops()] for function in reversed(versions)]
+    stated = (
+        max(set(map(lanes_of, ops)).intersection(SUBGROUP_SIZES), default=0)
+        for lanes_of in (_declared_lanes, _marked_lanes, _lanes)
+        for ops in code
+    )
+    lanes = asked or next(filter(None, stated), 32)
+    for op in (op for ops in code for op in ops):
+        if (marked := _marked_lanes(op)) not in (0, lanes):
+            message = f"'{op.name}' is right only for subgroups of {marked} lanes, not {lanes}"
+            raise SimulationError.at(op, message)
+    return lanes
 
 
 def choose_launch(
@@ -116,7 +133,8 @@ def candidate_launches(
         grids.insert(0, doubled("gpu.block_id"))
     if sizes.block is None and function.known_size("block") is None:
         x, y, z = doubled("gpu.thread_id")
-        subgroups = max(x, doubled("gpu.subgroup_id")[0])
+        reduces = any(op.name == "gpu.all_reduce" for op in function.reachable_ops())
+        subgroups = max(x, doubled("gpu.subgroup_id")[0], 1 + reduces)
         blocks = [(subgroups * lanes, y, z), (lanes, y, z), default.block]
         blocks += [(n, 1, 1) for n in (32, 16, 4, 1) if x > 1 or ("gpu.lane_id", 0) in read]
     return list(dict.fromkeys(replace(default, grid=g, block=b) for b in blocks for g in grids))

@@ -45,6 +45,10 @@ class _PreparedOp(NamedTuple):
     """The values of this block that nothing needs after the op."""
 
 
+Prepared = dict[tuple[Block, Noise | None], list[_PreparedOp]]
+"""Runs may share it while the IR stays as it is. Preparing takes longer than a short run."""
+
+
 @dataclass
 class Machine:
     """All that outlives a launch."""
@@ -54,6 +58,7 @@ class Machine:
     progress: Progress | None = None
     counters: Counters | None = None
     noise: Noise | None = None
+    prepared: Prepared = field(default_factory=Prepared)
     steps: int = 0
     heap: Heap = field(default_factory=Heap)
     globals: dict[Operation, Value] = field(default_factory=dict)
@@ -62,7 +67,6 @@ class Machine:
     """The counted loops and launches that are under way, from the outermost in."""
 
     _next_report: int = 0
-    _blocks: dict[Block, list[_PreparedOp]] = field(default_factory=dict)
     _graphs: dict[Region, ControlFlowGraph] = field(default_factory=dict)
 
     def run_region(self, threads: Threads, region: Region, arguments: Sequence[Value]) -> Any:
@@ -76,8 +80,8 @@ class Machine:
 
     def run_block(self, threads: Threads, block: Block, arguments: Sequence[Value]) -> Any:
         """Returns what the terminator's step does: its operands, or the edges of a branch."""
-        if (ops := self._blocks.get(block)) is None:
-            ops = self._blocks[block] = _prepare_block(block, self.noise)
+        if (ops := self.prepared.get((block, self.noise))) is None:
+            ops = self.prepared[block, self.noise] = _prepare_block(block, self.noise)
         self.count_steps(threads, len(ops) or 1)
         values = threads.values
         values.update(zip(map(id, block.args), arguments, strict=True))

@@ -49,13 +49,13 @@ def asks_for_tf32(ops: Iterable[Operation]) -> bool:
 
 
 class Noise:
-    """The errors of one run. All threads get the same, so that those which agreed still do."""
+    """Random errors. All threads get the same, so that those which agreed still do."""
 
-    def __init__(self, seed: int, tf32: bool):
-        self._rng = np.random.default_rng(seed)
+    def __init__(self, tf32: bool):
+        self._rng = np.random.default_rng(0)
         self._tf32 = tf32
         self.is_silent = True
-        """Whether every op so far was exact in any order, so that no seed changes anything."""
+        """Whether every op so far was exact in any order, so that no other run will differ."""
 
     def around(self, op: Operation, step: Step) -> Step:
         """The op's step with errors, or the step itself if it has one right result."""

@@ -44,7 +44,7 @@ def run(
     A race between workgroups is only a warning.
     """
     function = find_entry(module, entry, inputs)
-    lanes = subgroup_size or subgroup_size_of(function)
+    lanes = subgroup_size_of(function, asked=subgroup_size)
     launch = choose_launch(function, Sizes(grid, block, subgroup_size), lanes)
 
     def outcome(finds_global_races: bool) -> Outcome:
