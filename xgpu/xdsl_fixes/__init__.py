@@ -7,6 +7,9 @@ the original and then the arguments, and changes nothing where the original is r
 _UNSIGNED = "loops:refuse_unsigned_loops"
 
 _TRANSFORMS = {
+    "canonicalization_patterns.memref": {
+        "MemRefSubviewOfSubviewFolding.match_and_rewrite": "folding:fold_subviews"
+    },
     "control_flow_hoist": {"is_speculatable": "hoisting:is_speculatable"},
     "convert_scf_to_cf": {
         "ForLowering.match_and_rewrite": "loops:lower_for",
@@ -21,6 +24,9 @@ _TRANSFORMS = {
     },
     "loop_invariant_code_motion": {"is_speculatable": "hoisting:is_speculatable"},
     "lower_affine": {"LowerAffinePass.apply": "affine:lower"},
+    "reconcile_unrealized_casts": {
+        "ReconcileUnrealizedCastsPattern.match_and_rewrite": "folding:reconcile_casts"
+    },
     "scf_for_loop_flatten": {
         "FlattenNestedLoopsPattern.match_and_rewrite": "loops:flatten",
         "ScfForLoopFlattenPass.apply": _UNSIGNED,

@@ -143,6 +143,16 @@ CASES = {
             outs(%t : tensor<2x2xindex>) -> tensor<2x2xindex>
         %r = tensor.extract %s[%c0, %c1] : tensor<2x2xindex> {stored("%r")}""",
     ),
+    "a view of a view of a map": (
+        "canonicalize",
+        f"""%all = memref.alloca() : memref<8xindex, affine_map<(i) -> (i * 2)>>
+        %a = memref.subview %all[1] [4] [1] : memref<8xindex, affine_map<(i) -> (i * 2)>>
+            to memref<4xindex, strided<[2], offset: 2>>
+        %b = memref.subview %a[1] [2] [1] : memref<4xindex, strided<[2], offset: 2>>
+            to memref<2xindex, strided<[2], offset: 4>>
+        memref.store %c8, %b[%c0] : memref<2xindex, strided<[2], offset: 4>>
+        %r = memref.load %a[%c1] : memref<4xindex, strided<[2], offset: 2>> {stored("%r")}""",
+    ),
     **{
         f"{name} of {op.split()[0]}": (name, guarded(op))
         for name in ("control-flow-hoist", "licm")
@@ -171,6 +181,11 @@ def test_lower_affine_leaves_no_affine_op():
 def test_lower_affine_gives_xdsls_result_where_that_is_right():
     body = "affine.for %i = 0 to 9 { affine.store %i, %m[(%i + 2) mod 4] : memref<32xindex> }"
     assert "arith.remsi" in str(transformed("lower-affine", body)[1])
+
+
+def test_a_cast_of_two_values_to_one_is_left():
+    body = "%r = builtin.unrealized_conversion_cast %c1, %c2 : index, index to index" + stored("%r")
+    assert "conversion_cast" in str(transformed("reconcile-unrealized-casts", body)[1])
 
 
 def test_what_is_safe_is_still_hoisted():
