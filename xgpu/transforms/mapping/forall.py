@@ -170,15 +170,16 @@ class _Mapper:
     def _map_level(self, team: Team, body: Block, *, repeats: bool) -> None:
         """The team runs the body together, and the result is as if one thread had."""
         loops = self._shareable(team, loops_in(body))
-        for op in list(statements(body, ForallOp)):
+        ops = list(statements(body, ForallOp))
+        thread_id = next((op for op in ops if op.name in _THREAD_IDS), None)
+        for op in ops:
             if isinstance(op, Allocation) and (team.width != 1 or _is_shared(op.memref)):
                 share_buffer(op, team)
         if team.width == 1:
             return
-        ops = list(statements(body, ForallOp))
-        effects = [op for op in ops if has_effect(unmasked(op))]
+        effects = [op for op in statements(body, ForallOp) if has_effect(unmasked(op))]
         nests = {op: loop_nest_of(op, self.widths.get(op, 1)) for op in effects}
-        _check_effects(ops, [op for op in effects if nests[op] or threads_needed(op, team)])
+        _check_effects(thread_id, [op for op in effects if nests[op] or threads_needed(op, team)])
         is_warpgroup = team.width not in (None, self.chip.subgroup_size)
         insert_barriers(team, body, [*loops, *effects], repeats and not is_warpgroup)
         for loop in loops:
@@ -253,9 +254,8 @@ def _check_no_private_buffers(loop: ForallOp) -> None:
                 raise refusal(op, "uses one thread's own buffer in a loop that threads share")
 
 
-def _check_effects(ops: Sequence[Operation], divided: Sequence[Operation]) -> None:
+def _check_effects(thread_id: Operation | None, divided: Sequence[Operation]) -> None:
     """`divided` are the ops that only a part of the team will run."""
-    thread_id = next((op for op in ops if op.name in _THREAD_IDS), None)
     if thread_id and divided:
         raise refusal(thread_id, "tells threads apart in code that is to take effect once")
     for op in divided:

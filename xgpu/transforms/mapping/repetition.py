@@ -3,9 +3,9 @@
 Such threads may as well move in step, and then the op takes effect once. That outcome is chosen.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 from typing import Literal
 
 from xdsl.context import Context
@@ -25,8 +25,8 @@ from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
 from xgpu.transforms.mapping.sharing import leave_to_first, statements, unmasked
 from xgpu.transforms.mapping.teams import Team, kernels_in
 
-_SMALLEST_SUBGROUP = 32
-"""A program that is mapped for this size repeats its stores in each half of a larger subgroup."""
+_NARROW, _WIDE = 32, 64
+"""Where a program is mapped for one subgroup size and run with the other, threads repeat stores."""
 _STORE_FIRST_OPERAND = ("memref.store", "affine.store", "vector.store", "vector.transfer_write")
 
 
@@ -46,13 +46,17 @@ class DistributeCopiesPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = chip_option(op, self.chip)
-        repetition = _Repetition(op, chip, chip.subgroup_size)
-        found = list(repetition.find(lambda each: loop_nest_of(each) is not None))
-        widths = copy_widths(repetition.flow) if found else {}
-        for team, ops in found:
+        chip, repetition = chip_option(op, self.chip), _Repetition(op)
+        lanes, work = chip.subgroup_size, list[tuple[Team, list[Operation]]]()
+        for team, ops in _find(op, chip, loop_nest_of):
+            by_all = dict.fromkeys(filter(repetition.is_alike_in_workgroup, ops))
+            rest = (x for x in ops if x not in by_all and repetition.is_reached(x, lanes))
+            by_lanes = [x for x in rest if repetition.is_alike(x, lanes)]
+            work += [(team, list(by_all)), (team.of(lanes), by_lanes)]
+        widths = copy_widths(repetition.flow) if work else {}
+        for team, ops in work:
             insert_barriers(team, team.kernel.body.blocks[0], ops, repeats=False)
-        for team, ops in found:
+        for team, ops in work:
             for nest in filter(None, (loop_nest_of(each, widths.get(each, 1)) for each in ops)):
                 nest.spread(team)
 
@@ -76,64 +80,56 @@ class OrderStoresPass(ModulePass):
     scope: Literal["workgroup", "subgroup"] = "workgroup"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        repetition = _Repetition(op, chip_option(op, self.chip), _SMALLEST_SUBGROUP)
-        for team, ops in list(repetition.find(_is_store, self.scope)):
-            insert_barriers(team, team.kernel.body.blocks[0], ops, repeats=False)
-            for store in ops:
+        chip, repetition = chip_option(op, self.chip), _Repetition(op)
+        lanes, work = chip.subgroup_size, list[tuple[Team, list[Operation], list[Operation]]]()
+        for team, stores in _find(op, chip, lambda each: unmasked(each).name in STORES):
+            if self.scope == "subgroup":
+                stores = [x for x in stores if repetition.is_reached(x, lanes)]
+                repeated = [x for x in stores if repetition.is_alike(x, lanes, _NARROW)]
+                work.append((team.of(lanes), repeated, []))
+            elif team.workgroup_size != lanes:
+                by_all = dict.fromkeys(filter(repetition.is_alike_in_workgroup, stores))
+                stores = filter(repetition.convergence.holds_at, stores)
+                repeated = [
+                    x
+                    for x in stores
+                    if x in by_all or (lanes < _WIDE and repetition.is_alike(x, _WIDE))
+                ]
+                work.append((team, repeated, list(by_all)))
+        for team, repeated, by_all in work:
+            insert_barriers(team, team.kernel.body.blocks[0], repeated, repeats=False)
+            for store in by_all:
                 leave_to_first(store, team)
 
 
-def _is_store(op: Operation) -> bool:
-    return unmasked(op).name in STORES
+def _find(
+    root: Operation, chip: Chip, is_wanted: Callable[[Operation], object]
+) -> Iterator[tuple[Team, list[Operation]]]:
+    """Each workgroup of more than one thread, with such ops of its kernel."""
+    for team in (Team(kernel, chip) for kernel in kernels_in(root) if kernel.body.blocks):
+        ops = list(filter(is_wanted, statements(team.kernel.body.blocks[0], ForallOp)))
+        if ops and team.workgroup_size != 1:
+            yield team, ops
 
 
 class _Repetition:
     """Of a module, which must not change meanwhile."""
 
-    def __init__(self, module: ModuleOp, chip: Chip, lanes_alike: int):
-        """`lanes_alike` neighbouring lanes must agree on an op's operands."""
-        self._lanes_alike = lanes_alike
-        self._module, self._chip, self._convergence = module, chip, Convergence()
+    def __init__(self, module: ModuleOp):
+        self.flow, self.convergence = ValueFlow(module), Convergence()
+        self._uniformity = cache(partial(Uniformity, self.flow))
 
-    @cached_property
-    def flow(self) -> ValueFlow:
-        return ValueFlow(self._module)
+    def is_alike_in_workgroup(self, op: Operation) -> bool:
+        return self.convergence.holds_at(op) and self.convergence.are_uniform(_inputs(op), op)
 
-    @cached_property
-    def _uniformity(self) -> Uniformity:
-        return Uniformity(self.flow, self._chip.subgroup_size)
+    def is_reached(self, op: Operation, lanes: int) -> bool:
+        """By all lanes of a subgroup together."""
+        return self._uniformity(lanes).divergent_parent(op) is None
 
-    @cached_property
-    def _among_neighbours(self) -> Uniformity:
-        is_whole = self._lanes_alike == self._chip.subgroup_size
-        return self._uniformity if is_whole else Uniformity(self.flow, self._lanes_alike)
-
-    def find(
-        self, is_wanted: Callable[[Operation], bool], scope: str | None = None
-    ) -> Iterator[tuple[Team, Sequence[Operation]]]:
-        """Each team with the ops that it repeats, and that no larger team within the scope does."""
-        for kernel in kernels_in(self._module):
-            workgroup, lanes = Team(kernel, self._chip), self._chip.subgroup_size
-            if not kernel.body.blocks or workgroup.workgroup_size == 1:
-                continue
-            ops = list(filter(is_wanted, statements(kernel.body.blocks[0], ForallOp)))
-            is_one_subgroup = scope is not None and workgroup.workgroup_size == lanes
-            if scope != "subgroup" and not is_one_subgroup:
-                if by_all := dict.fromkeys(filter(self._is_alike_in_workgroup, ops)):
-                    yield workgroup, list(by_all)
-                ops = [op for op in ops if op not in by_all]
-            if scope != "workgroup" and (ops := list(filter(self._is_alike_in_subgroup, ops))):
-                yield workgroup.of(lanes), ops
-
-    def _is_alike_in_workgroup(self, op: Operation) -> bool:
-        return self._convergence.holds_at(op) and self._convergence.are_uniform(_inputs(op), op)
-
-    def _is_alike_in_subgroup(self, op: Operation) -> bool:
+    def is_alike(self, op: Operation, *widths: int) -> bool:
+        """Whether runs of threads, of one of these lengths, agree on its operands."""
         inputs = _inputs(op)
-        return not self._uniformity.divergent_parent(op) and not (
-            any(map(self._uniformity.varies, inputs))
-            and any(map(self._among_neighbours.varies, inputs))
-        )
+        return any(not any(map(self._uniformity(width).varies, inputs)) for width in widths)
 
 
 def _inputs(op: Operation) -> list[SSAValue]:
