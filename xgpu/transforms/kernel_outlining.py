@@ -29,7 +29,7 @@ from xgpu.dialects.gpu import (
     workgroup_attributions,
 )
 from xgpu.dialects.llvm.target import SUBGROUP_SIZE
-from xgpu.transforms.sinking import captured_values, sink_workgroup_memory
+from xgpu.transforms.sinking import captured_values, sink_device_buffers
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
@@ -48,8 +48,8 @@ class GPUKernelOutliningPass(ModulePass):
 
     The values that the body takes from outside become the kernel's arguments, and the functions
     and globals that it names are copied beside it. A writable global that other code also uses is
-    an error, because the kernel would write to a copy. Workgroup memory that the host allocates
-    for a launch becomes the kernel's own.
+    an error, because the kernel would write to a copy. Workgroup and private memory that the host
+    allocates for a launch becomes the kernel's own.
     """
 
     name = "gpu-kernel-outlining"
@@ -57,7 +57,7 @@ class GPUKernelOutliningPass(ModulePass):
     def apply(self, ctx: Context, op: builtin.ModuleOp) -> None:
         ops = list(op.walk())
         if any(isinstance(inner, gpu.LaunchOp) for inner in ops):
-            sink_workgroup_memory(op)
+            sink_device_buffers(op)
             for module in (inner for inner in ops if isinstance(inner, builtin.ModuleOp)):
                 _Outliner(module).outline_all()
 

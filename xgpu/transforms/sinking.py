@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import ConstantLike, is_side_effect_free
 
-from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 
 VIEWS = (
@@ -38,14 +38,14 @@ class SinkIntoLaunchesPass(ModulePass):
     name = "xgpu-sink-into-launches"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _sink(op, lambda value, depth: _is_shared(value) or _is_computed(value, depth))
+        _sink(op, lambda value, depth: _is_device_buffer(value) or _is_computed(value, depth))
 
 
-def sink_workgroup_memory(root: Operation) -> None:
-    """Gives each launch its own copy of the workgroup buffers that the host allocates for it."""
+def sink_device_buffers(root: Operation) -> None:
+    """Gives each launch its own copy of the workgroup and private buffers that the host makes."""
 
     def is_wanted(value: OpResult, depth: int) -> bool:
-        return _is_shared(value) or (depth > 0 and value.op.has_trait(ConstantLike))
+        return _is_device_buffer(value) or (depth > 0 and value.op.has_trait(ConstantLike))
 
     _sink(root, is_wanted)
 
@@ -59,9 +59,11 @@ def captured_values(launch: gpu.LaunchOp) -> list[SSAValue]:
     return [value for value in used if not launch.body.is_ancestor(value.owner)]
 
 
-def _is_shared(value: OpResult) -> bool:
+def _is_device_buffer(value: OpResult) -> bool:
     is_buffer = value.op.name in (*_ALLOCATIONS, *VIEWS, "memref.get_global")
-    return is_buffer and isinstance(value.type, MemRefType) and is_workgroup_memory(value.type)
+    if not (is_buffer and isinstance(value.type, MemRefType)):
+        return False
+    return is_workgroup_memory(value.type) or is_private_memory(value.type)
 
 
 def _is_computed(value: OpResult, depth: int) -> bool:
@@ -89,7 +91,7 @@ def _sink(root: Operation, is_wanted: Callable[[OpResult, int], bool]) -> None:
         Rewriter.insert_op(clones, InsertPoint.at_start(launch.body.blocks[0]))
     for op in reversed(sunk):
         for user in [use.operation for use in op.results[0].uses]:
-            if isinstance(user, memref.DeallocOp) and _is_shared(op.results[0]):
+            if isinstance(user, memref.DeallocOp) and _is_device_buffer(op.results[0]):
                 Rewriter.erase_op(user)
         if not any(result.uses for result in op.results):
             Rewriter.erase_op(op)
@@ -114,7 +116,7 @@ def _refuse_use_on_host(sunk: list[Operation]) -> None:
             elif not isinstance(user, memref.DeallocOp | memref.DimOp):
                 assert isinstance(buffer, OpResult)
                 note = Diagnostic.at(buffer.op, "note", "the buffer is made here")
-                message = "uses workgroup memory outside the launch, where it does not exist"
+                message = "uses workgroup or private memory outside a launch, where there is none"
                 raise LocatedError.at(user, f"'{user.name}' op {message}", [note])
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
-from xgpu.analysis.launches import callee_of
-from xgpu.analysis.transfers import ALLOCATIONS, Buffers
-from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.analysis.launches import FUNCTIONS, callee_of, code_of
+from xgpu.analysis.transfers import ALLOCATIONS, Buffers, is_private_allocation
+from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.dialects.linalg import StructuredView
 from xgpu.transforms.mapping.teams import Kernel
 from xgpu.transforms.sinking import VIEWS, is_pure
@@ -31,7 +31,6 @@ _PRINTS = ("gpu.printf", "vector.print")
 _CALLS = ("func.call", "func.call_indirect", "llvm.call", "llvm.inline_asm")
 _LEAVE_CONTENTS = (*ALLOCATIONS, *VIEWS, "memref.dealloc")
 _MEMREFS = MemRefType | UnrankedMemRefType
-_MAX_CALLEES = 64
 
 
 class Memory(Enum):
@@ -52,51 +51,78 @@ def accesses_of(op: Operation, views: Buffers) -> Iterator[Access]:
     """Those of the op itself, without its regions."""
     if _is_opaque(op) or op.successors or op.name == "nvgpu.device_async_wait":
         yield Access(Memory.UNKNOWN, True)
-    elif not _leaves_memory_alone(op):
-        for operand, writes in _buffers_used(op):
-            yield Access(_place_of(views.underlying(operand)), writes)
+    else:
+        yield from _own_accesses(op, views)
 
 
-def has_effect(op: Operation) -> bool:
-    """Whether it matters how many threads run the op itself."""
-    writes = not _leaves_memory_alone(op) and any(writes for _, writes in _buffers_used(op))
-    return writes or op.name in _PRINTS or _is_opaque(op)
+def has_effect(op: Operation, views: Buffers) -> bool:
+    """Whether it matters how many threads run a statement. Control flow itself has none."""
+    return not is_control_flow(op) and any(
+        inner.name in _PRINTS
+        or _is_opaque(inner)
+        or any(writes and not is_private(place) for place, writes in _own_accesses(inner, views))
+        for inner in op.walk()
+    )
 
 
-def _buffers_used(op: Operation) -> Iterator[tuple[SSAValue, bool]]:
-    """Each with whether it may be written."""
+def is_control_flow(op: Operation) -> bool:
+    is_structured = op.dialect_name() in ("scf", "affine") or op.name == "memref.alloca_scope"
+    return is_structured and bool(op.regions)
+
+
+def is_private(place: SSAValue | Memory) -> bool:
+    """Whether each thread has its own. A plain allocation on the host is global memory."""
+    if isinstance(place, Memory) or not is_private_allocation(place):
+        return False
+    if isinstance(place.type, MemRefType) and is_private_memory(place.type):
+        return True
+    return isinstance(code_of(place.owner.parent_op() or cast(Operation, place.owner)), Kernel)
+
+
+def ops_run_by(op: Operation) -> Iterator[Operation]:
+    """Itself, those in it, and those of the functions that they call."""
+    pending, seen = [op], {op}
+    for code in pending:
+        for inner in code.walk():
+            yield inner
+            if (callee := callee_of(inner)) and callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
+
+
+def _own_accesses(op: Operation, views: Buffers) -> Iterator[Access]:
+    if _leaves_memory_alone(op):
+        return
     view = StructuredView.of(op)
     read = len(view.inputs) if view else int(op.name == "memref.copy")
     for index, operand in enumerate(op.operands):
         if isinstance(operand.type, _MEMREFS) or operand.type.name == "llvm.ptr":
-            yield operand, index >= read and op.name not in LOADS
+            writes = index >= read and op.name not in LOADS
+            yield Access(_place_of(views.underlying(operand)), writes)
 
 
 def _leaves_memory_alone(op: Operation) -> bool:
-    is_control_flow = op.regions and op.dialect_name() in ("scf", "affine")
     is_plain = op.name in (*_LEAVE_CONTENTS, *_CALLS) or op.has_trait(IsTerminator)
-    return bool(is_control_flow or is_plain or is_pure(op))
+    return is_plain or is_control_flow(op) or is_pure(op)
 
 
 def _is_opaque(op: Operation) -> bool:
     """Whether it is unknown, or a call that may do more than compute."""
     if op.name not in _CALLS:
         return isinstance(op, UnregisteredOp)
-    callees = [callee_of(op)]
-    for callee in callees:
-        if callee is None or len(callees) > _MAX_CALLEES:
-            return True
-        for inner in callee.regions[0].walk():
-            if inner.name in _CALLS:
-                callees += {callee_of(inner)}.difference(callees)
-            elif isinstance(inner, UnregisteredOp) or not _leaves_memory_alone(inner):
-                return True
-    return False
+    return any(
+        callee_of(inner) is None
+        if inner.name in _CALLS
+        else inner.name not in FUNCTIONS and not _leaves_memory_alone(inner)
+        for inner in ops_run_by(op)
+    )
 
 
 def _place_of(buffer: SSAValue) -> SSAValue | Memory:
     if not isinstance(buffer.type, MemRefType):
         return Memory.UNKNOWN
+    if isinstance(buffer, BlockArgument) and is_private_allocation(buffer):
+        return buffer
     outside = Memory.WORKGROUP if is_workgroup_memory(buffer.type) else Memory.GLOBAL
     if isinstance(buffer, OpResult):
         is_outside = buffer.op.name in ("memref.get_global", "gpu.dynamic_shared_memory")

@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.launches import code_of
-from xgpu.analysis.transfers import Buffers, is_private_allocation
+from xgpu.analysis.transfers import Buffers
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import BlockIdOp, GridDimOp, is_workgroup_memory
 from xgpu.dialects.gpu.attributions import private_attributions
@@ -24,7 +24,7 @@ from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.gpu_rewrite.convergence import Convergence
 from xgpu.transforms.mapping.allocations import Allocation, share_buffer
 from xgpu.transforms.mapping.barriers import insert_barriers
-from xgpu.transforms.mapping.effects import accesses_of, has_effect
+from xgpu.transforms.mapping.effects import accesses_of, has_effect, is_private, ops_run_by
 from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
 from xgpu.transforms.mapping.mapped_loops import (
     along,
@@ -40,7 +40,7 @@ from xgpu.transforms.mapping.mapped_loops import (
     trip_counts,
     width_of,
 )
-from xgpu.transforms.mapping.sharing import leave_to_first, statements, threads_needed, unmasked
+from xgpu.transforms.mapping.sharing import leave_to_first, statements, threads_needed
 from xgpu.transforms.mapping.teams import (
     Team,
     ask,
@@ -147,7 +147,6 @@ class _Mapper:
         for loop in loops:
             if not convergence.holds_at(loop):
                 raise refusal(loop, "is mapped to threads that may not all reach it together")
-            _check_no_private_buffers(loop)
         insert_barriers(team, team.kernel.body.blocks[0], loops, repeats=False)
         for loop in loops:
             self._distribute(team, loop)
@@ -160,7 +159,7 @@ class _Mapper:
         )
         if loop.parent is not blocks[0] or any(accesses):
             raise refusal(loop, "is mapped to blocks, so it must be all that its kernel does")
-        _check_no_private_buffers(loop)
+        _check_private_buffers(loop)
         self._map_level(team, loop.body.block, repeats=True)
         grid = ask(b := team.builder(loop), GridDimOp, [None] * 3)
         block, counts = linearize(ask(b, BlockIdOp, grid), grid), trip_counts(b, loop)
@@ -177,7 +176,8 @@ class _Mapper:
                 share_buffer(op, team)
         if team.width == 1:
             return
-        effects = [op for op in statements(body, ForallOp) if has_effect(unmasked(op))]
+        views = Buffers()
+        effects = [op for op in statements(body, ForallOp) if has_effect(op, views)]
         nests = {op: loop_nest_of(op, self.widths.get(op, 1)) for op in effects}
         _check_effects(thread_id, [op for op in effects if nests[op] or threads_needed(op, team)])
         is_warpgroup = team.width not in (None, self.chip.subgroup_size)
@@ -206,12 +206,13 @@ class _Mapper:
         width, size = cast(int, width_of(loop, self.chip)), team.static_size
         if width > 1 and (size is None or size % width):
             raise refusal(loop, f"needs a block that is known to be a multiple of {width} threads")
+        _check_private_buffers(loop)
         if width > 1:
             team.rely_on_subgroup_size()
         counts = trip_counts(b := team.builder(loop), loop)
         threads = prod(counts) * width
         if team.width or threads != size:
-            for op in (op for op in loop.walk() if op.name in _COLLECTIVES):
+            for op in (op for op in ops_run_by(loop) if op.name in _COLLECTIVES):
                 raise refusal(op, "needs every thread once, but its loop does not fit the block")
         repeats |= not (isinstance(threads, int) and threads <= (size or 0))
         self._map_level(team.of(width), loop.body.block, repeats=repeats)
@@ -246,12 +247,17 @@ def _resize(launch: gpu.LaunchOp, block: Sequence[int]) -> None:
         launch.operands[place] = size
 
 
-def _check_no_private_buffers(loop: ForallOp) -> None:
+def _check_private_buffers(loop: ForallOp) -> None:
+    """What an iteration writes to its thread's own memory cannot be seen after the loop."""
     views = Buffers()
-    for op in loop.walk():
-        for buffer in (views.underlying(x) for x in op.operands if isinstance(x.type, MemRefType)):
-            if is_private_allocation(buffer) and not loop.is_ancestor(buffer.owner):
-                raise refusal(op, "uses one thread's own buffer in a loop that threads share")
+    accesses = (access for op in loop.walk() for access in accesses_of(op, views))
+    written = dict.fromkeys(place for place, writes in accesses if writes and is_private(place))
+    pending = [cast(SSAValue, place) for place in written]
+    for buffer in pending:
+        for user in (use.operation for use in buffer.uses if not loop.is_ancestor(use.operation)):
+            pending += (each for each in user.results if isinstance(each.type, MemRefType))
+            if any(accesses_of(user, views)):
+                raise refusal(user, "uses a private buffer that a loop over threads writes")
 
 
 def _check_effects(thread_id: Operation | None, divided: Sequence[Operation]) -> None:
@@ -261,3 +267,7 @@ def _check_effects(thread_id: Operation | None, divided: Sequence[Operation]) ->
     for op in divided:
         if any(result.uses for result in op.results):
             raise refusal(op, "is to run once, so the other threads would lack its result")
+        for inner in (
+            each for each in ops_run_by(op) if each.name in (*_COLLECTIVES, *_THREAD_IDS)
+        ):
+            raise refusal(inner, "needs every thread, in code that is to take effect once")

@@ -9,9 +9,8 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.dialects.gpu import MMAMatrixType
-from xgpu.dialects.linalg import STRUCTURED_OPS
 from xgpu.dialects.vector import MaskOp
-from xgpu.transforms.mapping.effects import STORES
+from xgpu.transforms.mapping.effects import STORES, is_control_flow
 from xgpu.transforms.mapping.teams import Team
 
 
@@ -19,7 +18,7 @@ def statements(block: Block, stops_at: type[Operation] | tuple[()] = ()) -> Iter
     """The ops in the block and its control flow. A masked op or a linalg op counts as one."""
     for op in list(block.ops):
         yield op
-        if not isinstance(op, (MaskOp, stops_at, *STRUCTURED_OPS)):
+        if is_control_flow(op) and not isinstance(op, stops_at):
             for inner in (inner for region in op.regions for inner in region.blocks):
                 yield from statements(inner, stops_at)
 

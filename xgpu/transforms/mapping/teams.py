@@ -174,7 +174,7 @@ def new_launch(
 
 def builder_before(op: Operation) -> KernelBuilder:
     """Its constants go to the start of the launch or function around the op."""
-    code = code_of(op) or op.get_toplevel_object()
+    code = code_of(op.parent_op() or op) or op.get_toplevel_object()
     assert isinstance(code, Operation)
     return KernelBuilder(code.regions[0].blocks[0], InsertPoint.before(op))
 
