@@ -345,3 +345,19 @@ def test_a_global_may_hold_a_resource_which_is_not_taken_for_zeros():
         run(module)
     with pytest.raises(LocatedError, match="a dense_resource is not lowered"):
         GPULowerToNVVMPipeline().apply(ctx, module)
+
+
+def test_a_wide_op_may_use_values_from_further_down():
+    names = [f"%v{n}" for n in range(100)]
+    text = f'"test.op"({", ".join(names)}) : ({", ".join(["i1"] * 100)}) -> ()\n'
+    text += "".join(f'{name} = "test.op"() : () -> i1\n' for name in reversed(names))
+    user, *definitions = xgpu.parse(text).ops
+    assert list(user.operands) == [op.results[0] for op in reversed(definitions)]
+    assert [value.get_unique_use().index for value in user.operands] == list(range(100))
+
+
+def test_too_many_regions_are_refused(monkeypatch):
+    monkeypatch.setattr("xgpu.xdsl_extras.parser.operations.MAX_REGIONS", 2)
+    xgpu.parse('"test.op"() ({}, {}) : () -> ()')
+    with pytest.raises(xgpu.LocatedError, match=r"1:22: error: .* more regions than the limit"):
+        xgpu.parse('"test.op"() ({}, {}, {}) : () -> ()')

@@ -8,6 +8,9 @@ MAX_FILE_SIZE = 64 * 2**20
 MAX_OPS = 500_000
 """In one module. It is ops, not bytes, that take memory."""
 
+MAX_REGIONS = 16_384
+"""Of one op. xDSL copies them all to add one."""
+
 MAX_NESTING = 256
 """How deep regions may nest, and attributes, types and locations within them."""
 

@@ -7,14 +7,14 @@ from typing import Any, NoReturn
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue, SSAValues
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic
-from xgpu.xdsl_extras.limits import MAX_OPS
+from xgpu.xdsl_extras.limits import MAX_OPS, MAX_REGIONS
 from xgpu.xdsl_extras.parser.aliases import AliasParser
 from xgpu.xdsl_extras.parser.errors import ExplainedError, UnknownOpError
 from xgpu.xdsl_extras.parser.lexer import Token
@@ -22,6 +22,7 @@ from xgpu.xdsl_extras.parser.repeated_lines import Line, Template, read_line
 from xgpu.xdsl_extras.positions import Source, record_span, span_of
 
 _FUNC_SHORTHANDS = ("return", "call", "call_indirect")
+_WIDE = 64
 _OP_AT_LINE_START = r'(?m)^[ \t]*+(?=%[^\n=(]*+=|"?[a-z_]\w*+\.[a-z]|module\b|return\b)'
 
 
@@ -52,6 +53,7 @@ class OpenOp:
     def __init__(self, name: Token):
         self.name = name
         self.definition: type[Operation] | None = None
+        self.regions = 0
 
 
 class MLIRParser(AliasParser):
@@ -63,6 +65,8 @@ class MLIRParser(AliasParser):
         self._templates: dict[Hashable, Template | None] = {}
         """A line gets its template when it is met again: most never are."""
         self._first_uses: dict[str, Span] = {}
+        self._late_operands: dict[Operation, list[SSAValue]] = {}
+        """What the operands of a wide op will be, once all have been defined."""
         self._op_count = 0
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
@@ -81,6 +85,8 @@ class MLIRParser(AliasParser):
                 raise
             use = self._first_uses[next(iter(self.forward_ssa_references))]
             raise ExplainedError(error.span, error.msg, _undeclared(use)) from None
+        for op, operands in self._late_operands.items():
+            op._operands = SSAValues(tuple(operands))
         if span_of(module) is None:
             record_span(module, first.span)
         return module
@@ -149,11 +155,33 @@ class MLIRParser(AliasParser):
     ) -> Region | None:
         if arguments and self.forward_ssa_references and self._current_token.text == "{":
             self._check_not_yet_used(arguments)
+        if self.open_ops and self._current_token.text == "{":
+            self.open_ops[-1].regions += 1
+            if self.open_ops[-1].regions > MAX_REGIONS:
+                message = f"the op has more regions than the limit of {MAX_REGIONS}"
+                self._refuse(message, self._current_token)
         outer_values = len(self.ssa_values)
         region = super().parse_optional_region(arguments)
         while len(self.ssa_values) > outer_values:
             self.ssa_values.popitem()
         return region
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        if name in self.forward_ssa_references:
+            for index, placeholder in self.forward_ssa_references[name].items():
+                if index < len(values):
+                    self._replace_in_wide_ops(placeholder, values[index])
+        super()._register_ssa_definition(name, values, span)
+
+    def _replace_in_wide_ops(self, placeholder: SSAValue, value: SSAValue) -> None:
+        """xDSL copies all of an op's operands to replace one."""
+        for use in tuple(placeholder.uses):
+            if len((op := use.operation).operands) > _WIDE:
+                if op not in self._late_operands:
+                    self._late_operands[op] = list(op.operands)
+                self._late_operands[op][use.index] = value
+                placeholder.remove_use(use)
+                value.add_use(use)
 
     def _check_not_yet_used(self, arguments: Sequence[Parser.Argument]) -> None:
         for name in (argument.name for argument in arguments):
