@@ -6,7 +6,7 @@ from host_jit import HostModule
 from kernel_programs import SHARED, lowered
 from xdsl.context import Context
 from xdsl.dialects import func, gpu
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, VectorType
 
 from xgpu.conversions.compilation.entry import extracted, find_function
 from xgpu.conversions.compilation.interface import lower_program
@@ -85,8 +85,13 @@ def _small_numbers(arrays):
     return [random.integers(-2, 3, x.shape).astype(x.dtype) if x.shape else x for x in arrays]
 
 
+def _outer_type(type):
+    """The host passes a vector, or what belongs in workgroup memory, in a buffer of its own."""
+    return str(type).replace(f", {SHARED}", "").replace("vector<", "memref<")
+
+
 def _host_around(function, kernel, grid, block):
-    types = [str(type).replace(f", {SHARED}", "") for type in function.function_type.inputs]
+    types = map(_outer_type, function.function_type.inputs)
     parameters = ", ".join(f"%a{number} : {type}" for number, type in enumerate(types))
     sizes = (f"%n{n} = arith.constant {size} : index" for n, size in enumerate([*grid, *block]))
     return f"""
@@ -103,10 +108,16 @@ def _kernel_around(function):
     name, types = function.sym_name.data, function.function_type.inputs.data
     parameters, operands, attributions, views, before, after = [], [], [], [], [], []
     for number, type in enumerate(types):
-        outer = str(type).replace(f", {SHARED}", "")
-        parameters.append(f"%a{number}: {outer}")
-        operands.append(f"%s{number}" if SHARED in str(type) else f"%a{number}")
-        if SHARED in str(type):
+        parameters.append(f"%a{number}: {(outer := _outer_type(type))}")
+        operands.append(f"%a{number}" if outer == str(type) else f"%s{number}")
+        if isinstance(type, VectorType):
+            start = ", ".join(["%zero"] * len(type.shape))
+            views.append(f"%pad{number} = ub.poison : {type.element_type}")
+            views.append(
+                f"%s{number} = vector.transfer_read %a{number}[{start}], %pad{number}"
+                f" : {outer}, {type}"
+            )
+        elif SHARED in str(type):
             layout = Layout.of(type, type.get_shape(), 0)
             flat = f"memref<{layout.size}x{type.element_type}, {SHARED}>"
             attributions.append(f"%flat{number}: {flat}")
@@ -120,8 +131,8 @@ def _kernel_around(function):
     return f"""
       gpu.func @{name}_kernel({", ".join(parameters)})
           workgroup({", ".join(attributions)}) kernel {{
-        {" ".join(views)}
         %zero = arith.constant 0 : index
+        {" ".join(views)}
         %thread = gpu.thread_id x
         %is_first = arith.cmpi eq, %thread, %zero : index
         scf.if %is_first {{ {" ".join(before)} }}

@@ -44,6 +44,7 @@ class Kernel:
         self._program = program
         self._binder = Binder(program)
         self._launcher = Launcher(program)
+        self._simulated_globals: dict[Any, Any] = {}
 
     def __repr__(self) -> str:
         return f"<xgpu kernel {self.name} for {self.chip}>"
@@ -136,7 +137,7 @@ class Kernel:
         elif device == "cuda":
             self._launcher.run_on_copies(call := self._binder.bind(arguments))
         else:
-            simulate(call := self._binder.bind(arguments))
+            simulate(call := self._binder.bind(arguments), globals=self._simulated_globals)
         results = tuple(call.results)
         return results[0] if len(results) == 1 else results or None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.llvm import LLVMPointerType
@@ -32,8 +33,11 @@ class SimulatedDevice:
         max_steps: int = DEFAULT_MAX_STEPS,
         progress: Progress | None = None,
         stats: bool = False,
+        globals: dict[Any, Any] | None = None,
     ):
+        """The kernels' `globals` are kept in that dictionary, which can serve a later device."""
         self._machine = Machine(subgroup_size, max_steps, progress, Counters() if stats else None)
+        self._machine.globals = {} if globals is None else globals
         self._buffers: dict[int, Buffer] = {}
         self._numbers = count()
 

@@ -36,6 +36,8 @@ def forms():
         numbers = INTEGERS if source.startswith("i") else FLOATS
         if name.startswith(("fpto", "sh")) or name in ("remf", "powf"):
             numbers = [1, 3, 7]  # Outside their domains, these are poison or are refused.
+        if name.endswith("numf"):
+            numbers = [each for each in numbers if each]  # Either of two zeros is right.
         if name in CASTS:
             yield f"{op} %x : {source} to {target}", source, target, numbers
         elif name in PREDICATES:
@@ -49,7 +51,7 @@ def forms():
             yield f"{op} %x, %y : {type}", type, type, numbers
 
 
-@pytest.mark.parametrize(("text", "source", "target", "numbers"), forms())
+@pytest.mark.parametrize(("text", "source", "target", "numbers"), list(forms()))
 def test_an_op_agrees_with_the_simulator(text, source, target, numbers):
     module = xgpu.parse(
         f"func.func @f(%x: {source}, %y: {source}) -> {target} {{ %r = {text} return %r : {target} }}"

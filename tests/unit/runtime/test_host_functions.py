@@ -332,6 +332,17 @@ def test_32_bit_indices_are_checked_at_the_call():
         kernel.launches(1, far_apart, numbers(2))
 
 
+@pytest.mark.parametrize("device", ["simulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_kernels_global_outlives_a_call(device):
+    body = f"""{GET} %old = memref.load %b[%c0] : memref<4xf32>  %new = arith.addf %old, %old : f32
+      memref.store %new, %b[%c0] : memref<4xf32>  memref.store %new, %y[] : memref<f32>"""
+    source = GLOBAL.format('"private"') + function("(%y: memref<f32>)", launch(body))
+    kernel, y = xgpu.compile(source, "sm_75"), np.zeros((), np.float32)
+    for _ in range(3):
+        kernel(y, device=device)
+    assert y == 8
+
+
 def test_the_entry_is_main_or_what_nothing_calls():
     assert "@outer(" in str(xgpu.compile(LOOP.replace("@main", "@outer"), "sm_80").module)
     other = function("()", launch(), "@other")

@@ -75,18 +75,17 @@ def launch_lines(program: Program, launch: gpu.LaunchFuncOp, names: SizeNames) -
 
 
 def _formula(program: Program, value: SSAValue, names: SizeNames, depth: int) -> str:
-    """In terms of the function's arguments, with `?` for what is not plain arithmetic on them."""
+    """In terms of the function's arguments, and by name what is not plain arithmetic on them."""
     op, arguments = value.owner, program.function.body.blocks[0].args
     if (constant := integer_constant(value)) is not None:
         return str(constant)
     if value in arguments:
         return program.argument_names[arguments.index(value)]
-    if isinstance(op, memref.DimOp) and op.source in arguments:
-        position, dim = arguments.index(op.source), integer_constant(op.index)
-        plain = f"dim({program.argument_names[position]}, {dim})"
-        return "?" if dim is None else names.get((position, dim), plain)
+    if isinstance(op, memref.DimOp) and (dim := integer_constant(op.index)) is not None:
+        position = arguments.index(op.source) if op.source in arguments else -1
+        return names.get((position, dim), f"dim({_formula(program, op.source, names, 0)}, {dim})")
     if not (isinstance(op, Operation) and op.name in _FORMS and depth):
-        return "?"
+        return f"%{value.name_hint}" if value.name_hint else "?"
     form, operands = _FORMS[op.name], op.operands
     if (dividend := _rounded_up(op)) is not None:
         form, operands = _FORMS["arith.ceildivui"], (dividend, operands[1])

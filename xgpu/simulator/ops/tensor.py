@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import (
@@ -14,8 +15,9 @@ from xgpu.simulator.attributes import (
     operand_groups,
     static_shape,
 )
-from xgpu.simulator.memory import UNWRITTEN_BYTE
-from xgpu.simulator.memrefs import MemRef, agreed_sizes, require_value_size
+from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.memory import UNWRITTEN_BYTE, Space, allocate
+from xgpu.simulator.memrefs import Layout, MemRef, agreed_sizes, require_value_size
 from xgpu.simulator.ops.memref import Window, kept_dimensions, reassociation
 from xgpu.simulator.ops.vector import extract, insert
 from xgpu.simulator.registry import Step, model, step
@@ -184,3 +186,20 @@ def _pad(op: Operation) -> Step:
         return result
 
     return pad
+
+
+@step("bufferization.to_buffer")
+def _to_buffer(threads: Threads, tensor: Array) -> MemRef:
+    """A copy serves, since a program may not write to the tensor's own buffer."""
+    if not isinstance(type_ := threads.op.results[0].type, MemRefType):
+        raise Unsupported(f"the simulator does not model a tensor's buffer of the type {type_}")
+    layout = Layout.of(type_, shape_of(tensor))
+    space = Space.PRIVATE if threads.launch.is_kernel else Space.GLOBAL
+    memref = layout.over(allocate(threads, layout.size, space))
+    memref.store_all(threads, tensor)
+    return memref
+
+
+@step("bufferization.to_tensor")
+def _to_tensor(threads: Threads, memref: MemRef) -> Array:
+    return memref.load_all(threads)
