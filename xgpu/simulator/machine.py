@@ -69,6 +69,9 @@ class Machine:
     _next_report: int = 0
     _graphs: dict[Region, ControlFlowGraph] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._next_report = min(_STEPS_BETWEEN_REPORTS, self.max_steps)
+
     def run_region(self, threads: Threads, region: Region, arguments: Sequence[Value]) -> Any:
         if (entry := region.first_block) is None:
             return ()
@@ -82,9 +85,9 @@ class Machine:
         """Returns what the terminator's step does: its operands, or the edges of a branch."""
         if (ops := self.prepared.get((block, self.noise))) is None:
             ops = self.prepared[block, self.noise] = _prepare_block(block, self.noise)
-        self.count_steps(threads, len(ops) or 1)
         values = threads.values
         values.update(zip(map(id, block.args), arguments, strict=True))
+        self.count_steps(threads, len(ops) or 1)
         outcome = None
         try:
             for threads.op, step, fetch, result, dead in ops:

@@ -358,3 +358,153 @@ def test_what_is_too_large_to_compare_is_refused(parameters, body, returned, mes
     module = function(*(part.replace("$M", f"memref<{2**26 + 1}xi8>") for part in parts))
     with pytest.raises(SimulationError, match=message):
         check(module, "cse")
+
+
+def scaled(element, factor, epilogue="%r = arith.mulf %x, %s : $T"):
+    vector = f"vector<4096x{element}>"
+    body = f"%s = arith.constant dense<{factor}> : $T {epilogue}".replace("$T", vector)
+    return function(f"%x: {vector}, %y: {vector}", body, f"%r : {vector}")
+
+
+@pytest.mark.parametrize(
+    ("element", "right", "wrong"),
+    [
+        ("bf16", 0.1, 0.0),
+        ("bf16", 0.1, 0.1005),
+        ("f16", 0.1, 0.10004),
+        ("f8E5M2", 0.5, 0.625),
+        ("f8E4M3FN", 0.25, 0.28),
+        ("f32", 0.1, 0.10000001),
+    ],
+)
+def test_a_lone_product_has_one_right_result(element, right, wrong):
+    assert not check(scaled(element, right), scaled(element, wrong)).equal
+
+
+@pytest.mark.parametrize(("element", "wrong"), [("bf16", 0.106), ("f16", 0.101), ("f32", 0.100002)])
+def test_a_product_may_be_fused_into_a_sum_but_not_scaled(element, wrong):
+    apart = "%p = arith.mulf %x, %s : $T %r = arith.addf %p, %y : $T"
+    right = scaled(element, 0.1, apart)
+    assert check(right, scaled(element, 0.1, "%r = math.fma %x, %s, %y : $T")).equal
+    assert not check(right, scaled(element, wrong, apart)).equal
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16", "f32"])
+def test_large_outputs_hide_no_small_one(element):
+    def rows(small):
+        vector = f"vector<8x{element}>"
+        body = f"""%s = arith.constant dense<[{"1000.5, " * 7}{small}]> : {vector}
+        %t = math.tanh %x : {vector} %r = arith.mulf %t, %s : {vector}"""
+        return function(f"%x: {vector}", body, f"%r : {vector}")
+
+    assert not check(rows("1.0e-3"), rows("1.2e-3")).equal
+
+
+def test_narrow_arithmetic_excuses_only_what_it_feeds():
+    def both(narrowing):
+        body = f"""%h = arith.addf %x, %x : vector<8xbf16> {narrowing}"""
+        types = "vector<8xbf16>, vector<8xf32>"
+        return function("%x: vector<8xbf16>, %y: vector<8xf32>", body, f"%h, %r : {types}")
+
+    through_f16 = """%n = arith.truncf %y : vector<8xf32> to vector<8xf16>
+    %r = arith.extf %n : vector<8xf16> to vector<8xf32>"""
+    assert not check(both("%r = arith.maximumf %y, %y : vector<8xf32>"), both(through_f16)).equal
+
+
+def test_atomic_sums_may_come_in_any_order():
+    def total(thread):
+        body = f"""%u = arith.subi %c63, %t : index
+        %x = memref.load %m[{thread}] : memref<64xf16>
+        %old = memref.atomic_rmw addf %x, %out[%c0] : (f16, memref<1xf16>) -> f16"""
+        return kernel("%m: memref<64xf16>, %out: memref<1xf16>", body)
+
+    assert check(total("%t"), total("%u")).equal
+    assert not check(total("%t"), total("%c0")).equal
+
+
+def test_masked_sums_may_be_reordered():
+    def total(first, second):
+        part = "vector.mask %k {{ vector.reduction <add>, {}, {} : $T into f16 }} : $K -> f16"
+        body = f"""%k = vector.create_mask %c63 : $K
+        %s = {part.format(first, "%z")} %r = {part.format(second, "%s")}"""
+        body = body.replace("$T", "vector<64xf16>").replace("$K", "vector<64xi1>")
+        return function("%a: vector<64xf16>, %b: vector<64xf16>, %z: f16", body, "%r : f16")
+
+    assert check(total("%a", "%b"), total("%b", "%a")).equal
+
+
+@pytest.mark.parametrize(("mark", "equal"), [("", False), ("{xgpu.allow_tf32}", True)])
+@pytest.mark.parametrize("k", [8, 512])
+def test_tf32_passes_only_where_it_was_asked_for(mark, equal, k):
+    a, b, c = f"vector<16x{k}xf32>", f"vector<{k}x16xf32>", "vector<16x16xf32>"
+    bits = a.replace("f32", "i32")
+    cut = f"""%keep = arith.constant {mark} dense<-8192> : {bits}
+    %i = arith.bitcast %a : {a} to {bits} %j = arith.andi %i, %keep : {bits}
+    %cut = arith.bitcast %j : {bits} to {a}"""
+    before, after = (
+        function(
+            f"%a: {a}, %b: {b}, %c: {c}",
+            start + contract("%r", f"{lhs}, %b, %c", f"{a}, {b} into {c}"),
+            f"%r : {c}",
+        )
+        for start, lhs in (("", "%a"), (cut, "%cut"))
+    )
+    assert check(before, after).equal == equal
+
+
+@pytest.mark.parametrize(
+    "other", ["%x, %c0", "%x, %c2", "%y, %c0", "%y, %c1"], ids=lambda other: other[1::5]
+)
+def test_independent_sizes_differ(other):
+    def size(which):
+        types = {"%x": "memref<?x?x?xi8>", "%y": "memref<?x?xi8>"}
+        parameters = ", ".join(f"{name}: {type}" for name, type in types.items())
+        return function(parameters, f"%r = memref.dim {which} : {types[which[:2]]}", "%r : index")
+
+    assert not check(size("%x, %c1"), size(other)).equal
+
+
+def test_sizes_that_must_agree_leave_the_others_free():
+    def copy(bound):
+        return function(
+            "%x: memref<?xf32>, %y: memref<?xf32>, %z: memref<?xf32>",
+            f"""memref.copy %x, %y : memref<?xf32> to memref<?xf32>
+            %r = memref.dim {bound}, %c0 : memref<?xf32>""",
+            "%r : index",
+        )
+
+    assert check(copy("%x"), copy("%y")).equal
+    assert not check(copy("%x"), copy("%z")).equal
+
+
+def reversal(barrier, last="%c63"):
+    body = f"""%u = arith.subi {last}, %t : index %v = memref.load %x[%u] : memref<64xf32>
+    {barrier} memref.store %v, %x[%t] : memref<64xf32>"""
+    return kernel("%x: memref<64xf32>", body)
+
+
+def test_a_lost_barrier_around_global_memory_is_caught():
+    assert "race" in str(check(reversal("gpu.barrier"), reversal("")))
+
+
+@pytest.mark.parametrize("inputs", [None, [np.arange(64, dtype=np.float32)]])
+def test_a_first_program_that_races_on_global_memory_gets_a_warning(inputs, capsys):
+    assert check(reversal(""), "cse", inputs, block=[64]).equal
+    assert "races on global memory are not checked" in capsys.readouterr().err
+
+
+def test_the_runs_of_a_search_do_not_grow_with_the_arguments():
+    runs = []
+
+    @register_op("test_check.count")
+    def count(op):
+        runs.append(op)
+
+    def runs_for(arguments):
+        runs.clear()
+        parameters = "".join(f", %i{n}: index" for n in range(arguments))
+        loads = "".join(f" %v{n} = memref.load %m[%i{n}] : memref<4xf32>" for n in range(arguments))
+        run(function(f"%m: memref<4xf32>{parameters}", f'"test_check.count"() : () -> (){loads}'))
+        return len(runs)
+
+    assert runs_for(40) == runs_for(20)
