@@ -1,25 +1,29 @@
 """Runs LLVM's back ends. LLVM ends the process on input that it cannot compile, hence a child."""
 
+import os
+import pkgutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from xgpu.hardware.chips import Chip
 from xgpu.targets.device_code import DeviceCode
 from xgpu.targets.llvm_ir.module import TRIPLES, write_module
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
-_CHILD = Path(__file__).with_name("llvmlite_child.py")
-
 
 def run_tool(
-    code: DeviceCode, name: str, command: Sequence[str | Path], input: bytes = b""
+    code: DeviceCode,
+    name: str,
+    command: Sequence[str | bytes | Path],
+    input: bytes = b"",
+    environment: Mapping[str, str] | None = None,
 ) -> bytes:
     """The output of a program that compiles or links `code`."""
-    done = subprocess.run(command, input=input, capture_output=True)
+    done = subprocess.run(command, input=input, capture_output=True, env=environment)
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().splitlines()[:4]
         cause = "\n".join(line[:300] for line in said) or f"exit status {done.returncode}"
@@ -34,11 +38,17 @@ def generate(
     features: str = "",
     options: Sequence[str] = (),
 ) -> bytes:
-    if find_spec("llvmlite") is None:
+    if (spec := find_spec("llvmlite")) is None or spec.origin is None:
         raise LocatedError.at(
             code.modules[0],
             "GPU assembly needs llvmlite, from the extra 'llvm': pip install 'xdsl-xgpu[llvm]'",
         )
     text = write_module(code, chip.vendor, chip.name, for_assembler=True)
-    arguments = [TRIPLES[chip.vendor], chip.name, features, kind, *options]
-    return run_tool(code, "LLVM", [sys.executable, "-P", _CHILD, *arguments], text.encode())
+    # The child looks for packages nowhere but where it is told: first where this process has
+    # llvmlite from. Its source is passed as text, since xgpu may lie in a zip file.
+    folders = [Path(spec.origin).parents[1], *sys.path]
+    flags = ["-SP", *["-E"] * sys.flags.ignore_environment]
+    source = cast(bytes, pkgutil.get_data("xgpu.targets", "llvmlite_child.py"))
+    arguments = [TRIPLES[chip.vendor], chip.name, features, kind, " ".join(options)]
+    command = [sys.executable, *flags, "-c", source, *arguments, *map(str, folders)]
+    return run_tool(code, "LLVM", command, text.encode(), os.environ | {"PYTHONPATH": ""})

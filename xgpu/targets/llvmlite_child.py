@@ -1,17 +1,18 @@
 """A program that optimizes and compiles LLVM IR from standard input to standard output.
 
-Usage: TRIPLE CHIP FEATURES assembly|object [LLVM-OPTION...]. It imports nothing of xgpu, so
-that it starts quickly.
+Usage: TRIPLE CHIP FEATURES assembly|object LLVM-OPTIONS FOLDER..., where the folders hold the
+packages. It imports nothing of xgpu, so that it starts quickly.
 """
 
 import os
 import sys
 
-import llvmlite.binding as llvm
 
+def main(triple: str, chip: str, features: str, kind: str, options: str, *folders: str) -> None:
+    sys.path += folders
+    import llvmlite.binding as llvm
 
-def main(triple: str, chip: str, features: str, kind: str, *options: str) -> None:
-    for option in options:
+    for option in options.split():
         llvm.set_option("xgpu", option)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
+from xgpu.dialects.rocdl import WAVEFRONT_SIZE
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local
 from xgpu.targets.llvm_ir.instructions import BodyWriter, align
@@ -20,6 +21,8 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 
 TRIPLES = {Vendor.NVIDIA: "nvptx64-nvidia-cuda", Vendor.AMD: "amdgcn-amd-amdhsa"}
 _KERNEL_CONVENTIONS = {Vendor.NVIDIA: "ptx_kernel", Vendor.AMD: "amdgpu_kernel"}
+_CODE_OBJECT_VERSION = 5
+"""The first with the hidden arguments that kernels read. LLVM's default, 6, needs ROCm 6.3."""
 
 _FUNCTION_ATTRIBUTES = {
     "nvvm.maxnreg": "nvvm.maxnreg",
@@ -52,6 +55,11 @@ def write_module(
                 lines += _function(symbol, spell, vendor, chip)
         except Unsupported as reason:
             raise LocatedError.at(symbol, f"'{symbol.name}' has no LLVM IR: {reason}") from None
+    if vendor is Vendor.AMD:
+        lines += [
+            "\n!llvm.module.flags = !{!0}",
+            f'!0 = !{{i32 1, !"amdhsa_code_object_version", i32 {100 * _CODE_OBJECT_VERSION}}}',
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -137,6 +145,9 @@ def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | Non
     }
     if chip is not None:
         settings["target-cpu"] = chip
+    module = op.parent_op()
+    if module and isinstance(lanes := module.attributes.get(WAVEFRONT_SIZE), IntegerAttr):
+        settings["target-features"] = f"+wavefrontsize{lanes.value.data}"
     if vendor is Vendor.AMD and is_kernel(op):
         settings["uniform-work-group-size"] = "true"
     yield from (f'"{name}"={quoted(value)}' for name, value in settings.items())
