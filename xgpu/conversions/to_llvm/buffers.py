@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import cast
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i32, i64
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
-from xgpu.conversions.to_llvm.types import Unsupported
+from xgpu.conversions.to_llvm.types import Unsupported, element_bits, is_signed, stored_type
+from xgpu.dialects.llvm import SMaxOp, UMinOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
@@ -97,6 +99,7 @@ class Buffer:
         self._descriptor = b.value(memref)
         self.type = cast(MemRefType, memref.type)
         self.element = b.types.convert(self.type.element_type)
+        self.stored_element = stored_type(self.element)
         self._shape = self.type.get_shape()
         self._strides, self._offset = cast(StridesAndOffset, strides_and_offset(self.type))
         self.rank = len(self._shape)
@@ -139,7 +142,7 @@ class Buffer:
         arithmetic, and the step becomes the instruction's immediate offset.
         """
         b = self._b
-        pointer = b.advance(self.pointer(), self.offset(), self.element)
+        pointer = b.advance(self.pointer(), self.offset(), self.stored_element)
         position = beyond
         step = 0
         for dim, index in enumerate(indices):
@@ -148,7 +151,53 @@ class Buffer:
                 index, constant = _split_constant(index)
                 step += constant * stride
             position = plus(b, position, times(b, index, stride))
-        return b.advance(b.advance(pointer, position, self.element), step, self.element)
+        pointer = b.advance(pointer, position, self.stored_element)
+        return b.advance(pointer, step, self.stored_element)
+
+    def to_stored(self, value: SSAValue) -> SSAValue:
+        """Elements as they lie in memory. Spare bits repeat the sign, if there is one."""
+        signed = is_signed(self.type) and element_bits(value.type) > 1
+        return self._b.resize(value, stored_type(value.type), signed=signed)
+
+    def load(self, address: SSAValue, type: Attribute, alignment: int | None = None) -> SSAValue:
+        """One element, or a row of them."""
+        loaded = self._b.emit(llvm.LoadOp(address, stored_type(type), alignment))
+        return self._b.resize(loaded.dereferenced_value, type)
+
+    def store(self, value: SSAValue, address: SSAValue, alignment: int | None = None) -> None:
+        self._b.emit(llvm.StoreOp(self.to_stored(value), address, alignment))
+
+    def is_addressable(self) -> SSAValue | None:
+        """Whether an index of 32 bits can count the elements from offset 0 to the last one.
+
+        It is None if the type says so. The sums have 64 bits, and each term saturates.
+        """
+        b, limit = self._b, 2**31
+
+        def wide(number: Index) -> SSAValue:
+            if isinstance(number, int):
+                return b.constant(number, i64)
+            return b.resize(number, i64, signed=False)
+
+        def magnitude(number: Index) -> SSAValue:
+            if isinstance(number, int):
+                return wide(abs(number))
+            return wide(b.pure(SMaxOp, number, b.pure(llvm.SubOp, b.index(0), number)))
+
+        def product(x: SSAValue, y: SSAValue) -> SSAValue:
+            return b.pure(UMinOp, b.pure(llvm.MulOp, x, y), wide(limit))
+
+        if self.type.has_static_shape() and None not in (self._offset, *self._strides):
+            return None
+        sizes = [wide(size) for size in self.sizes()]
+        span = count = reduce(product, sizes, wide(1))
+        if not isinstance(self.type.layout, NoneAttr):
+            span = b.add(magnitude(self.offset()), wide(1))
+            for size, stride in zip(sizes, self.strides(), strict=True):
+                span = b.add(span, product(b.add(size, wide(-1)), magnitude(stride)))
+            span = b.select(b.icmp("eq", count, wide(0)), count, span)
+        # The limit is a power of two, so all are below it if their bits together are.
+        return b.icmp("ult", reduce(partial(b.pure, llvm.OrOp), sizes, span), wide(limit))
 
     def _field(self, *position: int) -> Index:
         value = self._b.member(self._descriptor, *position)

@@ -36,6 +36,7 @@ from xgpu.dialects.llvm import (
     FCmpOp,
     PoisonOp,
     SelectOp,
+    TrapOp,
 )
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.positions import inherit_span
@@ -207,6 +208,9 @@ class LLVMBuilder:
         """Extends or truncates integers or floats to `type`."""
         if value.type == type:
             return value
+        if isinstance(type, llvm.LLVMArrayType):
+            parts = (self.resize(part, type.type, signed=signed) for part in self.members(value))
+            return self.aggregate(type, parts)
         widens = element_bits(type) > element_bits(value.type)
         if isinstance(element_type_of(type), Float):
             return self.pure(llvm.FPExtOp if widens else llvm.FPTruncOp, value, type=type)
@@ -328,6 +332,14 @@ class LLVMBuilder:
         return self.pure(llvm.InsertValueOp, whole, member, position=_array(i64, *position))
 
     # Control flow
+
+    def trap_unless(self, condition: SSAValue) -> None:
+        failed, passed = Block(), Block()
+        self.branch_if(condition, passed, failed)
+        self.enter(failed)
+        self.emit(TrapOp())
+        self.emit(llvm.UnreachableOp())
+        self.enter(passed)
 
     def new_block(self, types: Iterable[Attribute] = ()) -> tuple[Block, list[SSAValue]]:
         """A block that is not placed yet, and the values of `types` that branches pass to it."""

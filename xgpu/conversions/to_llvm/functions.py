@@ -28,6 +28,7 @@ from xgpu.conversions.to_llvm.types import (
     TypeConverter,
     Unsupported,
     pointer_type,
+    stored_type,
 )
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
@@ -49,11 +50,13 @@ def _dynamic_dims(type: Attribute) -> list[int]:
     return [dim for dim, size in enumerate(shape) if size == DYNAMIC_INDEX]
 
 
-def _parameters(type: Attribute, types: TypeConverter, bare: bool) -> Sequence[Attribute]:
+def _parameters(
+    op: Function, type: Attribute, types: TypeConverter, bare: bool
+) -> Sequence[Attribute]:
     """The parameters that stand in the place of one."""
     converted = types.convert(type)
     if not isinstance(type, MemRefType):
-        return [converted]
+        return [stored_type(converted) if is_kernel(op) else converted]
     pointer = pointer_type(types.address_space(type))
     return [pointer] if bare else [pointer, pointer, *[types.index] * (1 + 2 * len(type.shape))]
 
@@ -62,7 +65,7 @@ def _received(
     b: Lowering, type: Attribute, fields: Sequence[SSAValue], extents: Iterator[SSAValue]
 ) -> SSAValue:
     if not isinstance(type, MemRefType):
-        return fields[0]
+        return b.resize(fields[0], b.types.convert(type))
     if len(fields) == 1:
         return over_pointer(b, type, fields[0], [next(extents) for _ in _dynamic_dims(type)])
     (allocated, pointer, offset, *rest), rank = fields, len(type.shape)
@@ -114,6 +117,14 @@ def _check_subgroup_size(op: Function, lanes: int) -> None:
         )
 
 
+def _trap_on_large_buffers(b: Lowering, old: Sequence[SSAValue], new: Sequence[SSAValue]) -> None:
+    """Addresses in them would wrap. Only the kernel itself sees every launch."""
+    b.define(old, new)
+    buffers = [Buffer(b, value) for value in old if isinstance(value.type, MemRefType)]
+    if (fit := b.all_of(buffer.is_addressable() for buffer in buffers)) is not None:
+        b.trap_unless(fit)
+
+
 def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
     _check_subgroup_size(op, conversion.backend.subgroup_size)
     types, options = conversion.types, conversion.options
@@ -121,7 +132,7 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
     extents = sum(len(_dynamic_dims(type)) for type in inputs) if bare else 0
     if extents and not options.self_contained:
         raise Unsupported("use-bare-ptr-memref-call-conv needs memrefs of static shape")
-    parameters = [_parameters(type, types, bare) for type in inputs]
+    parameters = [_parameters(op, type, types, bare) for type in inputs]
     flat = [type for fields in parameters for type in fields] + [types.index] * extents
     result = _packed_type([types.convert(type) for type in op.function_type.outputs])
     body = Region()
@@ -137,6 +148,8 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
             arguments.append(
                 allocate(b, cast(MemRefType, buffer.type), attribution_alignment(buffer))
             )
+        if is_kernel(op) and types.index != i64:
+            _trap_on_large_buffers(b, op.body.blocks[0].args, arguments)
         b.lower_region(op.body, arguments)
         b.erase_unused()
     is_private = is_private_symbol(op)
@@ -165,7 +178,7 @@ def lower_llvm_function(op: llvm.FuncOp, conversion: Conversion) -> llvm.FuncOp:
 def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
     memref_type = cast(MemRefType, op.type)
     conversion.types.convert(memref_type)
-    type = conversion.types.convert(memref_type.element_type)
+    type = stored_type(conversion.types.convert(memref_type.element_type))
     for size in reversed(memref_type.get_shape() or (1,)):
         type = llvm.LLVMArrayType(size, type)
     space, value = conversion.types.address_space(memref_type), op.properties.get("initial_value")

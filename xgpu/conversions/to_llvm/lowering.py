@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -118,6 +118,8 @@ class Lowering(LLVMBuilder):
         self.types = conversion.types
         self.blocks: dict[Block, Block] = {}
         self.yield_targets: dict[Operation, Block] = {}
+        self.scratch: dict[Hashable, SSAValue] = {}
+        """Arrays on the stack that no op needs past its end, so that all can share them."""
         self._patterns = conversion.patterns
         self._values: dict[SSAValue, SSAValue] = {}
 

@@ -15,14 +15,16 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     NoneAttr,
+    Signedness,
     TensorType,
     VectorType,
+    i1,
 )
 from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
-from xgpu.xdsl_extras.shapes import element_type_of
+from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 _MAX_VECTOR_RANK = 16
@@ -118,6 +120,7 @@ class TypeConverter:
         steps = zip(type.get_shape(), layout[0], strict=True)
         reach = sum((size - 1) * abs(stride or 0) for size, stride in steps if size > 0)
         self.check_fits_index(reach + (layout[1] or 0), f"the last element of '{type}'")
+        self.check_fits_index(max([0, *type.get_shape()]), f"an extent of '{type}'")
         pointer = pointer_type(self.address_space(type))
         extents = [LLVMArrayType(len(type.shape), self.index)] * 2 if type.shape else []
         return LLVMStructType.from_type_list([pointer, pointer, self.index, *extents])
@@ -166,6 +169,25 @@ def byte_size(type: Attribute) -> int:
         raise Unsupported("the size of a struct in memory depends on the target")
     bits = element_bits(type) * (type.element_count() if isinstance(type, VectorType) else 1)
     return 1 << max((bits - 1).bit_length() - 3, 0)
+
+
+def stored_type(type: Attribute) -> Attribute:
+    """How a converted type lies in memory and in a kernel's parameters.
+
+    Each integer fills 1, 2, 4, 8... bytes. LLVM sees to that for a lone i1 only: it packs vectors,
+    leaves spare bits undefined, and writes PTX types that do not exist.
+    """
+    if isinstance(type, LLVMArrayType):
+        return LLVMArrayType(type.size, stored_type(type.type))
+    if isinstance(element := element_type_of(type), IntegerType) and type != i1:
+        return with_element_type(type, IntegerType(8 * byte_size(element)))
+    return type
+
+
+def is_signed(type: Attribute) -> bool:
+    """Whether the integers of an unconverted type are widened with their sign, by default."""
+    element = element_type_of(element_type_of(type))
+    return not (isinstance(element, IntegerType) and element.signedness.data is Signedness.UNSIGNED)
 
 
 def is_float(type: Attribute) -> bool:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects import cf, llvm, scf, ub
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from xgpu.conversions.to_llvm.buffers import plus
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
-from xgpu.conversions.to_llvm.types import Unsupported
-from xgpu.dialects.llvm import TrapOp
+from xgpu.conversions.to_llvm.types import Unsupported, element_bits
+from xgpu.dialects.llvm import SMaxOp, UMaxOp
 from xgpu.xdsl_extras.constants import integer_constant
 
 PATTERNS = Patterns()
+
+_WIDEST_TILE = 2**16
 
 
 @PATTERNS.lowers(cf.BranchOp, llvm.BrOp)
@@ -47,12 +49,7 @@ def _branch_if_equal(
 
 @PATTERNS.lowers(cf.AssertOp)
 def _assert(b: Lowering, op: cf.AssertOp) -> None:
-    failed, passed = Block(), Block()
-    b.branch_if(b.value(op.arg), passed, failed)
-    b.enter(failed)
-    b.emit(TrapOp())
-    b.emit(llvm.UnreachableOp())
-    b.enter(passed)
+    b.trap_unless(b.value(op.arg))
 
 
 @PATTERNS.lowers(ub.UnreachableOp)
@@ -95,9 +92,13 @@ def _index_switch(b: Lowering, op: scf.IndexSwitchOp) -> Sequence[SSAValue]:
     return results
 
 
-def _is_huge(b: Lowering, step: SSAValue) -> bool:
-    """Whether it can take an index out of its range from an ordinary bound."""
-    return (integer_constant(step) or 0) >= 2 ** (b.types.index.bitwidth - 2)
+def _may_wrap(upper: SSAValue, step: SSAValue, unsigned: bool) -> bool:
+    """Whether the step past the last iteration can leave the counter's type."""
+    if (distance := integer_constant(step)) is None or distance < 1:
+        return True
+    if (bound := integer_constant(upper)) is None or (unsigned and bound < 0):
+        return distance > 1
+    return bound - 1 + distance >= 2 ** (element_bits(upper.type) - 1)
 
 
 def counted_loop(
@@ -107,38 +108,54 @@ def counted_loop(
     initial: Sequence[SSAValue] = (),
     *,
     unsigned: bool = False,
-    may_wrap: bool = False,
+    may_trap: bool = False,
 ) -> Sequence[SSAValue]:
-    """A loop over (lower, upper, step), whose body maps the carried values to the next ones."""
+    """A loop over (lower, upper, step), whose body maps the carried values to the next ones.
+
+    The step past the last iteration must not wrap around. With `may_trap` that is checked before
+    the loop, which then needs no instruction for it.
+    """
     lower, upper, step = bounds
-    header, (counter, *carried) = b.new_block(value.type for value in (lower, *initial))
+    less, limit, is_entered = "ult" if unsigned else "slt", None, []
+    if (may_wrap := _may_wrap(upper, step, unsigned)) and may_trap:
+        beyond = b.constant(2 ** (element_bits(step.type) - 1), step.type)
+        b.trap_unless(b.icmp("sle", upper, b.pure(llvm.SubOp, beyond, step)))
+    elif may_wrap:
+        # The counter is tested before its step, against `upper - step` without underflow.
+        least = 0 if unsigned else -(2 ** (element_bits(step.type) - 1))
+        floor = b.add(step, b.constant(least, step.type))
+        limit = b.pure(llvm.SubOp, b.pure(UMaxOp if unsigned else SMaxOp, upper, floor), step)
+        is_entered = [b.icmp(less, lower, upper)]
+    entering = [lower, *initial, *is_entered]
+    header, (counter, *carried) = b.new_block(value.type for value in entering)
     start, end = Block(), Block()
-    b.branch(header, [lower, *initial])
+    b.branch(header, entering)
     b.enter(header)
-    b.branch_if(b.icmp("ult" if unsigned else "slt", counter, upper), start, end)
+    b.branch_if(carried.pop() if is_entered else b.icmp(less, counter, upper), start, end)
     b.enter(start)
     with b.conditional():
         following = body(counter, carried)
-        if may_wrap or unsigned or _is_huge(b, step):
-            is_last = b.icmp("ule", b.pure(llvm.SubOp, upper, counter), step)
-            stepped = b.select(is_last, upper, b.add(counter, step))
-        else:
-            stepped = b.index(plus(b, counter, step))
-        b.branch(header, [stepped, *following])
+        stepped = b.add(counter, step) if unsigned else b.index(plus(b, counter, step))
+        goes_on = [] if limit is None else [b.icmp(less, counter, limit)]
+        b.branch(header, [stepped, *following, *goes_on])
     b.enter(end)
     return carried
 
 
 @PATTERNS.lowers(scf.ForOp)
 def _for(b: Lowering, op: scf.ForOp) -> Sequence[SSAValue]:
+    _, upper, step = bounds = b.values([op.lb, op.ub, op.step])
+    unsigned = "unsignedCmp" in op.properties
+    # Short indices are asked for to keep loops over tiles tight, and so is a tile's step.
+    is_short_index = isinstance(op.lb.type, IndexType) and b.index_type != i64
+    is_tiled = integer_constant(upper) is None and 0 < (integer_constant(step) or 0) <= _WIDEST_TILE
     return counted_loop(
         b,
-        b.values([op.lb, op.ub, op.step]),
+        bounds,
         lambda counter, carried: b.inline(op.body.block, [counter, *carried]),
         b.values(op.iter_args),
-        unsigned="unsignedCmp" in op.properties,
-        # The step past the bound can leave a narrow type. An index has room for it.
-        may_wrap=not isinstance(op.lb.type, IndexType),
+        unsigned=unsigned,
+        may_trap=is_short_index and is_tiled and not unsigned,
     )
 
 

@@ -36,6 +36,7 @@ from xgpu.conversions.to_llvm.types import (
     byte_size,
     element_bits,
     pointer_type,
+    stored_type,
 )
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.atomic_kind import AtomicRMWKind
@@ -70,7 +71,7 @@ def allocate(
 ) -> SSAValue:
     """A new buffer: a global if it is in workgroup memory, and otherwise on the thread's stack."""
     b.types.convert(type)
-    element, space = b.types.convert(type.element_type), b.types.address_space(type)
+    element, space = stored_type(b.types.convert(type.element_type)), b.types.address_space(type)
     alignment = max(alignment or MATRIX_ALIGNMENT, byte_size(element) & -byte_size(element))
     if space == WORKGROUP_SPACE:
         name = b.symbols.add_global(
@@ -112,7 +113,7 @@ def _alloca(b: Lowering, op: memref.AllocaOp | memref.AllocOp) -> SSAValue:
         raise Unsupported("kernels have no heap; use memref.alloca or workgroup memory")
     # LLVM keeps only the entry block's allocas in registers. Iterations can share the buffer
     # unless one of them hands it on.
-    hoist = not _may_leave_its_block(op.memref)
+    hoist = op.parent is b.function.regions[0].first_block or not _may_leave_its_block(op.memref)
     return allocate(b, type, alignment_of(op), b.values(op.dynamic_sizes), hoist=hoist)
 
 
@@ -152,14 +153,13 @@ def _get_global(b: Lowering, op: memref.GetGlobalOp) -> SSAValue:
 @PATTERNS.lowers(memref.LoadOp)
 def _load(b: Lowering, op: memref.LoadOp) -> SSAValue:
     buffer = Buffer(b, op.memref)
-    address = buffer.address(b.values(op.indices))
-    return b.emit(llvm.LoadOp(address, buffer.element, alignment_of(op))).dereferenced_value
+    return buffer.load(buffer.address(b.values(op.indices)), buffer.element, alignment_of(op))
 
 
 @PATTERNS.lowers(memref.StoreOp)
 def _store(b: Lowering, op: memref.StoreOp) -> None:
-    address = Buffer(b, op.memref).address(b.values(op.indices))
-    b.emit(llvm.StoreOp(b.value(op.value), address, alignment_of(op)))
+    buffer = Buffer(b, op.memref)
+    buffer.store(b.value(op.value), buffer.address(b.values(op.indices)), alignment_of(op))
 
 
 # LLVM has no atomic product.
@@ -199,7 +199,7 @@ def _copy(b: Lowering, op: memref.CopyOp) -> None:
         if len(indices) < source.rank:
             bounds = [b.index(bound) for bound in (0, source.size(len(indices)), 1)]
             return counted_loop(b, bounds, lambda index, _: nest([*indices, index]))
-        element = b.emit(llvm.LoadOp(source.address(indices), source.element))
+        element = b.emit(llvm.LoadOp(source.address(indices), source.stored_element))
         b.emit(llvm.StoreOp(element, destination.address(indices)))
         return ()
 

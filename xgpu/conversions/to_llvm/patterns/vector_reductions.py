@@ -5,14 +5,21 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from xdsl.dialects import llvm, vector
-from xdsl.dialects.builtin import IntegerType, Signedness, VectorType
+from xdsl.dialects.builtin import VectorType
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.conversions.to_llvm.elements import Elements, length_of, visited
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.vector_memory import gather, transfer_read, transfer_write
-from xgpu.conversions.to_llvm.types import Unsupported, element_bits, is_float, row_type, shape_of
+from xgpu.conversions.to_llvm.types import (
+    Unsupported,
+    element_bits,
+    is_float,
+    is_signed,
+    row_type,
+    shape_of,
+)
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.vector import (
     ContractionOp,
@@ -56,12 +63,11 @@ def _extended(b: Lowering, old: SSAValue, element: Attribute) -> Elements:
     if is_float(b.type_of(old)) != is_float(element):
         raise Unsupported("it mixes integers and floats")
     source = element_type_of(old.type)
-    signed = not (isinstance(source, IntegerType) and source.signedness.data is Signedness.UNSIGNED)
     rows = b.rows(b.value(old))
     if element_bits(rows[0].type) == element_bits(element) and b.types.convert(source) != element:
         raise Unsupported(f"{source} cannot be extended to {element}")
     type = with_element_type(rows[0].type, element)
-    return Elements(b, *(b.resize(row, type, signed=signed) for row in rows))
+    return Elements(b, *(b.resize(row, type, signed=is_signed(source)) for row in rows))
 
 
 def _reduce(

@@ -70,7 +70,13 @@ def _insert_slice(b: Lowering, op: vector_extras.InsertStridedSliceOp) -> SSAVal
     source, dest = map(shape_of, op.operands)
     window = _window(dest, op.offset_values, (1,) * (len(dest) - len(source)) + tuple(source))
     inserted = dict(zip(window, count()))
-    return _moved(b, op, (inserted.get(at, at + len(inserted)) for at in range(math.prod(dest))))
+    # Only the rows that change are visited, so that a chain of insertions stays cheap.
+    rows, length = list(b.rows(b.value(op.operands[1]))), dest[-1]
+    touched = dict.fromkeys(at // length for at in inserted)
+    elements = Elements(b, b.value(op.operands[0]), *(rows[row] for row in touched))
+    for start, row in zip(count(len(inserted), length), touched):
+        rows[row] = elements.row([inserted.get(row * length + i, start + i) for i in range(length)])
+    return b.from_rows(b.type_of(op.results[0]), rows)
 
 
 @PATTERNS.lowers(vector_extras.FromElementsOp)
