@@ -27,6 +27,12 @@ class Chip:
     max_threads: int = 1024
 
     @property
+    def has_bf16_fma(self) -> bool:
+        """NVIDIA's chips got it with the matrix instructions for bf16."""
+        has_bf16 = any("bf16" in instruction.inputs for instruction in self.instructions)
+        return self.vendor is Vendor.NVIDIA and has_bf16
+
+    @property
     def static_shared_bytes(self) -> int:
         """A kernel that needs more than this must ask for it at its launch."""
         return 48 * _KIB if self.vendor is Vendor.NVIDIA else self.shared_memory_bytes

@@ -24,6 +24,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.rounding import odd_f32
 from xgpu.simulator.values import Array
 
 _FLOATS = {
@@ -37,6 +38,7 @@ _FLOATS = {
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
 }
+_ROUND_THROUGH_F32 = {np.dtype(each) for name, each in _FLOATS.items() if name[:2] in ("bf", "f8")}
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class Scalar:
         """Rounds a number to this float type, or wraps an integer to this integer type."""
         if self.bits == 1:
             return (x & 1).astype(bool)
+        if x.itemsize >= 4 and self.dtype in _ROUND_THROUGH_F32 and x.dtype != np.float32:
+            x = odd_f32(x)
         x = x.astype(self.dtype, copy=False)
         return x << self.padding >> self.padding if self.padding else x
 

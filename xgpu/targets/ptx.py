@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects import gpu
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import gpu, llvm
+from xdsl.dialects.builtin import IntegerType, ModuleOp
 from xdsl.utils.target import Target
 
+from xgpu.conversions.to_llvm.types import stored_type
 from xgpu.dialects.gpu import known_block_size
 from xgpu.dialects.nvvm import check_chip_has_instructions
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.codegen import generate
-from xgpu.targets.device_code import DeviceCode
+from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel
+from xgpu.targets.pressure import checked_live_bytes
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 __all__ = ["PTXTarget", "to_ptx"]
@@ -37,11 +39,33 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
         if (size := known_block_size(symbol)) is not None and size[2] > _MAX_BLOCK_DEPTH:
             limit = f"{record.name} allows {_MAX_BLOCK_DEPTH}"
             raise LocatedError.at(symbol, f"a block has {size[2]} threads along z, and {limit}")
+        _check_integer_widths(symbol)
+    checked_live_bytes(code, record)
     for op in code.ops:
         if op.name in _NEED_LIBDEVICE:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
+    version = "+ptx83" if any(map(_passes_128_bits, code.symbols())) else "+ptx80"
     # Addresses in shared memory fit in 32 bits.
-    return generate(code, record, "assembly", "+ptx80", ["-nvptx-short-ptr"]).decode()
+    return generate(code, record, "assembly", version, ["-nvptx-short-ptr"]).decode()
+
+
+def _passes_128_bits(symbol: Symbol) -> bool:
+    """A function then has a `.b128` in its signature, which is newer than PTX 8.0."""
+    if not isinstance(symbol, llvm.FuncOp) or is_kernel(symbol):
+        return False
+    types = (*symbol.function_type.inputs, symbol.function_type.output)
+    return any(isinstance(type, IntegerType) and 64 < type.bitwidth <= 128 for type in types)
+
+
+def _check_integer_widths(symbol: Symbol) -> None:
+    """The lowering widens them, but code can be written in the llvm dialect too."""
+    if isinstance(symbol, llvm.GlobalOp):
+        types = [symbol.global_type]
+    else:
+        types = symbol.function_type.inputs if is_kernel(symbol) else ()
+    for type in types:
+        if (stored := stored_type(type)) != type:
+            raise LocatedError.at(symbol, f"PTX cannot declare '{type}'; use '{stored}'")
 
 
 @dataclass(frozen=True)

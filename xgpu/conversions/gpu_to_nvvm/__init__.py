@@ -49,7 +49,8 @@ class GPULowerToNVVMPipeline(LoweringPipeline):
 
     Options:
     - `cubin-chip`: the chip, `sm_80` by default.
-    - `index-bitwidth`: 32 or 64 (the default). 32 is faster, for buffers below 2^31 elements.
+    - `index-bitwidth`: 32 or 64 (the default). 32 is faster, and a kernel then traps if it is
+      given a buffer of 2^31 elements or more.
     - `kernel-bare-ptr-calling-convention`: a kernel takes one pointer for each memref and,
       after all other arguments, the dynamic extents of the memrefs in order.
     """

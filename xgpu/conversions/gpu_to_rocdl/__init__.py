@@ -24,8 +24,8 @@ class ConvertGPUToROCDLPass(ModulePass):
 
     Options:
     - `chipset`: the chip, such as `gfx942`. It gives the matrix instructions and the size of a
-      subgroup. By default it is the chip of the modules' `#rocdl.target`; with neither, there
-      are no matrix instructions and a subgroup has 64 lanes.
+      subgroup, and is recorded as the modules' `#rocdl.target`. By default it is the chip of that
+      target; with neither, there are no matrix instructions and a subgroup has 64 lanes.
     - `index-bitwidth`: 32, or 64 (the default, also written 0).
     - `use-bare-ptr-memref-call-conv`: pass each memref as one pointer. Shapes must be static.
     - `decompose-shuffles`: shuffle any payload as 32-bit words (the default). If false, only
@@ -44,7 +44,9 @@ class ConvertGPUToROCDLPass(ModulePass):
         chip = None if name is None else chip_option(op, name, Vendor.AMD)
         bare_pointers = self.use_bare_ptr_memref_call_conv
         options = Options(self.index_bitwidth or 64, bare_pointers, self.decompose_shuffles)
-        lower_gpu_modules(op, ROCDLBackend(chip), options)
+        recorded = {target.chip for each in op.walk() for target in ROCDLTargetAttr.all_on(each)}
+        target = None if name is None or recorded == {name} else ROCDLTargetAttr.for_chip(name)
+        lower_gpu_modules(op, ROCDLBackend(chip), options, target)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +58,8 @@ class GPULowerToROCDLPipeline(LoweringPipeline):
 
     Options:
     - `chip`: the chip, `gfx942` by default.
-    - `index-bitwidth`: 32 or 64 (the default). 32 is faster, for buffers below 2^31 elements.
+    - `index-bitwidth`: 32 or 64 (the default). 32 is faster, and a kernel then traps if it is
+      given a buffer of 2^31 elements or more.
     - `kernel-bare-ptr-calling-convention`: a kernel takes one pointer for each memref and,
       after all other arguments, the dynamic extents of the memrefs in order.
     """

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.registry import Step, model
+from xgpu.simulator.rounding import fma, narrow_fma
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.values import Array
 
@@ -41,7 +42,7 @@ FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "exp2": np.exp2,
     "expm1": np.expm1,
     "floor": np.floor,
-    "fma": lambda a, b, c: (a.astype(np.longdouble) * b + c).astype(np.float64),
+    "fma": fma,
     "fpowi": np.power,
     "isfinite": np.isfinite,
     "isinf": np.isinf,
@@ -65,7 +66,7 @@ FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 def float_function(name: str, result: Scalar) -> Step:
     """The step of the math op with this name."""
-    function = FLOAT_FUNCTIONS[name]
+    function = narrow_fma if name == "fma" and result.bits < 64 else FLOAT_FUNCTIONS[name]
     return lambda _, *xs: result.convert(function(*(x.astype(np.float64) for x in xs)))
 
 

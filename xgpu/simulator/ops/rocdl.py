@@ -1,14 +1,17 @@
 """The rocdl dialect.
 
 The lane maps are written from the instruction set guides of CDNA3 ("Input Layout" and "Output
-Layout") and RDNA3 ("Wave Matrix Multiply Accumulate"), and not taken from `xgpu.hardware`.
+Layout") and RDNA3 ("Wave Matrix Multiply Accumulate"), and not taken from `xgpu.hardware`. What
+gfx90a does with subnormals is from MIOpen's "MI200 MFMA behavior specifics".
 """
 
 import re
 
 import numpy as np
+from ml_dtypes import finfo
 from xdsl.ir import Operation
 
+from xgpu.dialects.llvm import ChipTargetAttr
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.ops.collectives import from_lanes
@@ -69,6 +72,13 @@ def mfma_places(operand: str, size: int, k: int) -> Array:
     return line * k + depth if operand == "A" else depth * size + line
 
 
+def _chip(op: Operation | None) -> str | None:
+    """The chip that the `gpu.module` around an op records."""
+    while op is not None and not ChipTargetAttr.all_on(op):
+        op = op.parent_op()
+    return op and ChipTargetAttr.all_on(op)[0].chip
+
+
 def _element(name: str, is_signed: bool = True) -> Scalar:
     return integer(8, not is_signed) if name.startswith("i") else scalar_for(name)
 
@@ -87,13 +97,20 @@ def _mfma(op: Operation) -> Step:
     if any(integer_constant(modifier) != 0 for modifier in op.operands[3:]):
         raise Unsupported("the simulator models MFMA only with cbsz, abid and blgp of 0")
     a_places, b_places, d_places = (mfma_places(operand, size, k) for operand in "ABD")
+    flushes = element.is_float and element.bits == 16 and _chip(op) == "gfx90a"
+
+    def as_read(x: Array, scalar: Scalar) -> Array:
+        """On an MI200, the MFMAs for f16 and bf16 take subnormal inputs and outputs for zero."""
+        x = scalar.widened(x)
+        return x * (np.abs(x) >= float(finfo(scalar.dtype).smallest_normal)) if flushes else x
 
     def multiply(threads: Threads, a: Array, b: Array, c: Array, *_: Array) -> Array:
         require_lanes(threads, 64)
         threads.count_matrix_instruction()
-        a, b = (element.widened(unpack([x], element)) for x in (a, b))
+        a, b = (as_read(unpack([x], element), element) for x in (a, b))
         product = gather_matrix(a, a_places, size) @ gather_matrix(b, b_places, k)
-        return result.convert(scatter_matrix(product, d_places) + result.widened(c))
+        total = scatter_matrix(product, d_places) + as_read(c, result)
+        return result.convert(as_read(total, result) if flushes else total)
 
     return multiply
 

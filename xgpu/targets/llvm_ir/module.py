@@ -11,12 +11,12 @@ from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
-from xgpu.dialects.rocdl import WAVEFRONT_SIZE
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local
 from xgpu.targets.llvm_ir.instructions import BodyWriter, align
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.targets.names import assembly_name
+from xgpu.targets.workarounds import with_workarounds
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 TRIPLES = {Vendor.NVIDIA: "nvptx64-nvidia-cuda", Vendor.AMD: "amdgcn-amd-amdhsa"}
@@ -38,6 +38,7 @@ _PARAMETER_ATTRIBUTES = ("align", "noalias", "nonnull", "noundef", "readonly", "
 def write_module(
     code: DeviceCode, vendor: Vendor | None, chip: str | None, *, for_assembler: bool = False
 ) -> str:
+    code = with_workarounds(code, vendor, chip)
     names = _link_names(code, vendor if for_assembler else None)
     lines = [f'target triple = "{TRIPLES[vendor]}"'] if vendor else []
     if isinstance(layout := code.modules[0].attributes.get("llvm.data_layout"), StringAttr):
@@ -146,7 +147,7 @@ def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | Non
     if chip is not None:
         settings["target-cpu"] = chip
     module = op.parent_op()
-    if module and isinstance(lanes := module.attributes.get(WAVEFRONT_SIZE), IntegerAttr):
+    if module and isinstance(lanes := module.attributes.get("rocdl.wavefront_size"), IntegerAttr):
         settings["target-features"] = f"+wavefrontsize{lanes.value.data}"
     if vendor is Vendor.AMD and is_kernel(op):
         settings["uniform-work-group-size"] = "true"
