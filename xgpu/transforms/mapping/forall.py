@@ -25,7 +25,7 @@ from xgpu.transforms.gpu_rewrite.convergence import Convergence
 from xgpu.transforms.mapping.allocations import Allocation, share_buffer
 from xgpu.transforms.mapping.barriers import insert_barriers
 from xgpu.transforms.mapping.effects import accesses_of, has_effect, is_private, ops_run_by
-from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
+from xgpu.transforms.mapping.loop_nests import copied_buffers, copy_widths, loop_nest_of
 from xgpu.transforms.mapping.mapped_loops import (
     along,
     block_for,
@@ -185,10 +185,10 @@ class _Mapper:
         for loop in loops:
             self._distribute(team, loop, repeats and is_warpgroup)
         for op, nest in nests.items():
-            if nest:
-                nest.spread(team)
-            else:
+            if not nest:
                 leave_to_first(op, team)
+            elif not (team.width and _copies_private_tile(op, views)):
+                nest.spread(team)
 
     def _shareable(self, team: Team, pending: list[ForallOp]) -> list[ForallOp]:
         """The loops that the team can share out. It runs the iterations of the others in turn."""
@@ -222,6 +222,11 @@ class _Mapper:
 
 def _is_shared(buffer: SSAValue) -> bool:
     return is_workgroup_memory(cast(MemRefType, buffer.type))
+
+
+def _copies_private_tile(op: Operation, views: Buffers) -> bool:
+    """The lanes may repeat such a copy, so that `xgpu-place-buffers` can still move the tile."""
+    return bool(buffers := copied_buffers(op)) and is_private(views.underlying(buffers[0]))
 
 
 def _may_grow(team: Team, loops: Sequence[ForallOp]) -> bool:
