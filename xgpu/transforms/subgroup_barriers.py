@@ -1,12 +1,22 @@
-"""Barriers among the lanes of a subgroup."""
+"""Barriers among the lanes of a subgroup.
 
-from collections.abc import Sequence
+While every lane reads and writes the whole of a tile, it only meets its own work. Once the lanes
+share the tile, one may touch what another did, and matrix ops do not order memory.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import Operation
+from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.lane_races import unordered
+from xgpu.analysis.places import MatrixAccess, Tiling, matrix_tiling
+from xgpu.analysis.uniformity import Uniformity
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.hardware.chips import Vendor
+from xgpu.xdsl_extras.positions import inherit_span
 
 _ALL_LANES = -1
 
@@ -25,3 +35,31 @@ def subgroup_barrier(vendor: Vendor | None) -> Sequence[Operation]:
 
     lanes = arith.ConstantOp(IntegerAttr(_ALL_LANES, i32))
     return lanes, SyncWarpOp(lanes.result)
+
+
+def order_tiles(
+    flow: ValueFlow, tiles: Mapping[Operation, Tiling | None], vendor: Vendor | None
+) -> None:
+    """Adds the barriers that these accesses need. All lanes must reach each, and what it is in."""
+    _insert_before(unordered(flow, tiles), vendor)
+
+
+def order_matrix_accesses(root: Operation, vendor: Vendor | None, subgroup_size: int) -> None:
+    """Adds the barriers that `gpu.subgroup_mma_*` ops lack, whoever wrote them."""
+    tiles = {op: matrix_tiling(op) for op in root.walk() if isinstance(op, MatrixAccess)}
+    if not tiles or not (places := unordered(flow := ValueFlow(root), tiles)):
+        return
+    whole = {op.parent for op in tiles}
+    if doubtful := [op for op in places if op.parent not in whole]:
+        uniformity = Uniformity(flow, subgroup_size)
+        if any(map(uniformity.divergent_parent, doubtful)):
+            # Only the matrix ops themselves are sure to have all lanes.
+            places = [each for op in tiles for each in (op, op.next_op) if each]
+    _insert_before(places, vendor)
+
+
+def _insert_before(places: Iterable[Operation], vendor: Vendor | None) -> None:
+    for place in dict.fromkeys(places):
+        Rewriter.insert_op(ops := subgroup_barrier(vendor), InsertPoint.before(place))
+        for op in ops:
+            inherit_span(op, place)

@@ -1,7 +1,7 @@
 """Carries out a plan. Each new op goes where the op that it stands for is, so no access moves."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from xdsl.builder import Builder
@@ -10,23 +10,25 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove
 
 from xgpu.analysis.carried_values import Slot
+from xgpu.analysis.elementwise import is_elementwise
+from xgpu.analysis.insertions import insertion_of
+from xgpu.analysis.places import Tiling
+from xgpu.analysis.transfers import READS, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.conversions.vector_to_gpu.lane_backend import LaneBackend
-from xgpu.conversions.vector_to_gpu.lane_order import lacking_barriers
+from xgpu.analysis.windows import view_of
 from xgpu.conversions.vector_to_gpu.pieces import Carry, Piece, Step
 from xgpu.conversions.vector_to_gpu.planner import Plan
 from xgpu.hardware.chips import Chip
+from xgpu.hardware.instructions import Role
 from xgpu.transforms.carried_values import Carried, set_carried
 from xgpu.transforms.dead_code import erase_dead_code
-from xgpu.transforms.subgroup_barriers import subgroup_barrier
+from xgpu.transforms.subgroup_barriers import order_tiles
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.signatures import new_value
 
 
 def carry_out(plan: Plan, flow: ValueFlow, chip: Chip | None) -> None:
-    for backend, groups in plan.converted.items():
-        for op in lacking_barriers(flow.root, groups) if isinstance(backend, LaneBackend) else ():
-            Rewriter.insert_op(subgroup_barrier(chip and chip.vendor), InsertPoint.before(op))
+    order_tiles(flow, _tiles(plan), chip and chip.vendor)
     groups = chain.from_iterable(plan.converted.values())
     functions = dict.fromkeys(_function_of(group.matmuls[0].op) for group in groups)
     values: dict[Piece, SSAValue] = {}
@@ -50,6 +52,57 @@ def carry_out(plan: Plan, flow: ValueFlow, chip: Chip | None) -> None:
         Rewriter.erase_op(write)
     for function in functions:
         erase_dead_code(function)
+
+
+def _tiles(plan: Plan) -> dict[Operation, Tiling | None]:
+    """The transfers that the lanes will share."""
+    loads = (
+        (x.op, piece) for piece, x in plan.steps.items() if isinstance(x.op, READS) and not x.inputs
+    )
+    tiles: dict[Operation, Tiling | None] = {}
+    for op, piece in chain(loads, ((store.op, store.inputs[0]) for store in plan.stores)):
+        tiling = _tiling(op, piece)
+        tiles[op] = tiling if tiles.get(op, tiling) == tiling else None
+    # Beside its fragments, every lane still reads all of a vector that has other users.
+    accumulators = [op for op, tiling in tiles.items() if tiling and op.results]
+    return tiles | dict.fromkeys(_staying(accumulators, plan))
+
+
+def _tiling(transfer: Operation, piece: Piece) -> Tiling | None:
+    if piece.fragment.role is not Role.C:
+        return None
+    window, shape = transfer_of(transfer).view.pull(piece.window), piece.fragment.shape
+    match window.axes:
+        case int(rows), int(cols) if (
+            window.origin[rows] % shape[0] == window.origin[cols] % shape[1] == 0
+        ):
+            return Tiling(piece.fragment, shape, (rows, cols))
+        case _:
+            return None
+
+
+def _staying(reads: Sequence[Operation], plan: Plan) -> Iterator[Operation]:
+    """Those whose vectors may reach an op that is not converted."""
+    groups = chain.from_iterable(plan.converted.values())
+    ends = {op for group in groups for matmul in group.matmuls for op in matmul.op.walk()}
+    ends |= {store.op for store in plan.stores}
+    stays: dict[SSAValue, bool] = {}
+    for read in reads:
+        reached, escapes = list[SSAValue](read.results), False
+        seen = set(reached)
+        for use in (use for value in reached for use in value.uses):  # The list grows.
+            user, onward = use.operation, ()
+            if slot := plan.carried.slot_fed_by(use):
+                onward = slot.received
+            elif user not in ends:
+                onward = user.results
+                escapes |= not (is_elementwise(user) or view_of(user) or insertion_of(user))
+            escapes |= any(map(stays.get, onward))
+            reached += (each for each in onward if each not in seen and each not in stays)
+            seen.update(onward)
+        stays |= dict.fromkeys(reached, escapes)
+        if escapes:
+            yield read
 
 
 def _add_carried_values(
