@@ -109,6 +109,7 @@ class Program:
         self.refused = False
         self._numbers, self._arguments, self._lines = count(), [], []
         self._read_places, self._tiles = [], []
+        self._shared_bytes_left = 32 * 1024  # Every chip has that, and room for the pass's own.
         self._batch = (1,) * self._chance(0.15)
         self._extents = dict(zip("mnk", self.types.shape, strict=True))
         for loop in random.sample("mnk", random.randint(0, 2)):
@@ -374,7 +375,10 @@ class Program:
             stride *= -(-sizes[dim] // self.target.alignment) * self.target.alignment
             stride += self._padding()
         layout = f"strided<{strides}, offset: {self._padding()}>"
-        space = f", {WORKGROUP}" if self._chance(0.5) else ""
+        size = (stride + 16) * max(int(element.lstrip("bfi")) // 8, 1)
+        is_shared = self._chance(0.5) and size <= self._shared_bytes_left
+        self._shared_bytes_left -= size * is_shared
+        space = f", {WORKGROUP}" if is_shared else ""
         type = f"memref<{'x'.join(map(str, sizes))}x{element}, {layout}{space}>"
         results = [
             "0" if broadcast and dim != contiguous and dim in dims[-2:] else f"d{dim}"

@@ -83,9 +83,7 @@ class _Lane:
             indices = [self._add(start, move) for start, move in moves]
             conditions = [self.is_within(limit, offset) for limit in guard.limits]
             for dim in guard.bounded:
-                size = self._once(
-                    memref.DimOp.from_source_and_index, transfer.buffer, self._index(dim)
-                )
+                size = self._once(memref.DimOp, transfer.buffer, self._index(dim))
                 conditions.append(self._once(arith.CmpiOp, indices[dim], size, "ult"))
             if guard.mask:
                 mask, in_mask = guard.mask
