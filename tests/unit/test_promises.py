@@ -29,7 +29,7 @@ NAMES = {
     "xgpu.conversions.vector_to_gpu": "ConvertVectorToGPUPass",
     "xgpu.dialects.gpu": "is_kernel known_block_size workgroup_attributions",
     "xgpu.hardware.chips": "CHIPS chip_named",
-    "xgpu.runtime": "CudaError Kernel LaunchShape",
+    "xgpu.runtime": "CudaError Kernel KernelLaunch LaunchShape",
     "xgpu.simulator": "Counts Difference Fault Outcome Report SimulationError Stats check "
     "register_op run",
     "xgpu.targets.amdgcn": "to_amdgcn to_hsaco",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import permutations
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, MemRefType, NoneAttr
 from xdsl.ir import Attribute
 
-from xgpu.host.planner import Argument, Plan, Planner
+from xgpu.host.planner import CACHED_PLANS, Argument, Plan, Planner
 from xgpu.host.program import Program
 from xgpu.host.scalars import as_type, bits_in, to_bytes
 from xgpu.host.views import Layout, View, declared_layout
@@ -44,6 +45,9 @@ class Binder:
         self.program = program
         self.planner = Planner(program)
         self._parameters = list(zip(program.argument_names, program.argument_types, strict=True))
+        self._layout = lru_cache(CACHED_PLANS)(
+            lambda position, buffer: _layout(*self._parameters[position], buffer)
+        )
 
     def bind(self, arguments: Sequence[Any], stream: int = LEGACY_STREAM) -> Call:
         """Raises `TypeError` or `ValueError`."""
@@ -54,7 +58,7 @@ class Binder:
         for position, (name, type) in enumerate(self._parameters):
             if isinstance(type, MemRefType):
                 buffers[position] = _buffer(name, type.element_type, arguments[position], stream)
-                known.append(_layout(name, type, buffers[position]))
+                known.append(self._layout(position, _geometry(buffers[position])))
             else:
                 scalars[position] = _scalar(name, type, arguments[position], program.index_bitwidth)
                 known.append(scalars[position])
@@ -95,7 +99,13 @@ def _buffer(name: str, element: Attribute, array: Any, stream: int) -> Buffer:
     return buffer
 
 
-def _layout(name: str, type: MemRefType, buffer: Buffer) -> Layout:
+def _geometry(buffer: Buffer) -> Buffer:
+    """Only what its layout depends on."""
+    address, shape, strides, dtype, *_ = buffer
+    return Buffer(address % _BASE_ALIGNMENT, shape, strides, dtype, True, None)
+
+
+def _layout(name: str, type: Any, buffer: Buffer) -> Layout:
     shape, itemsize = type.get_shape(), buffer.dtype.itemsize
     if shape != buffer.shape and (
         len(shape) != len(buffer.shape)
@@ -112,7 +122,7 @@ def _layout(name: str, type: MemRefType, buffer: Buffer) -> Layout:
             for static, size, found, default in dims
         )
         if offset is None:
-            offset = buffer.address % _BASE_ALIGNMENT // itemsize
+            offset = buffer.address // itemsize
         layout = Layout(buffer.shape, strides, offset)
     _check_strides(name, layout, buffer)
     return layout
