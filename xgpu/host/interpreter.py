@@ -295,7 +295,7 @@ def _constant_buffer(host: Interpreter, op: Operation, value: Any, type: MemRefT
 def _contents(value: DenseIntOrFPElementsAttr[Any]) -> bytes:
     element = value.get_element_type()
     if is_unsigned(element) and bits_in(element) < 8 * bytes_in(element):
-        return b"".join(to_bytes(number, element) for number in value.iter_values())
+        return b"".join(to_bytes(cast(int, number), element) for number in value.iter_values())
     return value.data.data
 
 

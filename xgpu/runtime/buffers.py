@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-import ml_dtypes  # noqa: F401  # It gives NumPy the names of its types.  # pyright: ignore
+import ml_dtypes  # noqa: F401  # It gives NumPy the names of its types.
 import numpy as np
 from xdsl.dialects.builtin import IntegerType, MemRefType
 from xdsl.ir import Attribute

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import permutations
 from typing import Any
 
@@ -45,9 +45,9 @@ class Binder:
         self.program = program
         self.planner = Planner(program)
         self._parameters = list(zip(program.argument_names, program.argument_types, strict=True))
-        self._layout = lru_cache(CACHED_PLANS)(
-            lambda position, buffer: _layout(*self._parameters[position], buffer)
-        )
+        self._layouts = [
+            lru_cache(CACHED_PLANS)(partial(_layout, name, type)) for name, type in self._parameters
+        ]
 
     def bind(self, arguments: Sequence[Any], stream: int = LEGACY_STREAM) -> Call:
         """Raises `TypeError` or `ValueError`."""
@@ -58,7 +58,7 @@ class Binder:
         for position, (name, type) in enumerate(self._parameters):
             if isinstance(type, MemRefType):
                 buffers[position] = _buffer(name, type.element_type, arguments[position], stream)
-                known.append(self._layout(position, _geometry(buffers[position])))
+                known.append(self._layouts[position](_geometry(buffers[position])))
             else:
                 scalars[position] = _scalar(name, type, arguments[position], program.index_bitwidth)
                 known.append(scalars[position])

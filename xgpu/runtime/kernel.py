@@ -137,7 +137,8 @@ class Kernel:
         elif device == "cuda":
             self._launcher.run_on_copies(call := self._binder.bind(arguments))
         else:
-            simulate(call := self._binder.bind(arguments), globals=self._simulated_globals)
+            call = self._binder.bind(arguments)
+            print(end=simulate(call, globals=self._simulated_globals).outcome().printed)
         results = tuple(call.results)
         return results[0] if len(results) == 1 else results or None
 

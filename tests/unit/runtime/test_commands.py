@@ -155,3 +155,10 @@ def test_a_result_past_the_simulators_limits_is_refused_at_once(xgpu, size, limi
       return %c : {c}
     }}"""
     assert f"limit of {limit}" in xgpu("run --chip sm_80", source, status=1).err
+
+
+def test_a_function_with_launches_runs_as_its_source_does_and_is_not_tuned(xgpu):
+    source = DISPATCH.with_name("two_kernels.mlir").read_text()
+    expected = xgpu("run", source).out
+    assert xgpu("run --chip sm_80", source).out == expected
+    assert "no schedule to tune" in xgpu("tune --chip sm_80", source, status=1).err

@@ -54,7 +54,8 @@ def forms():
 @pytest.mark.parametrize(("text", "source", "target", "numbers"), list(forms()))
 def test_an_op_agrees_with_the_simulator(text, source, target, numbers):
     module = xgpu.parse(
-        f"func.func @f(%x: {source}, %y: {source}) -> {target} {{ %r = {text} return %r : {target} }}"
+        f"func.func @f(%x: {source}, %y: {source}) -> {target} {{"
+        f" %r = {text} return %r : {target} }}"
     )
     op = next(op for op in module.walk() if op.name in SCALAR_OPS)
     for pair in product(numbers, numbers if len(op.operands) == 2 else numbers[:1]):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from kernel_sources import matmul
 
 import xgpu
 from xgpu import simulator
@@ -94,12 +95,14 @@ PROGRAMS = {
             %a = arith.constant 2.0 : f32
             %x = memref.subview %m[0, %column] [%rows, 1] [%c1, 1] : memref<?x4xf32> to {ANY_ROW}
             %flat = memref.collapse_shape %m [[0, 1]] : memref<?x4xf32> into {ROW}
-            %y = memref.subview %flat[%c3] [%rows] [4] : {ROW} to memref<?xf32, strided<[4], offset: ?>>
+            %y = memref.subview %flat[%c3] [%rows] [4]
+                : {ROW} to memref<?xf32, strided<[4], offset: ?>>
             %any = memref.cast %y : memref<?xf32, strided<[4], offset: ?>> to {ANY_ROW}
             AXPY(%a, %x, %any)
             %row = memref.subview %flat[4] [4] [1] : {ROW} to memref<4xf32, strided<[1], offset: 4>>
             %square = memref.expand_shape %row [[0, 1]] output_shape [2, 2]
-                : memref<4xf32, strided<[1], offset: 4>> into memref<2x2xf32, strided<[2, 1], offset: 4>>
+                : memref<4xf32, strided<[1], offset: 4>>
+                into memref<2x2xf32, strided<[2, 1], offset: 4>>
             return %square : memref<2x2xf32, strided<[2, 1], offset: 4>>""",
             ANY_ROW,
         ),
@@ -129,7 +132,8 @@ PROGRAMS = {
             """
             + launch(
                 f"""%pool = gpu.dynamic_shared_memory : memref<?xi8, {SHARED}>
-                %tile = memref.view %pool[%c0][%n] : memref<?xi8, {SHARED}> to memref<?xf32, {SHARED}>
+                %tile = memref.view %pool[%c0][%n]
+                    : memref<?xi8, {SHARED}> to memref<?xf32, {SHARED}>
                 %own = memref.load %x[%t] : {ROW}
                 memref.store %own, %tile[%t] : memref<?xf32, {SHARED}>
                 gpu.barrier
@@ -271,7 +275,7 @@ def test_wmma_needs_32_bytes_of_an_array_on_the_gpu(fake):
     kernel = xgpu.compile(function("(%c: memref<16x16xf32>)", host), "sm_80")
 
     class OnGpu:
-        __cuda_array_interface__ = {"shape": (16, 16), "typestr": "<f4"}  # noqa: RUF012
+        __cuda_array_interface__ = {"shape": (16, 16), "typestr": "<f4"}
 
     OnGpu.__cuda_array_interface__["data"] = fake.allocate(2048, 0) + 16, False
     with pytest.raises(ValueError, match="argument 0 must be aligned to 32 bytes"):
@@ -307,7 +311,8 @@ GET = "%b = memref.get_global @g : memref<4xf32>\n"
         ("", "%n = arith.divui %c1, %c0 : index\n" + launch(grid="%n"), "divides by zero"),
         (
             "",
-            f"%n = arith.constant 2000000000 : index  scf.for %s = %c0 to %n step %c1 {{ {launch()} }}",
+            "%n = arith.constant 2000000000 : index\n"
+            f"scf.for %s = %c0 to %n step %c1 {{ {launch()} }}",
             "passes the limit",
         ),
         ("", "func.call @main(%x, %a) : (memref<4xi32>, f32) -> ()", "more than 100 deep"),
@@ -341,6 +346,16 @@ def test_a_kernels_global_outlives_a_call(device):
     for _ in range(3):
         kernel(y, device=device)
     assert y == 8
+
+
+def test_what_a_kernel_prints_is_shown(capsys):
+    xgpu.compile(function("()", launch('gpu.printf "%d\\n", %i : index', "%c2")), "sm_80")()
+    assert capsys.readouterr().out == "0\n1\n"
+
+
+def test_the_pass_takes_both_kinds_of_function_at_once():
+    report = simulator.check(xgpu.parse(axpy().replace("private", "") + matmul()), "xgpu-compile")
+    assert (report.equal, len(report.checked)) == (True, 2)
 
 
 def test_the_entry_is_main_or_what_nothing_calls():

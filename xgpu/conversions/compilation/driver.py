@@ -19,6 +19,7 @@ from xgpu.conversions.linalg_to_gpu.host import host_parameters
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.hardware.chips import chip_named
+from xgpu.host.checking import has_dynamic_layout
 from xgpu.host.planner import Planner, UnknownArgument
 from xgpu.host.program import Access, Program
 from xgpu.transforms.planning import candidates, configure, is_configured, read_plan
@@ -51,8 +52,9 @@ def compile_kernel(
     else:
         program = _of_contraction(function, pipeline, configuration, after_pass)
     # What would stop every call is an error now.
-    with suppress(UnknownArgument):
-        Planner(program).static_plan()
+    if not any(map(has_dynamic_layout, program.argument_types)):
+        with suppress(UnknownArgument):
+            Planner(program).static_plan()
     return program
 
 

@@ -1,27 +1,41 @@
 """Finds the function to compile, and takes it out of its module with all that it needs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation
 
 from xgpu.analysis.fusion import SUPPORTED
 from xgpu.dialects.linalg import StructuredView
-from xgpu.host.program import host_ops
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, references_of, symbol_path
 
 
+def launching_functions(functions: Iterable[FuncOp]) -> set[Operation]:
+    """Those of them, and of their callees, that launch a kernel or call a function that does."""
+    callers, launching = defaultdict[Operation | None, list[Operation]](list), list[Operation]()
+    for symbol in reachable(functions):
+        for op in symbol.walk():
+            if isinstance(op, CallOp):
+                callers[lookup_path(op, op.callee)].append(symbol)
+            elif _is_launch(op):
+                launching.append(symbol)
+    for function in launching:  # The list grows as it is read.
+        launching += callers.pop(function, ())
+    return set(launching)
+
+
 def launches_kernels(function: FuncOp) -> bool:
-    """Itself, or in a function that it calls."""
-    return any(
-        isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp)
-        or (op.name == "scf.forall" and op.get_attr_or_prop("mapping") is not None)
-        for op in host_ops(function)
-    )
+    return function in launching_functions([function])
+
+
+def _is_launch(op: Operation) -> bool:
+    is_mapped = op.name == "scf.forall" and op.get_attr_or_prop("mapping") is not None
+    return is_mapped or isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp)
 
 
 def has_contraction(function: FuncOp) -> bool:
@@ -55,22 +69,16 @@ def _host_functions(op: Operation) -> Iterator[FuncOp]:
 
 
 def _default_entries(functions: list[FuncOp], module: ModuleOp) -> list[FuncOp]:
-    """Those with launches or a contraction, unless one with launches calls them."""
-    helpers, found = set[Operation](), list[FuncOp]()
-    for function in sorted(functions, key=lambda each: each.sym_name.data != "main"):
-        if function in helpers:
-            continue
-        if launches_kernels(function):
-            if function.sym_name.data == "main":
-                return [function]
-            helpers |= reachable([function]) - {function}
-        elif not has_contraction(function):
-            continue
-        found.append(function)
+    """A `main` with launches, else those with launches or a contraction that are no helpers."""
+    launching = launching_functions(functions)
+    found = [each for each in functions if each in launching or has_contraction(each)]
     if not found:
         message = f"there is no contraction, and no function launches a kernel; {SUPPORTED}"
         raise LocatedError.at([*functions, module][0], message)
-    return [each for each in found if each not in helpers] or found
+    calls = (op for each in launching for op in each.walk() if isinstance(op, CallOp))
+    helpers = reachable(filter(None, (lookup_path(op, op.callee) for op in calls)))
+    mains = [each for each in found if each in launching and each.sym_name.data == "main"]
+    return mains or [each for each in found if each not in helpers] or found
 
 
 def reachable(roots: Iterable[Operation]) -> set[Operation]:

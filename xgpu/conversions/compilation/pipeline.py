@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.analysis.fusion.model import Computed, Term
-from xgpu.conversions.compilation.entry import has_contraction, launches_kernels, reachable
+from xgpu.conversions.compilation.entry import has_contraction, launching_functions, reachable
 from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
@@ -58,7 +58,7 @@ class CompilePipeline(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [each for each in op.ops if isinstance(each, FuncOp)]
-        theirs = reachable(filter(launches_kernels, functions))
+        theirs = reachable(launching_functions(functions))
         if not theirs:
             _apply(ctx, self.contraction_steps, op)
             return
