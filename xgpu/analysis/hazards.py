@@ -69,6 +69,6 @@ def _may_race(first: Access, box: Box, second: Access, second_box: Box) -> bool:
         return False
     if first.place is None or second.place is None:
         return True
-    if not second.is_fetched and first.place.has_same_owners(second.place):
+    if not second.is_fetched and first.place.has_same_owners(box, second.place, second_box):
         return False
     return not first.place.is_apart(box, second.place, second_box)

@@ -46,6 +46,8 @@ class Place(NamedTuple):
     base: SSAValue
     terms: tuple[Terms, ...]
     owners: Owners | None
+    wraps_at: int | None
+    """The stride of the rows, for a matrix that may run past the end of one into the next."""
 
     def forgetting(self, changes: Callable[[SSAValue], bool]) -> "Place | None":
         """As seen once some values have been computed anew."""
@@ -54,7 +56,7 @@ class Place(NamedTuple):
         return self._replace(terms=tuple(each.forgetting(changes) for each in self.terms))
 
     def is_apart(self, box: Box, other: "Place", other_box: Box) -> bool:
-        if self.base is not other.base:
+        if not self._compares_with(box, other, other_box):
             return False
         for a, b, (start, stop), (other_start, other_stop) in zip(
             self.terms, other.terms, box, other_box, strict=True
@@ -65,12 +67,23 @@ class Place(NamedTuple):
                 return True
         return False
 
-    def has_same_owners(self, other: "Place") -> bool:
+    def has_same_owners(self, box: Box, other: "Place", other_box: Box) -> bool:
         """Whether an element that both touch is touched by one lane."""
-        if self.owners is None or self.base is not other.base or self.owners != other.owners:
+        if self.owners is None or self.owners != other.owners:
             return False
         gaps = (a.gap_to(b) for a, b in zip(self.terms, other.terms, strict=True))
-        return all(_rest(*each) == 0 for each in zip(gaps, self.owners.periods, strict=True))
+        return self._compares_with(box, other, other_box) and not any(
+            map(_rest, gaps, self.owners.periods)
+        )
+
+    def _compares_with(self, box: Box, other: "Place", other_box: Box) -> bool:
+        """Whether equal addresses mean equal indices in the two."""
+        if self.base is not other.base:
+            return False
+        if (row := self.wraps_at or other.wraps_at) is None:
+            return True
+        width = max(box[-1][1], other_box[-1][1]) - min(box[-1][0], other_box[-1][0])
+        return width <= row and self.terms[-1].gap_to(other.terms[-1]) == 0
 
 
 class _Frame(NamedTuple):
@@ -110,19 +123,21 @@ class Places:
             form = self._forms.of(index)
             starts[dim] = form if base is buffer else starts[dim] + form
             sizes[dim] = extents.get(own, 1)
-        axes = lead = None
+        axes = lead = wraps_at = None
         if isinstance(op, MatrixAccess):
             shape, lead = _matrix_type(op).get_shape(), op.lead_dimension.value.data
             axes = _matrix_axes(base, starts, lead, shape, op.transpose is not None)
             for dim, size in zip(axes or (), shape, strict=False):
                 sizes[dim] = size
+            if axes and not _ends_within(starts[-1], sizes[-1], _shape(base)[-1]):
+                wraps_at = lead
         elif tiling:
             axes = dims[tiling.axes[0]], dims[tiling.axes[1]]
         if self._folds(base) or (lead is not None and axes is None):
             # Other indices may then mean the same element.
             box = ((-inf, inf),) * len(starts)
             kind = tiling and (tiling, lead, tuple(dims), tuple(sizes))
-            periods = (0,) * len(starts)
+            periods, wraps_at = (0,) * len(starts), None
         else:
             box = tuple((x.constant, x.constant + n) for x, n in zip(starts, sizes, strict=True))
             kind = tiling and (tiling.kind, axes)
@@ -130,7 +145,7 @@ class Places:
             periods = tuple(along.get(dim, 1) for dim in range(len(starts)))
         phases = tuple(_rest(x.constant, n) for x, n in zip(starts, periods, strict=True))
         owners = Owners(kind, periods, phases) if tiling else None
-        return Place(base, tuple(start.terms for start in starts), owners), box
+        return Place(base, tuple(start.terms for start in starts), owners, wraps_at), box
 
     def _frame(self, buffer: SSAValue) -> _Frame:
         views: list[OpResult] = []
@@ -138,7 +153,7 @@ class Places:
             views.append(buffer)
             buffer = buffer.op.operands[0]
         if (frame := self._frames.get(buffer)) is None:
-            rank = cast(MemRefType, buffer.type).get_num_dims()
+            rank = len(_shape(buffer))
             frame = self._frames[buffer] = _Frame(buffer, [constant(0)] * rank, range(rank))
         for view in reversed(views):
             if isinstance(view.op, memref.SubviewOp):
@@ -149,7 +164,7 @@ class Places:
     def _subview(self, outer: _Frame, op: memref.SubviewOp) -> _Frame:
         offsets = get_dynamic_index_list(op.static_offsets.get_values(), op.offsets, DYNAMIC_INDEX)
         origin, dims = list(outer.origin), list[int]()
-        shape = cast(MemRefType, op.result.type).get_shape()
+        shape = _shape(op.result)
         for dim, offset, size in zip(
             outer.dims, offsets, op.static_sizes.get_values(), strict=True
         ):
@@ -207,19 +222,26 @@ def _may_fold(type: MemRefType) -> bool:
 def _matrix_axes(
     base: SSAValue, starts: Sequence[Linear], lead: int, shape: Sequence[int], is_transposed: bool
 ) -> tuple[int, int] | None:
-    """Those of a matrix whose lines are `lead` apart, if it surely stays within the rows."""
+    """Those of a matrix whose lines are `lead` apart, if these are rows of the buffer."""
     type = cast(MemRefType, base.type)
     strides, _ = strides_and_offset(type) or ((), 0)
     is_plain = not isinstance(type.element_type, VectorType)
     if not is_plain or strides[-1:] != (1,) or lead not in strides[:-1]:
         return None
     across, along = len(strides) - 2 - strides[-2::-1].index(lead), len(strides) - 1
-    (lines, length), sizes = shape[::-1] if is_transposed else shape, type.get_shape()
-    if not _ends_within(starts[along], length, sizes[along]):
+    extents = dict(zip((across, along), shape[::-1] if is_transposed else shape, strict=True))
+    # In a buffer of two dimensions, a line that is too long merely reaches the next row.
+    if along > 1 and not all(
+        _ends_within(starts[x], n, _shape(base)[x]) for x, n in extents.items()
+    ):
         return None
-    if across and not _ends_within(starts[across], lines, sizes[across]):
+    if extents[along] > lead:
         return None
     return (along, across) if is_transposed else (across, along)
+
+
+def _shape(buffer: SSAValue) -> tuple[int, ...]:
+    return cast(MemRefType, buffer.type).get_shape()
 
 
 def _ends_within(start: Linear, extent: int, size: int) -> bool:

@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from simulation import WORKGROUP, contract, parse
+from simulation import WORKGROUP, contract, function, parse
 
 import xgpu
 from xgpu.hardware.chips import Vendor
@@ -299,6 +299,22 @@ def test_matrix_ops_get_the_barriers_that_they_lack(vendor):
         order_matrix_accesses(module, vendor, 32)
         assert len(barriers(module)) == 2
     results(module, WORKGROUP, 32)
+
+
+@pytest.mark.parametrize(
+    ("row", "shift", "count"), [(0, 16, 0), (0, 8, 1), (1, -16, 0), (1, -32, 1)]
+)
+def test_a_matrix_may_reach_into_the_next_row(row, shift, count):
+    matrix, buffer = '!gpu.mma_matrix<16x16xf32, "COp">', "memref<32x32xf32>"
+    store = "gpu.subgroup_mma_store_matrix %x, %m[AT] {leadDimension = 32 : index}"
+    store += f" : {matrix}, {buffer}"
+    module = function(
+        f"%m: {buffer}, %x: {matrix}, %j: index",
+        f"""%shift = arith.constant {shift} : index  %k = arith.addi %j, %shift : index
+        {store.replace("AT", "%c0, %j")}  {store.replace("AT", f"%c{row * 16}, %k")}""",
+    )
+    order_matrix_accesses(module, None, 32)
+    assert len(barriers(module)) == count
 
 
 def test_a_barrier_goes_where_all_lanes_arrive():
