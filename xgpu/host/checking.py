@@ -73,9 +73,21 @@ def _op_obstacle(op: Operation) -> str | None:
         return None if has_body else f"{op.callee} has no body"
     if isinstance(op, memref.LoadOp) and not isinstance(op.memref.owner, memref.GetGlobalOp):
         return "the buffer is on the device, and launches are planned before any runs"
+    if isinstance(op, memref.ExtractAlignedPointerAsIndexOp):
+        is_compared = all(_is_equality(use.operation) for use in op.aligned_pointer.uses)
+        return None if is_compared else "a plan serves any address, so it can only be compared"
     if op.name in _ALLOCATIONS and has_dynamic_layout(op.result_types[0]):
         return "the layout must have a static offset and static strides"
     return _constant_obstacle(op)
+
+
+def _is_equality(op: Operation) -> bool:
+    """Whether it asks if two buffers are the same, as MLIR's deallocation does."""
+    return (
+        isinstance(op, arith.CmpiOp)
+        and arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data] in ("eq", "ne")
+        and all(isinstance(x.owner, memref.ExtractAlignedPointerAsIndexOp) for x in op.operands)
+    )
 
 
 def _constant_obstacle(op: Operation) -> str | None:

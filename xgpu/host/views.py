@@ -224,6 +224,7 @@ VIEW_OPS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("bufferization.to_buffer", "bufferization.to_tensor"), _cast),
     **dict.fromkeys(("memref.dim", "tensor.dim"), _dim),
     "memref.rank": lambda _, source: len(source.layout.sizes),
+    "memref.extract_aligned_pointer_as_index": lambda _, source: source.base,
     "memref.subview": _subview,
     "memref.reinterpret_cast": _reinterpret_cast,
     "memref.view": _view,

@@ -348,6 +348,23 @@ def test_a_kernels_global_outlives_a_call(device):
     assert y == 8
 
 
+def test_a_buffer_is_freed_unless_it_is_the_one_returned():
+    type = "memref<4xf32>"
+    body = f"""{ALLOCATE} {USE}
+      %chosen = arith.select %is_fresh, %b, %x : {type}
+      %p = memref.extract_aligned_pointer_as_index %b : {type} -> index
+      %q = memref.extract_aligned_pointer_as_index %chosen : {type} -> index
+      %is_other = arith.cmpi ne, %p, %q : index
+      scf.if %is_other {{ {FREE} }}
+      return %chosen : {type}"""
+    source = function(f"(%x: {type}, %a: f32, %is_fresh: i1) -> {type}", body)
+    kernel, x = xgpu.compile(source, "sm_80"), numbers(4)
+    assert kernel(x, 7, True)[0] == 7
+    assert kernel(x, 7, False) is x
+    with pytest.raises(xgpu.LocatedError, match="it can only be compared"):
+        xgpu.compile(source.replace("ne, %p, %q", "ne, %p, %c1"), "sm_80")
+
+
 def test_what_a_kernel_prints_is_shown(capsys):
     xgpu.compile(function("()", launch('gpu.printf "%d\\n", %i : index', "%c2")), "sm_80")()
     assert capsys.readouterr().out == "0\n1\n"
