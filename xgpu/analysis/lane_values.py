@@ -148,9 +148,9 @@ def in_doubt(doubt: str | None) -> LaneValue:
 def sampled(samples: Sequence[int], threads: Threads, modulus: int = 0) -> LaneValue:
     """The samples are packed, since every op on a thread id keeps up to a thousand."""
     low, high = min(samples), max(samples)
-    if max(-low, high) >= 2**31:
+    if (largest := max(-low, high)) >= 2**31:
         return only_uniformity(LaneValue(samples, modulus, threads))
-    value = LaneValue(array("i", samples), modulus, threads)
+    value = LaneValue(array("h" if largest < 2**15 else "i", samples), modulus, threads)
     return value if modulus else value.within(low, high)
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 from xdsl.dialects import affine, gpu, scf
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import ArrayAttr, MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
@@ -43,7 +43,10 @@ from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import op_name
 
-_LANE_MAPPINGS = ("#gpu.thread<", "#gpu.lane<", "= thread_")
+_MAPPINGS_OF_WHOLE_SUBGROUPS = (
+    *("#gpu.block<", "#gpu.warp<", "#gpu.warpgroup<", "#gpu.mask<", "workgroup_mapping<"),
+    *("processor = block_", "processor = sequential"),
+)
 _MAKE_BUFFERS = (*ALLOCATIONS, "memref.get_global")
 _MAX_WIDENINGS = 3
 """A value whose bounds grow more often than this, as a counter's do, loses them."""
@@ -65,9 +68,9 @@ class Uniformity:
         """Integers that nothing has reached yet. A guess at one would spoil what uses it."""
         self._widenings = Counter[SSAValue | Junction]()
         self._changed: dict[SSAValue, None] = {}
-        self._divergent: dict[Block, _Divergence] = {}
+        self._divergent: dict[Block | None, _Divergence] = {}
         self._parted = set[Operation | Region]()
-        self._handed_out = set[Operation]()
+        self._differing = set[Operation]()
         self._exposed = set[Operation]()
         """The ops that touch memory to which the lanes wrote different things."""
         self._pending: dict[Operation, None] = {}
@@ -118,7 +121,7 @@ class Uniformity:
                     self._record(value, known)
             elif not is_thread_independent(op):
                 self._start_from_unknown(op)
-            elif op.regions and _is_mapped_to_lanes(op):
+            elif op.regions and _may_be_mapped_to_lanes(op):
                 self._lanes_differ = True
                 self._part_at(op, VARYING)
             elif op.name in _MAKE_BUFFERS:
@@ -188,7 +191,7 @@ class Uniformity:
             for use in value.uses:
                 if junction := self.flow.junction_fed_by(use):
                     self._send(junction, self._values[value])
-                else:
+                elif self._values[value].varies or _reads_numbers(use.operation):
                     self._pending[use.operation] = None
 
     def _visit(self, op: Operation) -> None:
@@ -206,6 +209,8 @@ class Uniformity:
             self._visit_plain(op)
 
     def _visit_plain(self, op: Operation) -> None:
+        if op in self._differing:
+            return
         if op in self._exposed:
             self._differs(op, in_doubt("memory that lanes write with no barrier between"))
         elif (known := self._combined(self._deciding_operands(op))).varies:
@@ -243,12 +248,14 @@ class Uniformity:
 
     def _differs(self, op: Operation, known: LaneValue) -> None:
         """The op does different things in the lanes. An end of a region passes that outwards."""
+        if op in self._differing:
+            return
+        self._differing.add(op)
         self._spread(op.results, known)
         self._expose_writes(op)
         owner = op.parent_op()
         is_handed_out = owner and (_ends_block(op) or _ends_block(owner, if_unregistered=False))
-        if owner and is_handed_out and owner.name not in CODE and op not in self._handed_out:
-            self._handed_out.add(op)
+        if owner and is_handed_out and owner.name not in CODE:
             self._differs(owner, known)
 
     def _expose_writes(self, op: Operation) -> None:
@@ -353,9 +360,11 @@ def _ends_block(op: Operation, if_unregistered: bool = True) -> bool:
     return op.next_op is None and op.has_trait(IsTerminator, value_if_unregistered=if_unregistered)
 
 
-def _is_mapped_to_lanes(op: Operation) -> bool:
+def _may_be_mapped_to_lanes(op: Operation) -> bool:
     mapping = op.get_attr_or_prop("mapping") if op.dialect_name() == "scf" else None
-    return mapping is not None and any(name in str(mapping) for name in _LANE_MAPPINGS)
+    return isinstance(mapping, ArrayAttr) and not all(
+        any(name in str(each) for name in _MAPPINGS_OF_WHOLE_SUBGROUPS) for each in mapping.data
+    )
 
 
 def _leaving_out(cause: Operation, known: LaneValue) -> _Divergence:
@@ -365,6 +374,12 @@ def _leaving_out(cause: Operation, known: LaneValue) -> _Divergence:
 
 def _with_doubt(text: str, known: LaneValue) -> str:
     return f"{text}, for all that is known of {known.doubt}" if known.doubt else text
+
+
+def _reads_numbers(op: Operation) -> bool:
+    """Whether more than the uniformity of its operands matters."""
+    steers = op.regions or op.successors or isinstance(op, scf.ConditionOp | ShuffleOp)
+    return bool(steers) or is_arithmetic(op)
 
 
 def _controls(op: Operation) -> Sequence[SSAValue]:

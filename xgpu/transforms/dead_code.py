@@ -1,6 +1,7 @@
 """Erases what a rewrite left unused. Unlike xDSL's `dce`, it sees reads and carried vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import cast
 
 from xdsl.dialects import affine, scf, vector
 from xdsl.dialects.builtin import VectorType
@@ -38,33 +39,32 @@ def _reach(
     root: Operation, effects: list[Operation], carried: CarriedValues
 ) -> tuple[set[Operation], set[Slot]]:
     """The ops and slots on which the effects depend."""
-    needed, live, kept = set[Operation](), set[Slot](), [root, *effects]
-
-    def sources(values: Iterable[SSAValue]) -> Iterator[Operation]:
-        pending = list(values)
-        for value in pending:  # The list grows as it is read.
-            if (slot := carried.slot_of(value)) is None:
+    needed, live = set[Operation](), set[Slot]()
+    ops, values = [root, *effects], list[SSAValue]()
+    while ops or values:
+        if values:
+            if (slot := carried.slot_of(value := values.pop())) is None:
                 if isinstance(value, OpResult):
-                    yield value.op
+                    ops.append(value.op)
             elif slot not in live:
                 live.add(slot)
-                pending += slot.sent
-                yield slot.channel.op
-
-    while kept:
-        if (op := kept.pop()) in needed:
-            continue
-        needed.add(op)
-        if op is not root and (parent := op.parent_op()):
-            kept.append(parent)
-        if op.regions:
-            kept += (block.last_op for r in op.regions for block in r.blocks if block.last_op)
-        kept += sources(
-            operand
-            for index, operand in enumerate(op.operands)
-            if not (_is_vector(operand) and carried.slot_fed_by(Use(op, index)))
-        )
+                values += slot.sent
+                ops.append(slot.channel.op)
+        elif (op := ops.pop()) not in needed:
+            needed.add(op)
+            if op is not root and (parent := op.parent_op()) not in needed:
+                ops.append(cast(Operation, parent))
+            for region in op.regions:
+                ops += filter(None, (block.last_op for block in region.blocks))
+            values += _used_in_place(op, carried) if carried.is_sender(op) else op.operands
     return needed, live
+
+
+def _used_in_place(sender: Operation, carried: CarriedValues) -> Iterator[SSAValue]:
+    """Its operands, but for the vectors that it only passes on."""
+    for index, operand in enumerate(sender.operands):
+        if not (_is_vector(operand) and carried.slot_fed_by(Use(sender, index))):
+            yield operand
 
 
 def _is_vector(value: SSAValue) -> bool:
@@ -75,8 +75,6 @@ def _is_removable(op: Operation) -> bool:
     """Whether it may go if no op that stays uses it, is inside it, or is ended by it."""
     if op.regions:
         return isinstance(op, _NEEDED_ONLY_FOR_CONTENTS) and all(map(_is_vector, op.results))
-    if op.next_op is None and isinstance(op.parent_op(), _NEEDED_ONLY_FOR_CONTENTS):
-        return True
     if not op.results:
-        return False
+        return op.next_op is None and isinstance(op.parent_op(), _NEEDED_ONLY_FOR_CONTENTS)
     return isinstance(op, _WITHOUT_WRITES) or is_elementwise(op) or would_be_trivially_dead(op)

@@ -1,6 +1,7 @@
 """Records which code is right for one subgroup size only, so that it is never run with another."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import Operation
@@ -19,16 +20,21 @@ def default_subgroup_size(launches: Launches) -> int:
 
 
 def code_for_one_size(uniformity: Uniformity, ops: Iterable[Operation]) -> set[Operation]:
-    """The functions and launches of those ops that are less uniform with the other size."""
+    """The functions and launches of those ops that are not proven as uniform with the other size.
+
+    No proof is sought for code whose module names its target.
+    """
     if not uniformity.depends_on_size:
         return set()
-    other = Uniformity(uniformity.flow, _NARROW if uniformity.subgroup_size == _WIDE else _WIDE)
-    sized = (
-        op
-        for op in set(ops)
-        if other.obstacle(op, (each for each in op.operands if not uniformity.varies(each)))
-    )
-    return set(filter(None, map(code_of, sized)))
+    lanes = _NARROW if uniformity.subgroup_size == _WIDE else _WIDE
+    other = cache(lambda: Uniformity(uniformity.flow, lanes))
+    sized = set[Operation]()
+    for op in set(ops):
+        if (code := code_of(op)) and code not in sized:
+            alike = (each for each in op.operands if not uniformity.varies(each))
+            if target_subgroup_size(code) or other().obstacle(op, alike):
+                sized.add(code)
+    return sized
 
 
 def mark_subgroup_size(code: Iterable[Operation], lanes: int) -> None:
