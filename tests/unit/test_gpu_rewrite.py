@@ -132,6 +132,24 @@ def test_one_function_is_not_expanded_for_two_sizes():
         after("gpu-rewrite,convert-gpu-to-rocdl{chipset=gfx942}", text)
 
 
+CALLED_SUM = """gpu.module @m {
+  func.func private @sum(%x: i32) { %y = gpu.all_reduce add %x {} : (i32) -> i32 return }
+  func.func private @middle(%x: i32) { func.call @sum(%x) : (i32) -> () return }
+  gpu.func @k(%x: i32, %n: index) kernel {
+    %id = gpu.ID x
+    %if = arith.cmpi ult, %id, %n : index
+    scf.if %if { func.call @middle(%x) : (i32) -> () }
+    gpu.return
+  }
+}"""
+
+
+def test_all_threads_must_reach_each_call_of_a_reduction():
+    after("convert-gpu-to-nvvm", CALLED_SUM.replace("ID", "block_id"))
+    with pytest.raises(xgpu.LocatedError, match="some threads may not reach it"):
+        after("convert-gpu-to-nvvm", CALLED_SUM.replace("ID", "thread_id"))
+
+
 @pytest.mark.parametrize("lowering", ["", ",gpu-lower-to-rocdl-pipeline{chip=gfx942}"])
 def test_the_simulator_takes_the_size_that_was_expanded_for(lowering):
     module = after("gpu-rewrite{subgroup-size=64}" + lowering, SUM)

@@ -10,6 +10,7 @@ import xgpu
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.simulator import run
+from xgpu.tools.pipeline import parse_pipeline
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
 from xgpu.xdsl_extras.parser.frontend import parse_module
 
@@ -49,14 +50,27 @@ HELPERS = {
     "@choose": f"""(%it: index) -> index {{ {CONSTANTS} %if = arith.cmpi eq, %it, %c0 : index
         cf.cond_br %if, ^a, ^b ^a: return %c0 : index ^b: return %c16 : index }}""",
 }
+HELPERS |= {
+    "@declared": "() -> index",
+    "@pointed_at": HELPERS["@at_row"],
+    "@write": "(%cell: memref<?xindex>, %it: index) { %c0 = arith.constant 0 : index"
+    " memref.store %it, %cell[%c0] : memref<?xindex> return }",
+}
+WRITE = "memref.store %id, %table[%c0] : memref<?xindex> "
+READ = "%row = memref.load %table[%c0] : memref<?xindex>" + square("%row")
+BY_ONE_THREAD = """%if = arith.cmpi eq, %id, %c0 : index
+    scf.if %if { memref.store %c16, %table[%c0] : memref<?xindex> }"""
+GLOBAL_ID = """%b = gpu.block_id x %size = gpu.block_dim x
+    %first = arith.muli %b, %size : index %all = arith.addi %first, %id : index """
+SIGNED_ROW = "%row = arith.divsi %all, %c32 : index" + square("%row")
 
 
 def call(helper, index):
     return f"func.call {helper}(%x, {index}) : ({BUFFER}, index) -> ()"
 
 
-def shuffled(mode):
-    return f"""%one = arith.constant 1 : i32 %all = arith.constant 32 : i32
+def shuffled(mode, width=32):
+    return f"""%one = arith.constant 1 : i32 %all = arith.constant {width} : i32
         %row, %ok = gpu.shuffle {mode} %id, %one, %all : index {square("%row")}"""
 
 
@@ -184,6 +198,57 @@ DIVERGENT = {
     "private tile out of a branch": f"""%own = memref.alloca() : {BUFFER}
         %y = scf.if %flag -> {BUFFER} {{ scf.yield %own : {BUFFER} }}
         else {{ scf.yield %x : {BUFFER} }} {square(buffer="%y")}""",
+    "a declared function": "%row = func.call @declared() : () -> index" + square("%row"),
+    "an indirect call": """%f = func.constant @lane : () -> index
+        %row = func.call_indirect %f() : () -> index"""
+    + square("%row"),
+    "a function whose address is taken": f"""{call("@pointed_at", "%c0")}
+        %f = func.constant @pointed_at : ({BUFFER}, index) -> ()""",
+    "a function that an unknown op names": call("@pointed_at", "%c0")
+    + '"other.call"() {to = [@pointed_at]} : () -> ()',
+    "an unknown op with no operands": '%row = "other.op"() : () -> index' + square("%row"),
+    "an op of another dialect": '%row = "test.pureop"() : () -> index' + square("%row"),
+    "an unknown buffer": f'%y = "other.op"() : () -> {BUFFER}' + square(buffer="%y"),
+    "a cast of nothing": "%row = builtin.unrealized_conversion_cast to index" + square("%row"),
+    "region of an unknown op with no operands": f'"other.once"() ({{ {square()}'
+    ' "other.end"() : () -> () }) : () -> ()',
+    "an unknown branch": f'"other.br"()[^a, ^b] : () -> () ^a: {square()} cf.br ^b ^b:',
+    "private memory that an unknown op fills": """%cell = memref.alloca() : memref<index>
+        "other.fill"(%cell) : (memref<index>) -> () %row = memref.load %cell[] : memref<index>"""
+    + square("%row"),
+    "loop over rows of threads": f"scf.forall (%i) in (2) {{ {square()} }}"
+    " {mapping = [#gpu.thread<y>]}",
+    "loop with an unknown mapping": f"scf.forall (%i) in (2) {{ {square()} }}"
+    " {mapping = [#other.lanes<0>]}",
+    "a reduction in a parallel loop": """%row = scf.parallel (%i) = (%c0) to (%c2) step (%c1)
+        init (%c0) -> index { scf.reduce(%id : index) { ^bb0(%p: index, %q: index):
+        %s = arith.addi %p, %q : index scf.reduce.return %s : index } }"""
+    + square("%row"),
+    "a lane's value in a shuffle of half the lanes": shuffled("idx", 16),
+    "an offset that may be below zero": """%first = arith.muli %n, %c32 : index
+        %all = arith.addi %first, %id : index"""
+    + SIGNED_ROW,
+    "a sum that may overflow 32 bits": GLOBAL_ID + SIGNED_ROW,
+    "a sum that wraps within a subgroup": """%far = arith.constant 4294967280 : index
+        %all = arith.addi %id, %far : index %above = arith.constant 4294967000 : index
+        %if = arith.cmpi ugt, %all, %above : index"""
+    + f" scf.if %if {{ {square()} }}",
+    "a multiple that wrapping spoils": """%c48 = arith.constant 48 : index
+        %first = arith.muli %n, %c48 : index %lane = gpu.lane_id
+        %it = arith.addi %first, %lane : index %row = arith.divui %it, %c48 : index"""
+    + square("%row"),
+    "what each lane wrote": WRITE + READ,
+    "what one thread wrote": BY_ONE_THREAD + READ,
+    "what a callee wrote": "func.call @write(%table, %id) : (memref<?xindex>, index) -> ()" + READ,
+    "what was written through a view": """%view = memref.cast %table
+        : memref<?xindex> to memref<4xindex> memref.store %id, %view[%c0] : memref<4xindex>"""
+    + READ,
+    "what was written on the last trip": f"""scf.for %i = %c0 to %n step %c1 {{
+        {READ} gpu.barrier {WRITE} }}""",
+    "a copy of what each lane wrote": """%own = memref.alloca() : memref<4xindex>
+        memref.store %id, %own[%c0] : memref<4xindex>
+        memref.copy %own, %table : memref<4xindex> to memref<?xindex>"""
+    + READ,
 }
 
 UNIFORM = {
@@ -227,6 +292,27 @@ UNIFORM = {
     "quotient of a result": "%it = func.call @lane() : () -> index" + SUBGROUP_ROW,
     "beside a block argument that differs": f"""cf.br ^next(%id, %n : index, index)
         ^next(%mine: index, %row: index): {square("%row")}""",
+    "a signed quotient in a bounded grid": GLOBAL_ID.replace("_id x", "_id x upper_bound 4096")
+    + SIGNED_ROW,
+    "an unsigned quotient of a sum below zero": "%it = arith.subi %id, %c32 : index" + SUBGROUP_ROW,
+    "a bound of whole subgroups in the grid": GLOBAL_ID
+    + f"%if = arith.cmpi ult, %all, %c32 : index scf.if %if {{ {square()} }}",
+    "an unknown offset of the first lane": """%it = arith.addi %n, %id : index %lane = gpu.lane_id
+        %row = arith.subi %it, %lane : index"""
+    + square("%row"),
+    "loop over subgroups": f"scf.forall (%i) in (2) {{ {square('%i')} }}"
+    " {mapping = [#gpu.warp<x>]}",
+    "beside an unknown op": '%other = "other.op"() : () -> index' + square("%n"),
+    "what the host got from an unknown op": '%row = "other.op"() : () -> index '
+    + launch(32, 1, square("%row")),
+    "a launch under an unknown op": f'"other.async"() ({{ {launch(32, 1, square())}'
+    ' "other.end"() : () -> () }) : () -> ()',
+    "what one thread wrote before a barrier": f"{BY_ONE_THREAD} gpu.barrier {READ}",
+    "what is written between barriers": f"""scf.for %i = %c0 to %n step %c1 {{
+        gpu.barrier {BY_ONE_THREAD} gpu.barrier {READ} }}""",
+    "what all lanes wrote alike": "%unused = arith.addi %id, %n : index "
+    + WRITE.replace("%id", "%n")
+    + READ,
 }
 
 
@@ -238,6 +324,40 @@ def test_divergent_code_stays(body):
 @pytest.mark.parametrize("body", UNIFORM.values(), ids=UNIFORM)
 def test_uniform_code_converts(body):
     assert refusals(body) == ""
+
+
+@pytest.mark.parametrize("axis", "xyz")
+def test_an_unstated_block_may_have_any_shape(axis):
+    body = f"%it = gpu.thread_id {axis}" + SUBGROUP_ROW
+    assert refusals(body, block=None).endswith("state known_block_size")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%it = gpu.lane_id" + SUBGROUP_ROW,
+        "%row = gpu.subgroup_id : index" + square("%row"),
+        "%it = gpu.thread_id x upper_bound 32" + SUBGROUP_ROW,
+        "%y = gpu.thread_id y upper_bound 1 %z = gpu.block_dim z upper_bound 1"
+        + UNIFORM["a subgroup of the whole grid"],
+    ],
+    ids=count(),
+)
+def test_what_holds_in_every_block_needs_no_size(body):
+    assert refusals(body, block=None) == ""
+
+
+def test_a_stated_grid_bounds_the_block_id():
+    assert "state its bounds" in refusals(GLOBAL_ID + SIGNED_ROW)
+    assert refusals(GLOBAL_ID + SIGNED_ROW, grid="4096, 1, 1") == ""
+
+
+def test_a_recursion_may_start_with_any_argument():
+    text = f"""func.func @f(%x: {BUFFER}, %n: index)
+      attributes {{gpu.known_block_size = array<i32: 64, 1, 1>}} {{ {CONSTANTS}
+      %id = gpu.thread_id x %it = arith.addi %id, %n : index {SUBGROUP_ROW}
+      {call("@f", "%c32")} return }}"""
+    assert "lanes of a subgroup" in converted_module(text)[1]
 
 
 def kernel(name, block, body, attributions=""):
@@ -294,10 +414,10 @@ def launched(x, y):
       }} }}"""
 
 
-def configured(x):
+def configured(x, body=BY_ROW):
     info = f"#iree_codegen.translation_info<LLVMGPUMatmulTensorCore workgroup_size = [{x}, 2, 1]>"
     return (
-        f"func.func @f(%x: {BUFFER}) attributes {{translation_info = {info}}} {{ {BY_ROW} return }}"
+        f"func.func @f(%x: {BUFFER}) attributes {{translation_info = {info}}} {{ {body} return }}"
     )
 
 
@@ -320,10 +440,36 @@ def test_the_block_size_is_found_where_it_is_stated(text):
     assert "lanes of a subgroup" in converted_module(text(32), chip="gfx942")[1]
 
 
+def contractions_after(pipeline, text):
+    module = xgpu.parse(text)
+    with collect_diagnostics():
+        parse_pipeline(f"builtin.module({pipeline})").apply(xgpu.context(), module)
+    return sum(op.name == "vector.contract" for op in module.walk())
+
+
+def test_a_nested_pass_sees_the_launches():
+    pipeline = "gpu.module(convert-vector-to-gpu)"
+    assert contractions_after(pipeline, launched(16, "%c2")) == 1
+    assert contractions_after(pipeline, launched(32, "%c2")) == 0
+
+
+@pytest.mark.parametrize(("row", "left"), [("%id", 1), ("%c16", 0)])
+def test_a_nested_pass_sees_callers_and_callees(row, left):
+    in_helper = f"""gpu.module @m {{ func.func @at_row{HELPERS["@at_row"]}
+      {kernel("k", "32, 1", call("@at_row", row))} }}"""
+    assert contractions_after("gpu.module(func.func(convert-vector-to-gpu))", in_helper) == left
+    body = f"%row = func.call @divide({row}, %c1) : (index, index) -> index" + square("%row")
+    in_kernel = f"""gpu.module @m {{ func.func @divide{HELPERS["@divide"]}
+      {kernel("k", "32, 1", body)} }}"""
+    assert contractions_after("gpu.module(gpu.func(convert-vector-to-gpu))", in_kernel) == left
+
+
 def test_a_dispatch_is_simulated_with_its_workgroup_size():
     ones = np.ones((64, 64), np.float16)
-    (after,) = run(xgpu.parse(configured(16)), [ones]).arguments
-    assert (after[:32, :16] == 17).all()
+    body = f"""%i = gpu.thread_id y %j = gpu.thread_id x %zero = arith.constant 0.0 : f16
+        memref.store %zero, %x[%i, %j] : {BUFFER}"""
+    (after,) = run(xgpu.parse(configured(16, body)), [ones]).arguments
+    assert (after == 0).sum() == (after[:2, :16] == 0).sum() == 32
 
 
 def test_a_wider_subgroup_sees_more_divergence():

@@ -18,68 +18,98 @@ SOURCES = (
     *("block_id x", "block_dim x", "subgroup_size : index"),
 )
 CASTS = ("index_cast", "index_castui")
-PREDICATES = ("eq", "ne", "slt", "sge", "ult", "uge")
+PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+DIVISIONS = "divui divsi remui remsi floordivsi"
+WIDTHS = {"index": 64, "i32": 32, "i16": 16}
 
 
-def random_step(rng, name, values):
-    """Each result is a small distance from 0, so nothing overflows or divides by zero."""
+def edges(type):
+    """Numbers from which a thread id reaches past an end of the type, signed or unsigned."""
+    half = 2 ** (WIDTHS[type] - 1)
+    return [half - 64, half - 16, half // 2, -half, -96, -32, -16, -1]
+
+
+def random_step(rng, name, values, type):
     a, b, c = (rng.choice(values[-8:] if rng.random() < 0.5 else values) for _ in range(3))
     number = rng.choice(NUMBERS)
-    k = f"%k{number}"
+    k, edge = f"%k{number}", f"%e{rng.randrange(len(edges(type)))}"
 
     def binary(ops, other):
-        return f"{name} = arith.{rng.choice(ops.split())} {a}, {other} : index"
+        return f"{name} = arith.{rng.choice(ops.split())} {a}, {other} : {type}"
 
-    compare = f"{name}_if = arith.cmpi {rng.choice(PREDICATES)}, {c}, {k} : index"
+    compare = f"{name}_if = arith.cmpi {rng.choice(PREDICATES)}, {c}, {rng.choice([k, b])} : {type}"
     expr = rng.choice(["a floordiv {}", "(a + b) mod {}", "a ceildiv {}", "a - a mod {}"])
-    return rng.choice(
-        [
-            binary("addi subi xori ori andi minsi maxsi", b),
-            binary("addi subi andi ori remui floordivsi minui", k),
-            binary("floordivsi", "%k32"),
-            f"""{name}_byte = arith.index_cast {a} : index to i8
-                {name} = arith.{rng.choice(CASTS)} {name}_byte : i8 to index""",
-            binary("muli shli shrsi", f"%k{rng.choice(NUMBERS[:4])}"),
-            f"{compare} {name} = arith.select {name}_if, {a}, {b} : index",
-            f"{name} = affine.apply affine_map<(a, b) -> ({expr.format(number)})>({a}, {b})",
-            f"""{name} = scf.for %i = %k1 to %k3 step %k1 iter_args(%x = {a}) -> index {{
-                %y = arith.addi %x, {b} : index scf.yield %y : index }}""",
-        ]
-    )
+    narrow, widen = ("index_cast", CASTS) if type == "index" else ("trunci", ("extsi", "extui"))
+    steps = [
+        binary("addi subi muli xori ori andi minsi maxsi minui maxui", b),
+        binary("addi subi andi ori minui", k),
+        binary("addi muli andi xori", edge),
+        binary(DIVISIONS, k),
+        binary("divui divsi floordivsi", "%k32"),
+        f"""{name}_byte = arith.{narrow} {a} : {type} to i8
+            {name} = arith.{rng.choice(widen)} {name}_byte : i8 to {type}""",
+        binary("muli shli shrsi shrui", f"%k{rng.choice(NUMBERS[:4])}"),
+        f"{compare} {name} = arith.select {name}_if, {a}, {b} : {type}",
+        f"{compare} {name} = arith.select {name}_if, %k1, %k2 : {type}",
+        f"""{name} = scf.for %i = %k1 to %k3 step %k1 iter_args(%x = {a}) -> {type} : {type} {{
+            %y = arith.addi %x, {rng.choice([b, "%i", k])} : {type} scf.yield %y : {type} }}""",
+    ]
+    affine = f"{name} = affine.apply affine_map<(a, b) -> ({expr.format(number)})>({a}, {b})"
+    return rng.choice(steps + [affine] * (type == "index"))
 
 
-def random_kernel(rng, block):
+def random_kernel(rng, block, stated, type):
+    """`stated` has the sizes that the launch gives as constants; `%x` and `%y` are the others."""
     values = ["%n", *(f"%s{number}" for number in range(len(SOURCES)))]
-    lines = [f"%k{number} = arith.constant {number} : index" for number in NUMBERS]
-    lines += [f"{name} = gpu.{source}" for name, source in zip(values[1:], SOURCES, strict=True)]
-    out = f"memref<{STEPS}x{BLOCKS}x{block[1]}x{block[0]}xindex>"
+    lines = [f"%k{number} = arith.constant {number} : {type}" for number in NUMBERS]
+    lines += [f"%e{n} = arith.constant {edge} : {type}" for n, edge in enumerate(edges(type))]
+    cast = "arith.addi {}, %c0 : index" if type == "index" else "arith.index_cast {} : index to {}"
+    for name, source in zip(values[1:], SOURCES, strict=True):
+        lines += [f"{name}_id = gpu.{source}", f"{name} = {cast.format(name + '_id', type)}"]
+    out = f"memref<{STEPS}x{BLOCKS}x{block[1]}x{block[0]}x{type}>"
     for step in range(STEPS):
         lines += [
-            random_step(rng, f"%v{step}", values),
+            random_step(rng, f"%v{step}", values, type),
             f"%at{step} = arith.constant {step} : index",
-            f"memref.store %v{step}, %out[%at{step}, %s4, %s1, %s0] : {out}",
+            f"memref.store %v{step}, %out[%at{step}, %s4_id, %s1_id, %s0_id] : {out}",
         ]
         values.append(f"%v{step}")
+    sizes = {"0": 0, "1": 1, "g": BLOCKS, "x": block[0], "y": block[1]}
+    constants = " ".join(f"%c{name} = arith.constant {n} : index" for name, n in sizes.items())
+    g, x, y = (f"%c{name}" if name in stated else f"%p{name}" for name in "gxy")
     return parse(
-        f"""gpu.module @m {{ gpu.func @k(%out: {out}, %n: index) kernel attributes {{
-          known_block_size = array<i32: {block[0]}, {block[1]}, 1>,
-          known_grid_size = array<i32: {BLOCKS}, 1, 1>}} {{ {" ".join(lines)} gpu.return }} }}"""
+        f"""func.func @f(%out: {out}, %n: {type}, %pg: index, %px: index, %py: index) {{ {constants}
+          gpu.launch blocks(%bx, %by, %bz) in (%gx = {g}, %gy = %c1, %gz = %c1)
+              threads(%tx, %ty, %tz) in (%sx = {x}, %sy = {y}, %sz = %c1) {{
+            {" ".join(lines)} gpu.terminator }} return }}"""
     )
 
 
-def uniform_values(seed, block):
+def uniform_values(seed, block, stated, type, lanes):
     """How many values are called uniform. It fails if the lanes differ in one."""
     rng = random.Random(seed)
-    module = random_kernel(rng, block)
-    uniformity = Uniformity(ValueFlow(module), 32)
-    zeros = np.zeros((STEPS, BLOCKS, *block[::-1]), np.int64)
-    subgroups = run(module, [zeros, rng.choice(NUMBERS)]).arguments[0].reshape(STEPS, -1, 32)
+    module = random_kernel(rng, block, stated, type)
+    uniformity = Uniformity(ValueFlow(module), lanes)
+    zeros = np.zeros((STEPS, BLOCKS, *block[::-1]), f"int{WIDTHS[type]}")
+    inputs = [zeros, rng.choice([*NUMBERS, *edges(type)]), BLOCKS, *block]
+    subgroups = run(module, inputs, subgroup_size=lanes).arguments[0].reshape(STEPS, -1, lanes)
     stored = [op.operands[0] for op in module.walk() if op.name == "memref.store"]
     uniform = [step for step, value in enumerate(stored) if not uniformity.varies(value)]
-    assert [step for step in uniform if np.ptp(subgroups[step], axis=1).any()] == [], seed
+    differ = (subgroups != subgroups[..., :1]).any(axis=(1, 2))
+    assert [step for step in uniform if differ[step]] == [], seed
     return len(uniform)
 
 
-@pytest.mark.parametrize("block", [(32, 1), (64, 2), (16, 4), (48, 2)], ids=str)
-def test_what_is_called_uniform_is(block):
-    assert sum(uniform_values(seed, block) for seed in range(4)) > STEPS // 2
+SETTINGS = [
+    ((32, 1), "gxy", "i16", 32),
+    ((64, 2), "xy", "index", 64),
+    ((16, 4), "gx", "index", 32),
+    ((48, 2), "gxy", "i32", 32),
+    ((96, 1), "y", "i32", 32),
+    ((48, 2), "", "index", 32),
+]
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+def test_what_is_called_uniform_is(setting):
+    assert sum(uniform_values(seed, *setting) for seed in range(3)) > STEPS // 2
