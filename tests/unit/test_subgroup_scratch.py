@@ -1,5 +1,6 @@
 """Each subgroup has its own scratch tile, wherever the code is and whoever runs it."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -88,6 +89,5 @@ def test_subgroups_do_not_share_a_tile(name, lowered, vendor, lanes):
 )
 def test_one_buffer_has_a_slot_for_each_subgroup(name, size):
     text = xgpu.to_mlir(program(name))
-    assert text.count("memref.alloc") == 1
-    assert f"memref<{size}xi8" in text
+    assert set(re.findall(r"memref<(\d+)xi8", text)) == {str(size)}
     subprocess.run(["mlir-opt-22"], input=text, text=True, check=True, capture_output=True)

@@ -8,8 +8,10 @@ from xdsl.passes import ModulePass
 
 from xgpu.conversions.gpu_to_nvvm.backend import NVVMBackend
 from xgpu.conversions.gpu_to_nvvm.nvgpu import PATTERNS
+from xgpu.conversions.gpu_to_nvvm.row_alignment import guard_rows
 from xgpu.conversions.to_llvm import Options
 from xgpu.conversions.to_llvm.partial import lower_in_place
+from xgpu.transforms.legalization import DeviceCode
 
 __all__ = ["ConvertNVGPUToNVVMPass"]
 
@@ -18,11 +20,14 @@ __all__ = ["ConvertNVGPUToNVVMPass"]
 class ConvertNVGPUToNVVMPass(ModulePass):
     """Lowers the nvgpu ops to nvvm, and leaves the others alone.
 
-    Integer `mma.sync` wraps on overflow. Values cross between the two levels through
-    `builtin.unrealized_conversion_cast`, which `convert-gpu-to-nvvm` resolves.
+    Integer `mma.sync` wraps on overflow, and one on f32 without `tf32Enabled` becomes three tf32
+    products. An address that is not proved to be aligned is tested as the kernel runs. Values cross
+    between the two levels through `builtin.unrealized_conversion_cast`, which
+    `convert-gpu-to-nvvm` resolves.
     """
 
     name = "convert-nvgpu-to-nvvm"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        DeviceCode(op, [op]).legalize(guard_rows)
         lower_in_place(op, NVVMBackend(), Options(), PATTERNS.keys())

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     MemRefType,
     ModuleOp,
     NoneAttr,
+    UnitAttr,
     VectorType,
     i32,
 )
@@ -25,7 +26,12 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion.model import bytes_of
 from xgpu.analysis.transfers import READS
-from xgpu.dialects.nvgpu import DeviceAsyncCopyOp, DeviceAsyncCreateGroupOp, DeviceAsyncWaitOp
+from xgpu.dialects.nvgpu import (
+    IS_ALIGNED,
+    DeviceAsyncCopyOp,
+    DeviceAsyncCreateGroupOp,
+    DeviceAsyncWaitOp,
+)
 from xgpu.hardware.staging import ASYNC_COPY_BYTES
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
 from xgpu.transforms.staged_loops import Clones, StagedLoop, is_global_load, rewrite_staged_loops
@@ -218,7 +224,9 @@ def _async_copy(store: vector.StoreOp, stage: SSAValue) -> DeviceAsyncCopyOp:
     (count,) = _vector_type(store).get_shape()
     bypass_l1 = _bytes(store) == max(ASYNC_COPY_BYTES)
     target = [stage, *store.indices]
-    return DeviceAsyncCopyOp(load.base, load.indices, store.base, target, count, None, bypass_l1)
+    copy = DeviceAsyncCopyOp(load.base, load.indices, store.base, target, count, None, bypass_l1)
+    copy.attributes[IS_ALIGNED] = UnitAttr()
+    return copy
 
 
 def _index_stage(read: Operation, stage: SSAValue) -> None:

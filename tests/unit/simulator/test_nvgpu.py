@@ -36,7 +36,7 @@ def places(operand, shape, per_register):
     return group + 8 * (register & 1), along + 4 * per_register * (register >= 2)
 
 
-def mma_sync(shape, element, accumulator, per_register, a, b, c):
+def mma_sync(shape, element, accumulator, per_register, a, b, c, attributes=""):
     held = [x[places(name, shape, per_register)] for name, x in zip("ABC", (a, b, c), strict=True)]
     held = [
         x.reshape(32, -1, n) for x, n in zip(held, (per_register, per_register, 2), strict=True)
@@ -53,7 +53,7 @@ def mma_sync(shape, element, accumulator, per_register, a, b, c):
     module = function(
         ", ".join(f"%m{n}: memref<32x{s}>" for n, s in enumerate(shapes)),
         f"""%lane = gpu.lane_id {loads}
-        %d = nvgpu.mma.sync(%v0, %v1, %v2) {{mmaShape = {list(shape)}}}
+        %d = nvgpu.mma.sync(%v0, %v1, %v2) {{mmaShape = {list(shape)} {attributes}}}
             : ({", ".join(vectors)}) -> {vectors[2]}""",
         f"%d : {vectors[2]}",
     )
@@ -98,11 +98,12 @@ def test_mma_sync_is_a_matmul(shape, element, accumulator, per_register, bound):
     assert np.array_equal(d, (a @ b + c).astype(wide))
 
 
-def test_f32_inputs_lose_what_tf32_lacks():
+@pytest.mark.parametrize(("attributes", "kept"), [(", tf32Enabled", 0), ("", 2**-12)])
+def test_f32_inputs_lose_what_tf32_lacks_only_if_it_is_enabled(attributes, kept):
     a = np.full((16, 8), 1 + 2**-10 + 2**-12, np.float32)
     c = np.arange(128, dtype=np.float32).reshape(16, 8) + 2**-12
-    d = mma_sync((16, 8, 8), "f32", "f32", 1, a, np.eye(8, dtype=np.float32), c)
-    assert (d - c == 1 + 2**-10).all()
+    d = mma_sync((16, 8, 8), "f32", "f32", 1, a, np.eye(8, dtype=np.float32), c, attributes)
+    assert (d - c == 1 + 2**-10 + kept).all()
 
 
 def ldmatrix(tiles, transpose, rows, column=0):

@@ -121,6 +121,7 @@ SHUFFLE = "%x = nvvm.shfl.sync idx {}, %t, %c0, %c31 : i32 -> i32"
         (moved("%p", 1, 2) + wmma_load(pointer="%q"), "byte 16 is not a multiple of 32"),
         (wmma_load(stride="%c20"), "stride of 20 elements, which is not a multiple of 16 bytes"),
         (wmma_load(stride="%c8"), "stride of 8 elements, which is less than 16"),
+        (wmma_load(stride="%c0"), "stride of 0 elements, which is less than 16"),
         (WMMA_STORE, "stride of 0 elements, which is less than 16"),
         (
             "%u = llvm.mul %t, %c8 : i32\n" + moved("%p", 1, "%u") + wmma_load(pointer="%q"),

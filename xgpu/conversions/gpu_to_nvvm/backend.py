@@ -1,6 +1,7 @@
 """NVIDIA's side of the lowering: ids, barriers, shuffles, printing and libdevice."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import (
@@ -18,6 +19,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.conversions.gpu_to_nvvm import nvgpu, wmma
 from xgpu.conversions.gpu_to_nvvm.layouts import match_layouts_to_loads
+from xgpu.conversions.gpu_to_nvvm.row_alignment import guard_rows
+from xgpu.conversions.gpu_to_nvvm.staging import stage_matrices, widen_at_sources
 from xgpu.conversions.to_llvm import Backend, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.conversions.to_llvm.patterns.memref import address_of
@@ -26,6 +29,7 @@ from xgpu.dialects import nvvm
 from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleMode, ShuffleOp
 from xgpu.dialects.nvgpu import DeviceAsyncTokenType
 from xgpu.hardware.chips import Chip
+from xgpu.transforms.legalization import fold_extensions, split_matrices
 from xgpu.xdsl_extras.constants import integer_constant
 
 WARP_SIZE = 32
@@ -107,6 +111,13 @@ class NVVMBackend(Backend):
     subgroup_size = WARP_SIZE
     stack_space = 0
     patterns = _PATTERNS | wmma.PATTERNS | nvgpu.PATTERNS
+    legalizations = (
+        partial(fold_extensions, wmma.SHAPES),
+        widen_at_sources,
+        partial(split_matrices, wmma.SHAPES),
+        stage_matrices,
+        guard_rows,
+    )
     registers = {
         gpu.ThreadIdOp.name: (nvvm.ThreadIdXOp, nvvm.ThreadIdYOp, nvvm.ThreadIdZOp),
         gpu.BlockDimOp.name: (nvvm.BlockDimXOp, nvvm.BlockDimYOp, nvvm.BlockDimZOp),

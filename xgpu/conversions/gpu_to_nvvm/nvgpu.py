@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.dialects import llvm
+from xdsl.dialects import arith, llvm
 from xdsl.dialects.builtin import IntegerType, VectorType, bf16, f16, f32, f64, i8, i32
 from xdsl.ir import Attribute, SSAValue
 
+from xgpu.conversions.gpu_to_nvvm.tf32 import allowing_tf32, multiply_in_f32
 from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.types import (
     GLOBAL_SPACE,
@@ -35,28 +36,34 @@ _MULTIPLICANDS: dict[Attribute, tuple[MMAType, Attribute]] = {
 @PATTERNS.lowers(nvgpu.MmaSyncOp)
 def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     element, result_type = element_type_of(op.matrix_a.type), b.type_of(op.res)
-    if element == f32 and op.tf32_enabled is None:
-        raise Unsupported(
-            "mma.sync truncates f32 to tf32, which the attribute tf32Enabled must allow"
-        )
     if element not in _MULTIPLICANDS:
         raise Unsupported(f"mma.sync cannot multiply {element}")
     eltype, register = _MULTIPLICANDS[element]
     lhs, rhs, acc = b.values(op.operands)
     in_pairs = element_type_of(op.res.type) == f16
-    mma = nvvm.MmaOp(
-        [b.bitcast(row, register) for row in b.rows(lhs)],
-        [b.bitcast(row, register) for row in b.rows(rhs)],
-        b.rows(acc) if in_pairs else b.elements(acc),
-        cast(tuple[int, int, int], op.get_mma_shape()),
-        eltype,
-    )
-    if mma.mnk not in nvvm.MMA_SHAPES[eltype] or not mma.has_valid_accumulator():
-        shape = "m{}n{}k{}".format(*mma.mnk)
-        raise Unsupported(
-            f"PTX has no mma.sync {shape} of {element} into {element_type_of(op.res.type)}"
-        )
-    return (b.from_rows if in_pairs else b.from_elements)(result_type, b.members(b.emit(mma).res))
+    shape = cast(tuple[int, int, int], op.get_mma_shape())
+
+    def multiply(*operands: Sequence[SSAValue]) -> nvvm.MmaOp:
+        mma = b.emit(nvvm.MmaOp(*operands, shape, eltype))
+        if shape not in nvvm.MMA_SHAPES[eltype] or not mma.has_valid_accumulator():
+            form = "m{}n{}k{} of {}".format(*shape, element)
+            raise Unsupported(f"PTX has no mma.sync {form} into {element_type_of(op.res.type)}")
+        return mma
+
+    factors = [[b.bitcast(row, register) for row in b.rows(each)] for each in (lhs, rhs)]
+    operands = *factors, b.rows(acc) if in_pairs else b.elements(acc)
+    if element != f32 or all(map(_fits_tf32, (op.matrix_a, op.matrix_b))):
+        sums = b.members(multiply(*operands).res)
+    elif op.tf32_enabled is not None:
+        sums = b.members(allowing_tf32(multiply(*operands)).res)
+    else:
+        sums = multiply_in_f32(b, lambda *each: b.members(multiply(*each).res), *operands)
+    return (b.from_rows if in_pairs else b.from_elements)(result_type, sums)
+
+
+def _fits_tf32(factor: SSAValue) -> bool:
+    op = factor.owner
+    return isinstance(op, arith.ExtFOp) and element_type_of(op.input.type) in (f16, bf16)
 
 
 def _address(b: Lowering, memref: SSAValue, indices: Sequence[SSAValue]) -> SSAValue:

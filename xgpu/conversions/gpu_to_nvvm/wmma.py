@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import repeat
 from typing import cast
 
@@ -22,6 +22,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, SSAValue
 
+from xgpu.conversions.gpu_to_nvvm.tf32 import allowing_tf32, multiply_in_f32
 from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.patterns.matrix import elementwise
 from xgpu.conversions.to_llvm.types import (
@@ -29,14 +30,19 @@ from xgpu.conversions.to_llvm.types import (
     WORKGROUP_SPACE,
     Float,
     address_space_of,
+    byte_size,
     element_bits,
     member_types,
 )
 from xgpu.dialects import gpu, nvvm
 from xgpu.dialects.nvvm import MMAFrag, MMALayout, MMAType
+from xgpu.transforms.legalization import InstructionShapes
 from xgpu.xdsl_extras.shapes import element_type_of
 
 PATTERNS = Patterns()
+
+WIDENED = "xgpu.widened"
+"""Marks a load whose elements were narrower floats. f32 ones then fit in tf32."""
 
 _FRAGS = {"AOp": MMAFrag.A, "BOp": MMAFrag.B, "COp": MMAFrag.C}
 _MULTIPLICANDS: dict[Attribute, MMAType] = {
@@ -54,6 +60,11 @@ _ACCUMULATORS: dict[Attribute, MMAType] = {
 }
 # What a 32-bit integer register holds, where that is not an i32.
 _PACKED = {MMAType.TF32: f32, MMAType.S8: VectorType(i8, [4]), MMAType.U8: VectorType(i8, [4])}
+
+SHAPES = InstructionShapes(
+    (*shape, [str(element) for element, each in _MULTIPLICANDS.items() if each is eltype])
+    for shape, eltype, _ in nvvm.WMMA_FORMS
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,23 @@ class Fragment:
         """The type of the elements in one register."""
         return _PACKED.get(self.eltype, self.registers[0])
 
+    @property
+    def size(self) -> int:
+        """Of an element, in bytes."""
+        return element_bits(self.contents) // 8
+
+    def start_alignment(self, line: int) -> int:
+        """In bytes, for lines of that many elements.
+
+        The PTX ISA asks for the size of a lane's fragment, and the CUDA guide for 32 bytes, which
+        tiles with shorter lines cannot all have.
+        """
+        return max(sum(map(byte_size, self.registers)), min(32, line * self.size))
+
+    def takes_stride(self, stride: int, line: int) -> bool:
+        """The ISA leaves less than a line undefined. The CUDA guide asks for units of 16 bytes."""
+        return stride >= line and stride * self.size % min(16, line * self.size) == 0
+
 
 def _registers(b: Lowering, matrix: SSAValue) -> Iterator[SSAValue]:
     value = b.value(matrix)
@@ -121,11 +149,10 @@ def _place(
         raise Unsupported("leadDimension must be from 0 to 2^31 - 1")
     if element_bits(buffer.element) != element_bits(element):
         raise Unsupported("the memref and the matrix must have elements of one width")
-    if stride * element_bits(element) % 128:
-        raise Unsupported("wmma needs a leadDimension that is a multiple of 16 bytes")
-    is_broadcast = stride == 0 and isinstance(op, gpu.SubgroupMmaLoadMatrixOp)
-    if stride < line and not is_broadcast:
+    if stride < line:
         raise Unsupported(f"wmma needs a leadDimension of at least {line}, or rows would overlap")
+    if not Fragment.of(type).takes_stride(stride, line):
+        raise Unsupported("wmma needs a leadDimension that is a multiple of 16 bytes")
     address = buffer.address(b.values(op.indices))
     if address_space_of(address.type) not in (0, GLOBAL_SPACE, WORKGROUP_SPACE):
         raise Unsupported("wmma reaches only global and workgroup memory")
@@ -153,9 +180,20 @@ def _compute(b: Lowering, op: gpu.SubgroupMmaComputeOp) -> SSAValue:
     lhs, rhs, acc = (Fragment.of(matrix.type) for matrix in op.operands)
     if lhs.eltype is not rhs.eltype or (lhs.shape, lhs.eltype, acc.eltype) not in nvvm.WMMA_FORMS:
         raise Unsupported(f"wmma cannot multiply {lhs.eltype} by {rhs.eltype} into {acc.eltype}")
-    registers = [register for matrix in op.operands for register in _registers(b, matrix)]
     layouts = _layout(op.a_transpose), _layout(op.b_transpose)
-    return b.emit(nvvm.WMMAMmaOp(registers, lhs.shape, layouts, lhs.eltype, acc.eltype)).res
+
+    def multiply(*operands: Iterable[SSAValue]) -> nvvm.WMMAMmaOp:
+        registers = [register for operand in operands for register in operand]
+        return b.emit(nvvm.WMMAMmaOp(registers, lhs.shape, layouts, lhs.eltype, acc.eltype))
+
+    operands = [list(_registers(b, matrix)) for matrix in op.operands]
+    is_exact = all(WIDENED in getattr(each.owner, "attributes", ()) for each in (op.op_a, op.op_b))
+    if lhs.eltype is not MMAType.TF32 or is_exact:
+        return multiply(*operands).res
+    if gpu.ALLOW_TF32 in op.attributes:
+        return allowing_tf32(multiply(*operands)).res
+    sums = multiply_in_f32(b, lambda *each: b.members(multiply(*each).res), *operands)
+    return _from_registers(b, op.res, sums)
 
 
 @PATTERNS.lowers(gpu.SubgroupMmaConstantMatrixOp)
@@ -183,11 +221,7 @@ def _elementwise(b: Lowering, op: gpu.SubgroupMmaElementwiseOp) -> SSAValue:
         raise Unsupported("it has no operands")
     source, result = Fragment.of(op.args[0].type), Fragment.of(op.res.type)
     if op.op_type.data is gpu.MMAElementwiseOp.EXTF:
-        if (source, result.eltype) != (replace(result, eltype=MMAType.F16), MMAType.F32):
-            raise Unsupported("'extf' takes an f16 accumulator to an f32 one of its shape")
-        # From sm_75 on, a lane holds the same elements of both, in the same order.
-        halves = (half for pair in _registers(b, op.args[0]) for half in b.members(pair))
-        return _from_registers(b, op.res, (b.resize(half, f32) for half in halves))
+        raise Unsupported("'extf' takes an f16 accumulator to an f32 one of its shape")
     if source != result:
         raise Unsupported("the result must have the type of the operands")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import (
@@ -23,6 +24,7 @@ from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source, upper_bound
 from xgpu.dialects import rocdl
 from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp
 from xgpu.hardware.chips import Chip
+from xgpu.transforms.legalization import InstructionShapes, fold_extensions, split_matrices
 from xgpu.xdsl_extras.constants import integer_constant
 
 _DATA_LAYOUT = (
@@ -94,6 +96,9 @@ class ROCDLBackend(Backend):
         self._chip = chip
         self._fragments = Fragments(chip)
         self.patterns = _PATTERNS | matrix_patterns(self._fragments)
+        instructions = chip.instructions if chip else ()
+        shapes = InstructionShapes((each.m, each.n, each.k, each.inputs) for each in instructions)
+        self.legalizations = partial(fold_extensions, shapes), partial(split_matrices, shapes)
         self.subgroup_size = _WIDEST_WAVEFRONT if chip is None else chip.subgroup_size
 
     def lane_id(self, b: Lowering) -> SSAValue:

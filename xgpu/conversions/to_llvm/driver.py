@@ -1,6 +1,7 @@
 """Lowers whole `gpu.module`s. The new code is built beside the old, and swapped in at the end."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects import gpu, llvm, memref
 from xdsl.dialects.builtin import ArrayAttr
@@ -30,6 +31,8 @@ from xgpu.transforms.gpu_rewrite import (
     ExpandSubgroupReduce,
     PackShuffle,
 )
+from xgpu.transforms.legalization import DeviceCode, legalized
+from xgpu.transforms.whole_subgroups import with_whole_subgroups
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.positions import inherit_span
@@ -57,8 +60,11 @@ def lower_gpu_modules(
             root, f"index-bitwidth must be 32 or 64, not {options.index_bitwidth}"
         )
     modules = [op for op in root.walk() if isinstance(op, gpu.ModuleOp)]
+    code = legalized(DeviceCode(root, modules), backend.legalizations)
+    legal = cast(Sequence[gpu.ModuleOp], code.modules)
     contents = [
-        _lower_contents(_expanded(op, backend, options), backend, options) for op in modules
+        _lower_contents(_expanded(op, backend, options), backend, options)
+        for op in with_whole_subgroups(code.root, legal, backend.subgroup_size)
     ]
     for module, ops in zip(modules, contents, strict=True):
         targets = module.properties.get("targets") if target is None else ArrayAttr([target])

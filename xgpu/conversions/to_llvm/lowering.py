@@ -15,6 +15,7 @@ from xgpu.conversions.to_llvm.builder import LLVMBuilder
 from xgpu.conversions.to_llvm.symbols import Symbols
 from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
 from xgpu.dialects.llvm import SpecialRegisterOp
+from xgpu.transforms.legalization import Legalization
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import symbol_name
 
@@ -53,6 +54,8 @@ class Backend(ABC):
     """The name of the vendor's own dialect."""
     patterns: Mapping[str, Pattern]
     """For `gpu.barrier`, `gpu.shuffle` of 32 bits, the matrix ops and so on. They come first."""
+    legalizations: Sequence[Legalization] = ()
+    """What rewrites, in this order, the matrix ops that the patterns do not take."""
     registers: Mapping[str, Sequence[type[SpecialRegisterOp]]]
     """For the name of `gpu.thread_id`, `block_id`, `block_dim` and `grid_dim`: x, y and z."""
     subgroup_size: int

@@ -9,13 +9,16 @@ from xdsl.ir import Dialect
 
 from xgpu.dialects.nvgpu.matrix import LdMatrixOp, MmaSyncOp
 from xgpu.dialects.nvgpu.memory import (
+    IS_ALIGNED,
     DeviceAsyncCopyOp,
     DeviceAsyncCreateGroupOp,
     DeviceAsyncTokenType,
     DeviceAsyncWaitOp,
+    element_bits,
 )
 
 __all__ = [
+    "IS_ALIGNED",
     "NVGPU",
     "DeviceAsyncCopyOp",
     "DeviceAsyncCreateGroupOp",
@@ -23,6 +26,7 @@ __all__ = [
     "DeviceAsyncWaitOp",
     "LdMatrixOp",
     "MmaSyncOp",
+    "element_bits",
 ]
 
 NVGPU = Dialect(

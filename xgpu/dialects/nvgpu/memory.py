@@ -36,6 +36,9 @@ from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.xdsl_extras.definition.op_syntax import print_values
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
+IS_ALIGNED = "xgpu.aligned"
+"""A unit attribute of a copy: like a load's `alignment`, it promises what need not be checked."""
+
 _COPY_BITS = (32, 64, 128)
 
 

@@ -24,6 +24,8 @@ from xgpu.dialects.nvvm.attributes import (
     NVVMTargetAttr,
     ShflKind,
     ShflKindAttr,
+    VoteSyncKind,
+    VoteSyncKindAttr,
 )
 from xgpu.dialects.nvvm.availability import check_chip_has_instructions
 from xgpu.dialects.nvvm.mma import MMA_SHAPES, LdMatrixOp, MmaOp
@@ -49,6 +51,7 @@ from xgpu.dialects.nvvm.threads import (
     ThreadIdXOp,
     ThreadIdYOp,
     ThreadIdZOp,
+    VoteSyncOp,
     WarpSizeOp,
 )
 from xgpu.dialects.nvvm.wmma import (
@@ -104,6 +107,8 @@ __all__ = [
     "ThreadIdXOp",
     "ThreadIdYOp",
     "ThreadIdZOp",
+    "VoteSyncKind",
+    "VoteSyncOp",
     "WMMALoadOp",
     "WMMAMmaOp",
     "WMMAStoreOp",
@@ -134,6 +139,7 @@ NVVM = Dialect(
         LdMatrixOp,
         MmaOp,
         ShflOp,
+        VoteSyncOp,
         SyncWarpOp,
         ThreadIdXOp,
         ThreadIdYOp,
@@ -154,5 +160,6 @@ NVVM = Dialect(
         MMATypesAttr,
         NVVMTargetAttr,
         ShflKindAttr,
+        VoteSyncKindAttr,
     ],
 )

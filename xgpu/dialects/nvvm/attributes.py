@@ -60,6 +60,11 @@ class ShflKind(StrEnum):
     IDX = auto()
 
 
+class VoteSyncKind(StrEnum):
+    ALL = auto()
+    ANY = auto()
+
+
 class LoadCacheModifier(StrEnum):
     CA = auto()
     CG = auto()
@@ -93,6 +98,11 @@ class LdStMatrixEltTypeAttr(BracketedEnum, EnumAttribute[LdStMatrixEltType]):
 @irdl_attr_definition
 class ShflKindAttr(EnumAttribute[ShflKind], SpacedOpaqueSyntaxAttribute):
     name = "nvvm.shfl_kind"
+
+
+@irdl_attr_definition
+class VoteSyncKindAttr(EnumAttribute[VoteSyncKind], SpacedOpaqueSyntaxAttribute):
+    name = "nvvm.vote_sync_kind"
 
 
 @irdl_attr_definition

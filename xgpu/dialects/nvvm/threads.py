@@ -24,6 +24,8 @@ from xgpu.dialects.nvvm.attributes import (
     LoadCacheModifierKindAttr,
     ShflKind,
     ShflKindAttr,
+    VoteSyncKind,
+    VoteSyncKindAttr,
 )
 
 GLOBAL_POINTER = LLVMPointerType(IntAttr(1))
@@ -186,6 +188,27 @@ class ShflOp(NVVMOp):
         flag = "p" if self.return_value_and_is_valid else ""
         name = f"llvm.nvvm.shfl.sync.{self.kind.data}.{self.val.type}{flag}"
         return IntrinsicCall(name, self.operands)
+
+
+@irdl_op_definition
+class VoteSyncOp(NVVMOp):
+    """Whether `pred` holds in all, or in any, of the lanes in `mask`."""
+
+    name = "nvvm.vote.sync"
+
+    mask = operand_def(i32)
+    pred = operand_def(i1)
+    res = result_def(i1)
+    kind = prop_def(VoteSyncKindAttr)
+
+    assembly_format = "$kind $mask `,` $pred attr-dict `->` type($res)"
+
+    def __init__(self, kind: VoteSyncKind, mask: SSAValue, pred: SSAValue):
+        properties = {"kind": VoteSyncKindAttr(kind)}
+        super().__init__(operands=[mask, pred], result_types=[i1], properties=properties)
+
+    def intrinsic(self) -> IntrinsicCall:
+        return IntrinsicCall(f"llvm.nvvm.vote.{self.kind.data}.sync", self.operands)
 
 
 @irdl_op_definition

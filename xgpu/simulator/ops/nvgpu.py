@@ -57,7 +57,9 @@ def to_tf32(x: Array) -> Array:
     return (x.view(np.uint32) & 0xFFFFE000).view(np.float32)
 
 
-def mma_sync(shape: tuple[int, ...], lhs: Scalar, rhs: Scalar, result: Scalar) -> Step:
+def mma_sync(
+    shape: tuple[int, ...], lhs: Scalar, rhs: Scalar, result: Scalar, truncates: bool = True
+) -> Step:
     """A step on each lane's elements of A, B and C, as flat vectors in register order."""
     m, n, k = shape
     kind = lhs.dtype.name if lhs.is_float else f"i{lhs.bits}"
@@ -69,7 +71,7 @@ def mma_sync(shape: tuple[int, ...], lhs: Scalar, rhs: Scalar, result: Scalar) -
     def multiply(threads: Threads, a: Array, b: Array, c: Array) -> Array:
         require_lanes(threads, WARP)
         threads.count_matrix_instruction()
-        if kind == "float32":
+        if kind == "float32" and truncates:
             a, b = to_tf32(a), to_tf32(b)
         product = gather_matrix(lhs.widened(a), a_places, m) @ gather_matrix(
             rhs.widened(b), b_places, k
@@ -79,14 +81,11 @@ def mma_sync(shape: tuple[int, ...], lhs: Scalar, rhs: Scalar, result: Scalar) -
     return multiply
 
 
-@model(
-    "nvgpu.mma.sync",
-    lanes=WARP,
-    rounds=True,
-    uses_tf32=lambda op: scalar_of(op.operands[0]).dtype == np.float32,
-)
+@model("nvgpu.mma.sync", lanes=WARP, rounds=True)
 def _mma_sync(op: Operation) -> Step:
-    multiply = mma_sync(integers(attribute(op, "mmaShape")), *map(scalar_of, op.operands))
+    lhs, rhs, result = map(scalar_of, op.operands)
+    truncates = attribute(op, "tf32Enabled") is not None
+    multiply = mma_sync(integers(attribute(op, "mmaShape")), lhs, rhs, result, truncates)
     shape = static_shape(op.results[0])
     return lambda threads, *operands: with_shape(
         multiply(threads, *(with_shape(x, [-1]) for x in operands)), shape
@@ -157,6 +156,19 @@ def _sync_warp(threads: Threads, members: Array) -> None:
     if (members != -1).any():
         raise Unsupported("the simulator models 'nvvm.bar.warp.sync' only for a whole warp")
     threads.sync_subgroups()
+
+
+@model("nvvm.vote.sync", lanes=WARP)
+def _vote(op: Operation) -> Step:
+    combine = np.all if attribute(op, "kind").data == "all" else np.any
+
+    def vote(threads: Threads, members: Array, holds: Array) -> Array:
+        if (members != -1).any():
+            raise Unsupported("the simulator models 'nvvm.vote.sync' only for a whole warp")
+        require_lanes(threads, WARP)
+        return combine(holds, axis=-1, keepdims=True)
+
+    return vote
 
 
 @dataclass

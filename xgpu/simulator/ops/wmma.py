@@ -1,10 +1,12 @@
 """PTX's wmma, whose fragments are opaque.
 
-Any spread of a matrix over the lanes is a valid model. This one is not the hardware's, and for A
-and B it depends on the layout of the load, so code that relies on either gets wrong results.
+Any spread of a matrix over the lanes is a valid model. This one is not the hardware's. For A and B
+it depends on the layout of the load, and for C on the element type, so code that relies on any of
+that gets wrong results.
 """
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from xdsl.ir import Operation, OpResult, SSAValue
@@ -22,7 +24,7 @@ from xgpu.simulator.ops.fragments import (
 from xgpu.simulator.ops.nvgpu import WARP, to_tf32
 from xgpu.simulator.ops.nvvm import ELEMENTS
 from xgpu.simulator.ops.subgroup_mma import same_in_all_lanes, tile_offsets
-from xgpu.simulator.pointers import Pointer, dereference_tile
+from xgpu.simulator.pointers import Pointer, dereference
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar
 from xgpu.simulator.threads import Threads, first_where
@@ -30,8 +32,8 @@ from xgpu.simulator.timeline import unnamed_lanes
 from xgpu.simulator.values import Array, Value
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
-# The CUDA guide's rules for `load_matrix_sync`. A row of fewer bytes needs only its own size,
-# since the PTX ISA asks for that of a lane's fragment.
+# The CUDA guide's rules for `load_matrix_sync`. A row of fewer bytes needs only its own size, or
+# what the PTX ISA asks, which is that of a lane's fragment.
 _START_ALIGNMENT = 32
 _STRIDE_ALIGNMENT = 16
 
@@ -52,10 +54,16 @@ class _Matrix:
     def lanes(self) -> Array:
         return unnamed_lanes(self.frag, self.shape)
 
+    @property
+    def fragment_bytes(self) -> int:
+        """Of a lane's registers. Those of an f16 factor hold 16 elements, whatever its shape."""
+        repeats = self.frag is not MMAFrag.C and self.element.bits == 16
+        return (16 if repeats else prod(self.shape) // WARP) * self.element.dtype.itemsize
+
     def places(self, per_lane: int) -> Array:
         """Where each element of each lane is in the row-major matrix. They may repeat."""
         order = np.arange(self.shape[0] * self.shape[1]).reshape(self.shape)
-        if self.frag is not MMAFrag.C and self.layout is MMALayout.COL:
+        if self.element.bits == 16 if self.frag is MMAFrag.C else self.layout is MMALayout.COL:
             order = order.T
         return np.resize(order.ravel()[::-1], (per_lane, WARP))
 
@@ -64,13 +72,12 @@ class _Matrix:
         distinct = self.shape[0] * self.shape[1] // WARP
         return gather_matrix(elements[:distinct], self.places(distinct), self.shape[0])
 
-    def locate(
-        self, threads: Threads, pointer: Pointer, stride: Array, may_repeat: bool
-    ) -> tuple[Buffer, Array]:
+    def locate(self, threads: Threads, pointer: Pointer, stride: Array) -> tuple[Buffer, Array]:
         require_lanes(threads, WARP)
         is_transposed, size = self.layout is MMALayout.COL, self.element.dtype.itemsize
         line = self.shape[not is_transposed]
-        buffer, offset, _ = dereference_tile(threads, pointer, min(_START_ALIGNMENT, line * size))
+        alignment = max(self.fragment_bytes, min(_START_ALIGNMENT, line * size))
+        buffer, offset, _ = dereference(threads, pointer, alignment)
         if buffer.space is Space.PRIVATE:
             raise threads.fault("accesses memory that is private to each lane")
         offset = same_in_all_lanes(threads, offset, "an address")
@@ -78,7 +85,7 @@ class _Matrix:
         unit = min(_STRIDE_ALIGNMENT // size, line)
         for wrong, rule in (
             (stride % unit != 0, f"is not a multiple of {unit * size} bytes"),
-            ((stride < line) & ((stride != 0) | (not may_repeat)), f"is less than {line}"),
+            (stride < line, f"is less than {line}"),
         ):
             if (wrong := threads.active(wrong)).any():
                 message = f"has a stride of {first_where(stride, wrong)} elements, which {rule}"
@@ -88,13 +95,12 @@ class _Matrix:
 
 @model("nvvm.wmma.load", lanes=WARP)
 def _load(op: nvvm.WMMALoadOp) -> Step:
-    """A stride of 0 repeats one row or column."""
     element, registers = ELEMENTS[op.eltype.data], Registers(op)
     matrix = _Matrix(op.shape, op.frag.data, op.layout.data, element)
     places = matrix.places(registers.bits // element.bits)
 
     def load(threads: Threads, pointer: Pointer, stride: Array) -> Value:
-        buffer, offsets = matrix.locate(threads, pointer, stride, may_repeat=True)
+        buffer, offsets = matrix.locate(threads, pointer, stride)
         tile = buffer.load(threads, element.dtype, offsets, lanes=matrix.lanes)
         tile = tile[..., 0].transpose(2, 3, 0, 1)
         return registers.pack(scatter_matrix(tile, places), element)
@@ -108,7 +114,7 @@ def _store(op: nvvm.WMMAStoreOp) -> Step:
 
     def store(threads: Threads, pointer: Value, *operands: Array) -> None:
         *registers, stride = operands
-        buffer, offsets = matrix.locate(threads, pointer, stride, may_repeat=False)
+        buffer, offsets = matrix.locate(threads, pointer, stride)
         tile = matrix.gather(unpack(registers, matrix.element))
         buffer.store(threads, offsets, tile.transpose(2, 3, 0, 1)[..., None], lanes=matrix.lanes)
 
@@ -131,9 +137,7 @@ def _refusal(load: Operation, frag: MMAFrag, layout: MMALayout) -> Step:
     return refuse
 
 
-@model(
-    "nvvm.wmma.mma", lanes=WARP, rounds=True, uses_tf32=lambda op: op.eltype_a.data is MMAType.TF32
-)
+@model("nvvm.wmma.mma", lanes=WARP, rounds=True)
 def _mma(op: nvvm.WMMAMmaOp) -> Step:
     element, result = ELEMENTS[op.eltype_a.data], ELEMENTS[op.eltype_b.data]
     a = _Matrix(op.shape, MMAFrag.A, op.layout_a.data, element)

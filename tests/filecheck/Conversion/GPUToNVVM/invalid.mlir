@@ -63,10 +63,10 @@ gpu.module @no_such_shape {
 
 // -----
 
-gpu.module @misaligned_rows {
-  func.func @f(%in: memref<16x20xf16>, %i: index) {
+gpu.module @misaligned_rows_of_vectors {
+  func.func @f(%in: memref<16x5xvector<4xf16>>, %i: index) {
     // expected-error @+1 {{wmma needs a leadDimension that is a multiple of 16 bytes}}
-    %a = gpu.subgroup_mma_load_matrix %in[%i, %i] {leadDimension = 20 : index} : memref<16x20xf16> -> !gpu.mma_matrix<16x16xf16, "AOp">
+    %a = gpu.subgroup_mma_load_matrix %in[%i, %i] {leadDimension = 20 : index} : memref<16x5xvector<4xf16>> -> !gpu.mma_matrix<16x16xf16, "AOp">
     return
   }
 }
@@ -103,16 +103,6 @@ gpu.module @too_new {
   func.func @f(%a: vector<4x2xf16>, %b: vector<2x2xf16>) {
     // expected-error @+1 {{sm_75 lacks mma.m16n8k16.row.col.f16.f16, which needs sm_80 or later}}
     %d = nvgpu.mma.sync(%a, %b, %b) {mmaShape = [16, 8, 16]} : (vector<4x2xf16>, vector<2x2xf16>, vector<2x2xf16>) -> vector<2x2xf16>
-    return
-  }
-}
-
-// -----
-
-gpu.module @rounds_silently {
-  func.func @f(%a: vector<4x1xf32>, %b: vector<2x1xf32>, %c: vector<2x2xf32>) {
-    // expected-error @+1 {{mma.sync truncates f32 to tf32, which the attribute tf32Enabled must allow}}
-    %d = nvgpu.mma.sync(%a, %b, %c) {mmaShape = [16, 8, 8]} : (vector<4x1xf32>, vector<2x1xf32>, vector<2x2xf32>) -> vector<2x2xf32>
     return
   }
 }

@@ -10,14 +10,16 @@
 gpu.module @kernels {
   // CHECK-LABEL: llvm.func @load_transposed
   // CHECK:      %[[ROW:.*]] = llvm.mul %arg7, %{{.*}} : i64
-  // CHECK-NEXT: %[[AT:.*]] = llvm.add %[[ROW]], %arg8 : i64
+  // CHECK-NEXT: %[[AT:.*]] = llvm.add %[[ROW]], %{{.*}} : i64
   // CHECK-NEXT: %[[PTR:.*]] = llvm.getelementptr %{{.*}}[%[[AT]]] : (!llvm.ptr<3>, i64) -> !llvm.ptr<3>, f16
   // CHECK-NEXT: %[[STRIDE:.*]] = llvm.mlir.constant(48 : index) : i32
   // CHECK-NEXT: nvvm.wmma.load %[[PTR]], %[[STRIDE]] {eltype = #nvvm.mma_type<f16>, frag = #nvvm.mma_frag<b>, k = 16 : i32, layout = #nvvm.mma_layout<col>, m = 16 : i32, n = 16 : i32}
   // NARROW-LABEL: llvm.func @load_transposed
   // NARROW: llvm.getelementptr {{.*}} : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, f16
   func.func @load_transposed(%tile: !Tile, %i: index, %j: index) -> !B {
-    %b = gpu.subgroup_mma_load_matrix %tile[%i, %j] {leadDimension = 48 : index, transpose} : !Tile -> !B
+    %c16 = arith.constant 16 : index
+    %column = arith.muli %j, %c16 : index
+    %b = gpu.subgroup_mma_load_matrix %tile[%i, %column] {leadDimension = 48 : index, transpose} : !Tile -> !B
     return %b : !B
   }
 
@@ -52,7 +54,8 @@ gpu.module @kernels {
   // CHECK: nvvm.wmma.mma {{.*}} layoutA = #nvvm.mma_layout<col>, layoutB = #nvvm.mma_layout<col>
   // CHECK: llvm.br ^bb1
   func.func @layouts_follow_the_loads(%tile: !Tile, %i: index, %n: index, %start: !C) -> !C {
-    %first = gpu.subgroup_mma_load_matrix %tile[%i, %i] {leadDimension = 48 : index, transpose} : !Tile -> !A
+    %c0 = arith.constant 0 : index
+    %first = gpu.subgroup_mma_load_matrix %tile[%i, %c0] {leadDimension = 48 : index, transpose} : !Tile -> !A
     %r:2 = scf.for %k = %i to %n step %n iter_args(%a = %first, %c = %start) -> (!A, !C) {
       %b = func.call @load_transposed(%tile, %k, %i) : (!Tile, index, index) -> !B
       %d = gpu.subgroup_mma_compute %a, %b, %c : !A, !B -> !C
@@ -69,7 +72,9 @@ gpu.module @kernels {
   // CHECK-NEXT: %[[UNORDERED:.*]] = llvm.fcmp "uno" %[[X]], %[[Y]]
   // CHECK-NEXT: %[[NAN:.*]] = llvm.mlir.constant(0x7E00 : f16) : vector<2xf16>
   // CHECK-NEXT: llvm.select %[[UNORDERED]], %[[NAN]], %[[MIN]]
-  // CHECK-COUNT-8: llvm.fpext {{.*}} : f16 to f32
+  // CHECK: nvvm.wmma.store {{.*}}mma_type<f16>
+  // CHECK: llvm.fpext {{.*}} : vector<8xf16> to vector<8xf32>
+  // CHECK: nvvm.wmma.load {{.*}}mma_type<f32>
   func.func @elementwise(%x: !H, %y: !H) -> !C {
     %difference = gpu.subgroup_mma_elementwise subf %x, %y : (!H, !H) -> !H
     %least = gpu.subgroup_mma_elementwise minf %difference, %y : (!H, !H) -> !H
