@@ -16,6 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xgpu.analysis.aliasing import ANYWHERE, Aliasing
 from xgpu.analysis.hazards import Access, Accesses
 from xgpu.analysis.launches import CALLS, FUNCTIONS, callee_of, code_of
+from xgpu.analysis.lone_tiles import without_lone_tiles
 from xgpu.analysis.memory_effects import (
     ASYNC_COPY,
     ASYNC_WAIT,
@@ -55,6 +56,7 @@ def unordered(flow: ValueFlow, tiles: Mapping[Operation, Tiling | None]) -> list
 
     `tiles` are the accesses that the lanes share, each with its tiling if it is all accumulators.
     """
+    tiles = without_lone_tiles(flow.launches, tiles)
     return _Finder(flow, tiles).places if tiles else []
 
 

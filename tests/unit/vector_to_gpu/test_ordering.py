@@ -11,6 +11,7 @@ import xgpu
 from xgpu.hardware.chips import Vendor
 from xgpu.simulator import Fault, check, run
 from xgpu.tools.pipeline import parse_pipeline
+from xgpu.transforms.dead_code import erase_dead_code
 from xgpu.transforms.subgroup_barriers import order_matrix_accesses
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -252,6 +253,21 @@ def test_no_barrier_without_a_race(script, options):
     order_matrix_accesses(module, None, 32)
     assert not barriers(module)
     results(module, "", 32)
+
+
+@pytest.mark.parametrize(
+    ("script", "count"),
+    [
+        ("add S 0, add S 16, read T 4", 0),
+        ("add S 0, add S 4", 1),
+        ("write S 0, peek S 0", 1),
+        ("keep S 0", 1),
+    ],
+)
+def test_arguments_that_only_these_statements_use(script, count):
+    text = re.sub(r"vector.store %ones.*", "", Kernel(script, "").text)
+    erase_dead_code(module := parse(re.sub(r"%cast = .*", "", text)))
+    assert len(barriers(converted(str(module)))) == count
 
 
 def test_a_barrier_stays_out_of_a_loop_that_only_reads():

@@ -61,7 +61,7 @@ def _tiles(plan: Plan) -> dict[Operation, Tiling | None]:
     )
     tiles: dict[Operation, Tiling | None] = {}
     for op, piece in chain(loads, ((store.op, store.inputs[0]) for store in plan.stores)):
-        tiling = _tiling(op, piece)
+        tiling = _tiling(op, piece) if piece.fragment.role is Role.C else None
         tiles[op] = tiling if tiles.get(op, tiling) == tiling else None
     # Beside its fragments, every lane still reads all of a vector that has other users.
     accumulators = [op for op, tiling in tiles.items() if tiling and op.results]
@@ -69,8 +69,6 @@ def _tiles(plan: Plan) -> dict[Operation, Tiling | None]:
 
 
 def _tiling(transfer: Operation, piece: Piece) -> Tiling | None:
-    if piece.fragment.role is not Role.C:
-        return None
     window, shape = transfer_of(transfer).view.pull(piece.window), piece.fragment.shape
     match window.axes:
         case int(rows), int(cols) if (
@@ -84,7 +82,8 @@ def _tiling(transfer: Operation, piece: Piece) -> Tiling | None:
 def _staying(reads: Sequence[Operation], plan: Plan) -> Iterator[Operation]:
     """Those whose vectors may reach an op that is not converted."""
     groups = chain.from_iterable(plan.converted.values())
-    ends = {op for group in groups for matmul in group.matmuls for op in matmul.op.walk()}
+    ends = {matmul.op for group in groups for matmul in group.matmuls}
+    ends |= {inner for op in ends if op.regions for inner in op.walk()}
     ends |= {store.op for store in plan.stores}
     stays: dict[SSAValue, bool] = {}
     for read in reads:
