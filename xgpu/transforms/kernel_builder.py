@@ -226,10 +226,11 @@ class KernelBuilder:
     ) -> Sequence[SSAValue]:
         """`body` takes the index and the carried values, and returns their next values."""
         values = self.values(carried)
-        is_static = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
-        if is_static and start + step >= stop:
-            return self.values(body(start, *values) or ()) if start < stop else values
-        bounds = self.values([start, stop, step])
+        match start, stop, step:
+            case int(first), int(end), int(stride) if first + stride >= end:
+                return self.values(body(first, *values) or ()) if first < end else values
+            case _:
+                bounds = self.values([start, stop, step])
         block = Block(arg_types=[IndexType(), *(value.type for value in values)])
         with self._inside(block):
             self.add(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import memref, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
@@ -18,6 +18,7 @@ from xdsl.pattern_rewriter import (
 from xgpu.analysis.carried_values import CarriedValues, Slot
 from xgpu.transforms.carried_values import Carried, set_carried
 from xgpu.transforms.mapping.loop_nests import copied_buffers
+from xgpu.transforms.mapping.teams import builder_before
 from xgpu.transforms.sinking import VIEWS, is_pure
 from xgpu.xdsl_extras.strides import strides_and_offset
 
@@ -33,16 +34,35 @@ class SimplifyBuffersPass(ModulePass):
     """Removes what bufferisation leaves behind when no canonicalisation follows it.
 
     These are buffers that a loop or branch hands on unchanged, copies of a view to itself, and
-    casts that hide a size or a stride from a load or store.
+    casts that hide a size or a stride from a load or store. A `bufferization.clone` becomes an
+    allocation and a copy.
     """
 
     name = "xgpu-simplify-buffers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         _forward_carried_buffers(op)
-        patterns = [EraseSelfCopy(), BypassCast(), EraseUnusedView()]
+        patterns = [ExpandClone(), EraseSelfCopy(), BypassCast(), EraseUnusedView()]
         applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
         PatternRewriteWalker(applier).rewrite_module(op)
+
+
+class ExpandClone(RewritePattern):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if op.name != "bufferization.clone" or not isinstance(
+            type := op.result_types[0], MemRefType
+        ):
+            return
+        plain = MemRefType(type.element_type, type.shape, memory_space=type.memory_space)
+        if not _can_be_seen_as(plain, type):
+            return
+        b, source = builder_before(op), op.operands[0]
+        dynamic = [dim for dim, size in enumerate(type.get_shape()) if size == DYNAMIC_INDEX]
+        sizes = [b.pure(memref.DimOp.from_source_and_index, source, dim) for dim in dynamic]
+        new = memref.AllocOp(sizes, [], plain)
+        casts = [] if plain == type else [memref.CastOp.get(new, type)]
+        result = casts[0].dest if casts else new.memref
+        rewriter.replace(op, [new, memref.CopyOp(source, new), *casts], [result])
 
 
 class EraseSelfCopy(RewritePattern):
@@ -54,8 +74,7 @@ class EraseSelfCopy(RewritePattern):
 class BypassCast(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: memref.CastOp, rewriter: PatternRewriter) -> None:
-        before, after = _static_parts(op.source), _static_parts(op.dest)
-        if before is not None and after is not None and before >= after:
+        if _can_be_seen_as(op.source.type, op.dest.type):
             rewriter.replace_uses_with_if(
                 op.dest,
                 op.source,
@@ -72,12 +91,17 @@ class EraseUnusedView(RewritePattern):
             rewriter.erase(op)
 
 
-def _static_parts(buffer: SSAValue) -> set[int] | None:
-    """The places of the sizes, strides and offset that the type states."""
-    if not isinstance(buffer.type, MemRefType) or not (layout := strides_and_offset(buffer.type)):
-        return None
-    parts = (*buffer.type.get_shape(), *layout[0], layout[1])
-    return {place for place, part in enumerate(parts) if part not in (None, DYNAMIC_INDEX)}
+def _can_be_seen_as(precise: Attribute, vague: Attribute) -> bool:
+    """Whether the first type states each size, stride and offset that the second states."""
+    more, less = _parts(precise), _parts(vague)
+    unknown = (None, DYNAMIC_INDEX)
+    return bool(more and less) and all(y in (x, *unknown) for x, y in zip(more, less, strict=True))
+
+
+def _parts(type: Attribute) -> tuple[int | None, ...]:
+    if not isinstance(type, MemRefType) or not (layout := strides_and_offset(type)):
+        return ()
+    return *type.get_shape(), *layout[0], layout[1]
 
 
 def _uncast(buffer: SSAValue) -> SSAValue:
