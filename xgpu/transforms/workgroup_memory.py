@@ -1,6 +1,6 @@
 """Lays out the buffers that a kernel allocates in workgroup memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import gcd
 from typing import cast
@@ -22,6 +22,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion.model import bytes_of
+from xgpu.analysis.launches import Launches
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import BarrierOp, DynamicSharedMemoryOp, workgroup_attributions
@@ -33,7 +34,6 @@ from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import KernelBuilder
 from xgpu.transforms.staged_loops import in_workgroup_memory
 from xgpu.xdsl_extras.diagnostics import LocatedError
-from xgpu.xdsl_extras.symbols import symbol_name
 
 _ALIGNMENT = 128
 
@@ -89,10 +89,10 @@ class PackWorkgroupMemoryPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = chip_option(op, self.chip)
+        chip, launches = chip_option(op, self.chip), Launches(op)
         for kernel in _kernels(op):
             if not _has_dynamic_memory(kernel):
-                _pack_kernel(op, kernel, chip)
+                _pack_kernel(launches, kernel, chip)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,17 +111,17 @@ class FitWorkgroupMemoryPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = chip_option(op, self.chip)
+        chip, launches = chip_option(op, self.chip), Launches(op)
         for kernel in _kernels(op):
             allocations = [each for each in kernel.walk() if isinstance(each, _Allocation)]
             buffers = [*workgroup_attributions(kernel), *(each.memref for each in allocations)]
             buffers = list(filter(_can_be_a_view, buffers))
             size = sum(_aligned(_bytes_in(cast(MemRefType, each.type))) for each in buffers)
             is_large = size > chip.static_shared_bytes and not _has_dynamic_memory(kernel)
-            if is_large and any(_launches(op, kernel)):
+            if is_large and launches.launches_of(kernel):
                 for buffer in buffers:
                     _allocate_in_body(kernel, buffer)
-                _pack_kernel(op, kernel, chip)
+                _pack_kernel(launches, kernel, chip)
 
 
 def _has_dynamic_memory(kernel: gpu.FuncOp) -> bool:
@@ -145,7 +145,7 @@ def _allocate_in_body(kernel: gpu.FuncOp, buffer: SSAValue) -> None:
         erase_workgroup_attribution(kernel, cast(BlockArgument, buffer))
 
 
-def _pack_kernel(module: ModuleOp, kernel: gpu.FuncOp, chip: Chip) -> None:
+def _pack_kernel(launches: Launches, kernel: gpu.FuncOp, chip: Chip) -> None:
     if not (buffers := _buffers(kernel)):
         return
     offsets, size = _place(kernel, buffers)
@@ -154,8 +154,8 @@ def _pack_kernel(module: ModuleOp, kernel: gpu.FuncOp, chip: Chip) -> None:
         raise LocatedError.at(kernel, f"needs {size} bytes of shared memory, and {limit}")
     is_dynamic = size > chip.static_shared_bytes
     _pack(kernel, buffers, offsets, None if is_dynamic else size)
-    for launch in _launches(module, kernel) if is_dynamic else ():
-        _request(launch, size)
+    for launch in launches.launches_of(kernel) if is_dynamic else ():
+        _request(cast(gpu.LaunchFuncOp, launch), size)
 
 
 def _kernels(module: ModuleOp) -> list[gpu.FuncOp]:
@@ -248,22 +248,18 @@ def _pack(
             Rewriter.replace_op(op, [BarrierOp()] if is_needed else [])
     for buffer, type in buffers.items():
         assert isinstance(buffer.owner, Operation)
-        Rewriter.replace_op(buffer.owner, memref.ViewOp(pool, b.value(offsets[buffer]), [], type))
+        # The space may be spelt as a number in one type, and by name in the other.
+        space = cast(MemRefType, pool.type).memory_space
+        in_pool = MemRefType(type.element_type, type.shape, memory_space=space)
+        view = memref.ViewOp(pool, b.value(offsets[buffer]), [], in_pool)
+        casts = [] if in_pool == type else [memref.MemorySpaceCastOp(view, type)]
+        Rewriter.replace_op(buffer.owner, [view, *casts])
 
 
 def _allocates_later(op: Operation | None) -> bool:
     while op is not None and not isinstance(op, memref.AllocOp):
         op = op.next_op
     return op is not None
-
-
-def _launches(module: ModuleOp, kernel: gpu.FuncOp) -> Iterator[gpu.LaunchFuncOp]:
-    container = kernel.parent_op()
-    assert container is not None
-    path = f"{symbol_name(container)}.{symbol_name(kernel)}"
-    for op in list(module.walk()):
-        if isinstance(op, gpu.LaunchFuncOp) and op.kernel.string_value() == path:
-            yield op
 
 
 def _request(launch: gpu.LaunchFuncOp, size: int) -> None:

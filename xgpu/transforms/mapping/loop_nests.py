@@ -98,7 +98,7 @@ def _extent(b: KernelBuilder, places: Sequence[tuple[SSAValue, int]]) -> Number:
     sizes = (_type_of(buffer).get_shape()[dim] for buffer, dim in places)
     if (size := next((size for size in sizes if size != DYNAMIC_INDEX), None)) is not None:
         return size
-    return Index(b, b.pure(memref.DimOp.from_source_and_index, *places[0]))
+    return Index(b, b.pure(memref.DimOp, *places[0]))
 
 
 @dataclass(frozen=True)

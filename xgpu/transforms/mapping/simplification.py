@@ -58,7 +58,7 @@ class ExpandClone(RewritePattern):
             return
         b, source = builder_before(op), op.operands[0]
         dynamic = [dim for dim, size in enumerate(type.get_shape()) if size == DYNAMIC_INDEX]
-        sizes = [b.pure(memref.DimOp.from_source_and_index, source, dim) for dim in dynamic]
+        sizes = [b.pure(memref.DimOp, source, dim) for dim in dynamic]
         new = memref.AllocOp(sizes, [], plain)
         casts = [] if plain == type else [memref.CastOp.get(new, type)]
         result = casts[0].dest if casts else new.memref
