@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from math import gcd
 from typing import TypeVar, cast
 
@@ -32,6 +33,8 @@ from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.splats import dense_attr
 
 _OpT = TypeVar("_OpT", bound=Operation)
+_MAX_KNOWN_CONSTANTS = 128
+"""A builder reuses no more of those that are there, so that making one is cheap."""
 _NO_SIGNED_WRAP = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
 
 
@@ -125,7 +128,7 @@ class KernelBuilder:
         self._scopes = [_Scope(point or InsertPoint.at_end(entry))]
         self._constants: dict[Attribute, SSAValue] = {}
         self._last_constant: Operation | None = None
-        for op in entry.ops:
+        for op in islice(entry.ops, _MAX_KNOWN_CONSTANTS):
             if not isinstance(op, arith.ConstantOp):
                 break
             self._constants[op.value], self._last_constant = op.result, op

@@ -3,13 +3,13 @@
 // The buffers are above 48 KiB together, so the launch asks for them.
 // CHECK-LABEL: func.func @large
 // CHECK-NOT: memref.
-// CHECK: gpu.launch_func {{.*}} dynamic_shared_memory_size %c73728_i32 args(%arg0 : memref<64xf32>, %arg1 : index)
+// CHECK: gpu.launch_func {{.*}} dynamic_shared_memory_size %c73728_i32 args(%arg1 : index, %arg0 : memref<64xf32>)
 // CHECK-NOT: memref.dealloc
-// CHECK: gpu.func @large_kernel(%arg0: memref<64xf32>, %arg1: index) kernel
+// CHECK: gpu.func @large_kernel(%arg0: index, %arg1: memref<64xf32>) kernel
 // CHECK: gpu.dynamic_shared_memory
 // CHECK-NOT: memref.alloc
-// CHECK: arith.muli %arg1, %c8
-// CHECK-NEXT: memref.subview %arg0
+// CHECK: arith.muli %arg0, %c8
+// CHECK-NEXT: memref.subview %arg1
 // CHECK-NOT: memref.alloc
 func.func @large(%x: memref<64xf32>, %i: index) {
   %one = arith.constant 1 : index
