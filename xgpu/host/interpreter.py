@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, cast
 from xdsl.dialects import arith, cf, func, gpu, memref, scf
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.traits import IsTerminator
 
 from xgpu.dialects.gpu import launch_sizes
 from xgpu.host.plan import Address, Dim3, PlanError, Refusal, ScalarArgument, Storage
@@ -28,7 +27,8 @@ from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.positions import locate, span_of
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
-MAX_OPS = 2**20
+MAX_OPS = 2**19
+MAX_CONSTANT_BYTES = 2**31
 MAX_DEPTH = 100
 """Of calls and of regions in regions."""
 
@@ -100,7 +100,7 @@ class Interpreter:
                 # What a handler leaves out is a token.
                 self._values.update(dict.fromkeys(op.results))
                 self._values.update(zip(op.results, outcome or (), strict=False))
-        return outcome if block.last_op and block.last_op.has_trait(IsTerminator) else ()
+        return outcome or ()
 
 
 Handler = Callable[[Interpreter, Any], Any]
@@ -285,6 +285,8 @@ def _get_global(host: Interpreter, op: memref.GetGlobalOp) -> list[Value]:
 
 def _constant_buffer(host: Interpreter, op: Operation, value: Any, type: MemRefType) -> View:
     if op not in host.constants:
+        if len(value) * bytes_in(type.element_type) > MAX_CONSTANT_BYTES:
+            raise Refusal(f"has a constant past the limit of {MAX_CONSTANT_BYTES >> 30} GiB")
         data = _contents(value)
         storage = Storage(_name("the constant", op), len(data), data)
         layout = Layout.of(type, type.get_shape())

@@ -28,6 +28,7 @@ from xgpu.host.views import Layout, View
 
 MAX_STEPS = 2**17
 
+_ADDRESSABLE_BYTES = 2**57
 _ALLOCATION_ALIGNMENT = 256
 _NARROW_ELEMENTS = 2**31 - 2**22
 """What 32-bit indices reach, less more than a tile or a pipeline looks past an extent."""
@@ -52,6 +53,8 @@ class Schedule:
         if layout.extent.start < 0:
             raise Refusal("has a layout that puts elements before the start of the buffer")
         storage = Storage(name, layout.extent.stop * bytes_in(element))
+        if storage.size >= _ADDRESSABLE_BYTES:
+            raise Refusal(f"allocates {storage.size} bytes, which no GPU can address")
         self.live[storage] = layout
         self._add(Allocate(storage))
         return View(Address(storage, 0), element, layout)

@@ -298,6 +298,12 @@ GET = "%b = memref.get_global @g : memref<4xf32>\n"
         (GLOBAL.format("constant"), GET + USE, "writes to the constant of line 1"),
         ("", ALLOCATE + FREE + USE, "uses the buffer of line 3, which has been freed"),
         ("", ALLOCATE + USE + FREE + FREE, "frees the buffer of line 3 again"),
+        (
+            GLOBAL.format("constant").replace("4x", "2147483648x"),
+            (GET + USE).replace("4x", "2147483648x"),
+            "limit of 2 GiB",
+        ),
+        ("", (ALLOCATE + USE).replace("4x", f"{2**62}x"), "no GPU can address"),
         ("", "memref.dealloc %x : memref<4xi32>", "frees argument 0 though"),
         (
             "",
