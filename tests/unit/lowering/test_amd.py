@@ -17,6 +17,7 @@ from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.hardware.instructions import Role
 from xgpu.simulator import check, run
 from xgpu.targets.amdgcn import to_amdgcn, to_hsaco
+from xgpu.targets.llvm_ir import to_llvm_ir
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 pytest.importorskip("llvmlite")
@@ -161,7 +162,26 @@ def test_a_subgroup_reads_back_what_it_stored_without_a_barrier(chip):
         gpu.subgroup_mma_store_matrix %d, %data[%i, %i] {plain} : {c}, {data}
         gpu.return
       }}"""
-    assert_kept([kernel], chip, pipeline(chip))
+    x = np.random.default_rng(0).integers(-2, 3, (16, 16)).astype(np.float16)
+    kernels, block = lowered(module([kernel]), pipeline(chip)), (CHIPS[chip].subgroup_size, 1, 1)
+    np.testing.assert_array_equal(run(kernels, [x], block=block).arguments[0], x @ x + x)
+
+
+@pytest.mark.parametrize(
+    ("passes", "is_flushed"),
+    [
+        (pipeline("gfx90a"), True),
+        ("convert-gpu-to-rocdl{chipset=gfx90a}", True),
+        (pipeline("gfx942"), False),
+    ],
+)
+def test_only_gfx90a_takes_subnormal_halves_for_zero(passes, is_flushed):
+    kernel = matmul_kernel("k", CHIPS["gfx90a"].instructions[0], ("f16", "f16", "f32"))
+    a, b = np.full((40, 40), 2.0**-15, np.float16), np.full((40, 40), 2.0**15, np.float16)
+    a[:, 3] = 2.0**-14
+    inputs = [a, b, np.zeros((40, 40), np.float32)]
+    c = run(lowered(module([kernel]), passes), inputs, block=(64, 1, 1)).arguments[2]
+    assert (c[3:19, 1:17] == (2 if is_flushed else 17)).all()
 
 
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "si8": np.int8}
@@ -234,6 +254,15 @@ def test_an_hsaco_is_a_shared_object_for_amd_gpus():
     assert hsaco[:4] == b"\x7fELF"
     assert list(np.frombuffer(hsaco[16:20], "<u2")) == [shared_object, amdgpu]
     assert b"of_f32.kd" in hsaco
+    abi_of_version_5 = 3
+    assert hsaco[8] == abi_of_version_5
+
+
+def test_the_output_names_its_code_object_version_and_wavefront():
+    body = "%n = gpu.num_subgroups : index\nmemref.store %n, %out[] : memref<index>"
+    text = module([f"gpu.func @k(%out: memref<index>) kernel {{ {body} gpu.return }}"])
+    assert ".amdhsa_code_object_version 5" in to_amdgcn(lowered(text, pipeline("gfx1100")))
+    assert "+wavefrontsize64" in to_llvm_ir(lowered(text, "convert-gpu-to-rocdl"))
 
 
 def test_without_a_linker_the_error_names_it(monkeypatch):

@@ -1,7 +1,12 @@
 """What the targets refuse, and what they make of unusual names."""
 # ruff: noqa: E501
 
+import os
 import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
 
 import pytest
 from host_jit import llvm, parse
@@ -134,6 +139,34 @@ def test_without_llvmlite_the_error_names_the_extra(monkeypatch):
     monkeypatch.setattr(codegen, "find_spec", lambda name: None)
     with pytest.raises(LocatedError, match=r"xdsl-xgpu\[llvm\]"):
         to_ptx(lowered(kernel()))
+
+
+def test_llvm_runs_with_the_packages_of_its_parent(tmp_path, monkeypatch):
+    """Only this process knows where llvmlite is, and its surroundings would shadow it."""
+    venv.create(tmp_path / "bare", symlinks=True)
+    for name in ("llvmlite", "sitecustomize", "ctypes"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the wrong place')")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "bare/bin/python"))
+    monkeypatch.setenv("PYTHONPATH", os.curdir)
+    monkeypatch.chdir(tmp_path)
+    assert ".entry k(" in to_ptx(lowered(kernel()))
+
+
+@pytest.mark.slow
+def test_llvm_runs_from_a_zipapp(tmp_path):
+    package = Path(xgpu.__file__).parent
+    main = f"""import xgpu
+from xgpu.targets.ptx import to_ptx
+assert "app.pyz" in xgpu.__file__
+print(to_ptx(xgpu.parse({str(lowered(kernel()))!r})))"""
+    with zipfile.ZipFile(app := tmp_path / "app.pyz", "w") as archive:
+        archive.writestr("__main__.py", main)
+        for file in package.rglob("*.py"):
+            archive.write(file, file.relative_to(package.parent))
+    environment = os.environ | {"PYTHONHOME": "nowhere"}
+    assert ".entry k(" in subprocess.check_output(
+        [sys.executable, "-I", app], text=True, env=environment
+    )
 
 
 @pytest.mark.parametrize("lowering", [ConvertGPUToNVVMPass(), ConvertNVGPUToNVVMPass()])
