@@ -12,7 +12,7 @@ from xgpu.hardware.chips import Chip
 from xgpu.targets.device_code import DeviceCode
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
-MAX_LIVE_BYTES = 32 * 1024
+MAX_LIVE_BYTES = 48 * 1024
 
 
 def checked_live_bytes(code: DeviceCode, chip: Chip) -> int:

@@ -72,6 +72,8 @@ def _check_integer_widths(symbol: Symbol) -> None:
 class PTXTarget(Target):
     """Prints the lowered kernels as PTX 8.0. It needs the extra `llvm`.
 
+    A function that passes integers of 65 to 128 bits makes it PTX 8.3.
+
     Options:
     - `chip`: by default the one that `gpu-lower-to-nvvm-pipeline` recorded.
     """

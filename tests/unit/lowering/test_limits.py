@@ -114,3 +114,15 @@ def test_assembly_refuses_more_values_than_a_thread_can_hold(chip, emit, shape):
     }}"""
     with pytest.raises(LocatedError, match=r":[34]:\d+: .*a thread holds 6\d{4} bytes"):
         emit(lowered(module([kernel]), pipeline(chip)))
+
+
+def test_short_indices_trap_on_a_view_that_they_cannot_address():
+    kernel = """gpu.func @k(%a: memref<i8>, %n: index) kernel {
+      %v = memref.reinterpret_cast %a to offset: [0], sizes: [%n, 4096], strides: [4096, 1]
+          : memref<i8> to memref<?x4096xi8>
+      gpu.return
+    }"""
+    kernels, data = lowered(module([kernel]), BARE), np.zeros((), np.int8)
+    run(kernels, [data, np.int32(2**19 - 1)], block=(1, 1, 1))
+    with pytest.raises(LocatedError, match=r":3:\d+: .*trap"):
+        run(kernels, [data, np.int32(2**19)], block=(1, 1, 1))

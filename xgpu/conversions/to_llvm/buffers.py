@@ -8,10 +8,12 @@ from typing import cast
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i32, i64
+from xdsl.dialects.memref import CastOp
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
 from xgpu.conversions.to_llvm.types import Unsupported, element_bits, is_signed, stored_type
+from xgpu.dialects.gpu import DynamicSharedMemoryOp
 from xgpu.dialects.llvm import SMaxOp, UMinOp
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
@@ -95,7 +97,7 @@ class Buffer:
     """An old memref value. What its type fixes is a number; the rest comes from its descriptor."""
 
     def __init__(self, b: Lowering, memref: SSAValue):
-        self._b = b
+        self._b, self._memref = b, memref
         self._descriptor = b.value(memref)
         self.type = cast(MemRefType, memref.type)
         self.element = b.types.convert(self.type.element_type)
@@ -115,6 +117,11 @@ class Buffer:
         return self._field(_OFFSET) if self._offset is None else self._offset
 
     def size(self, dim: int) -> Index:
+        origin = self._memref.owner
+        while isinstance(origin, CastOp):
+            origin = origin.source.owner
+        if isinstance(origin, DynamicSharedMemoryOp):
+            raise Unsupported("dynamic shared memory has no known size; take a memref.view of it")
         return self._field(_SIZES, dim) if self._shape[dim] == DYNAMIC_INDEX else self._shape[dim]
 
     def stride(self, dim: int) -> Index:
@@ -202,6 +209,15 @@ class Buffer:
     def _field(self, *position: int) -> Index:
         value = self._b.member(self._descriptor, *position)
         return value if (known := integer_constant(value)) is None else known
+
+
+def trap_on_large_buffers(b: Lowering, old: Sequence[SSAValue], new: Sequence[SSAValue]) -> None:
+    """Traps if short indices would wrap in one of these memrefs. Other values are passed over."""
+    if b.index_type != i64:
+        b.define(old, new)
+        buffers = [Buffer(b, value) for value in old if isinstance(value.type, MemRefType)]
+        if (fit := b.all_of(buffer.is_addressable() for buffer in buffers)) is not None:
+            b.trap_unless(fit)
 
 
 def _split_constant(index: Index) -> tuple[Index, int]:

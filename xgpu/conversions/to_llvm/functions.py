@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from xgpu.conversions.to_llvm.buffers import Buffer, descriptor, over_pointer
+from xgpu.conversions.to_llvm.buffers import Buffer, descriptor, over_pointer, trap_on_large_buffers
 from xgpu.conversions.to_llvm.lowering import Conversion, Lowering, Options, Patterns
 from xgpu.conversions.to_llvm.patterns.memref import MATRIX_ALIGNMENT, allocate
 from xgpu.conversions.to_llvm.types import (
@@ -117,14 +117,6 @@ def _check_subgroup_size(op: Function, lanes: int) -> None:
         )
 
 
-def _trap_on_large_buffers(b: Lowering, old: Sequence[SSAValue], new: Sequence[SSAValue]) -> None:
-    """Addresses in them would wrap. Only the kernel itself sees every launch."""
-    b.define(old, new)
-    buffers = [Buffer(b, value) for value in old if isinstance(value.type, MemRefType)]
-    if (fit := b.all_of(buffer.is_addressable() for buffer in buffers)) is not None:
-        b.trap_unless(fit)
-
-
 def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
     _check_subgroup_size(op, conversion.backend.subgroup_size)
     types, options = conversion.types, conversion.options
@@ -148,8 +140,8 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
             arguments.append(
                 allocate(b, cast(MemRefType, buffer.type), attribution_alignment(buffer))
             )
-        if is_kernel(op) and types.index != i64:
-            _trap_on_large_buffers(b, op.body.blocks[0].args, arguments)
+        if is_kernel(op):
+            trap_on_large_buffers(b, op.body.blocks[0].args, arguments)
         b.lower_region(op.body, arguments)
         b.erase_unused()
     is_private = is_private_symbol(op)

@@ -119,3 +119,28 @@ gpu.module @some_lanes {
     return
   }
 }
+
+// -----
+
+gpu.module @size_of_dynamic_memory {
+  func.func @f(%i: index) -> index {
+    %all = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
+    // expected-error @+1 {{dynamic shared memory has no known size}}
+    %size = memref.dim %all, %i : memref<?xi8, #gpu.address_space<workgroup>>
+    return %size : index
+  }
+}
+
+// -----
+
+!tile = memref<8xf32, #gpu.address_space<workgroup>>
+gpu.module @two_tiles_from_one_allocation {
+  gpu.func @k(%i: index) workgroup(%first: !tile) kernel {
+    %last = scf.for %j = %i to %i step %i iter_args(%previous = %first) -> !tile {
+      // expected-error @+1 {{it gives the same workgroup memory each time}}
+      %next = memref.alloc() : !tile
+      scf.yield %next : !tile
+    }
+    gpu.return
+  }
+}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import cast
 
-from xdsl.dialects import llvm, memref
+from xdsl.dialects import llvm, memref, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     I64,
@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     i64,
 )
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.conversions.to_llvm.buffers import (
@@ -26,6 +26,7 @@ from xgpu.conversions.to_llvm.buffers import (
     plus,
     row_major_strides,
     times,
+    trap_on_large_buffers,
 )
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.control_flow import counted_loop
@@ -40,6 +41,7 @@ from xgpu.conversions.to_llvm.types import (
 )
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.atomic_kind import AtomicRMWKind
+from xgpu.dialects.gpu import is_kernel
 from xgpu.dialects.llvm import AtomicRMWOp
 from xgpu.dialects.memref import TransposeOp, reassociation_groups
 from xgpu.xdsl_extras.constants import integer_constant
@@ -111,10 +113,24 @@ def _alloca(b: Lowering, op: memref.AllocaOp | memref.AllocOp) -> SSAValue:
     type = cast(MemRefType, op.memref.type)
     if isinstance(op, memref.AllocOp) and b.types.address_space(type) != WORKGROUP_SPACE:
         raise Unsupported("kernels have no heap; use memref.alloca or workgroup memory")
+    if b.types.address_space(type) == WORKGROUP_SPACE and _outlives_a_rerun(op.memref):
+        raise Unsupported(
+            "it gives the same workgroup memory each time, and an earlier result may still be in "
+            "use; allocate outside the loop or function"
+        )
     # LLVM keeps only the entry block's allocas in registers. Iterations can share the buffer
     # unless one of them hands it on.
     hoist = op.parent is b.function.regions[0].first_block or not _may_leave_its_block(op.memref)
     return allocate(b, type, alignment_of(op), b.values(op.dynamic_sizes), hoist=hoist)
+
+
+def _outlives_a_rerun(buffer: OpResult) -> bool:
+    """Whether its op may run again while it is in use."""
+    op = buffer.op
+    while isinstance(parent := op.parent_op(), scf.IfOp | scf.IndexSwitchOp):
+        op = parent
+    runs_once = parent and is_kernel(parent) and op.parent is parent.regions[0].first_block
+    return not runs_once and _may_leave_its_block(buffer)
 
 
 def _may_leave_its_block(buffer: SSAValue) -> bool:
@@ -258,7 +274,10 @@ def _mixed(b: Lowering, static: DenseArrayBase[I64], dynamic: Iterable[SSAValue]
 def _reinterpret_cast(b: Lowering, op: memref.ReinterpretCastOp) -> SSAValue:
     (offset,) = _mixed(b, op.static_offsets, op.offsets)
     sizes, strides = _mixed(b, op.static_sizes, op.sizes), _mixed(b, op.static_strides, op.strides)
-    return Buffer(b, op.source).view(op.result.type, offset, sizes, strides)
+    view = Buffer(b, op.source).view(op.result.type, offset, sizes, strides)
+    if op.sizes or op.strides:  # It may reach further than its source.
+        trap_on_large_buffers(b, op.results, [view])
+    return view
 
 
 @PATTERNS.lowers(memref.SubviewOp)
