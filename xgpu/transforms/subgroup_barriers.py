@@ -4,7 +4,11 @@ While every lane reads and writes the whole of a tile, it only meets its own wor
 share the tile, one may touch what another did, and matrix ops do not order memory.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, i32
@@ -12,11 +16,15 @@ from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.lane_races import unordered
-from xgpu.analysis.places import MatrixAccess, Tiling, matrix_tiling
+from xgpu.analysis.places import Tiling, matrix_tiling
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.gpu import SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp
 from xgpu.hardware.chips import Vendor
 from xgpu.xdsl_extras.positions import inherit_span
+
+if TYPE_CHECKING:
+    from xgpu.transforms.legalization import DeviceCode, Rewrite
 
 _ALL_LANES = -1
 
@@ -44,18 +52,19 @@ def order_tiles(
     _insert_before(unordered(flow, tiles), vendor)
 
 
-def order_matrix_accesses(root: Operation, vendor: Vendor | None, subgroup_size: int) -> None:
+def order_matrix_accesses(subgroup_size: int, code: DeviceCode) -> Iterator[Rewrite]:
     """Adds the barriers that `gpu.subgroup_mma_*` ops lack, whoever wrote them."""
-    tiles = {op: matrix_tiling(op) for op in root.walk() if isinstance(op, MatrixAccess)}
-    if not tiles or not (places := unordered(flow := ValueFlow(root), tiles)):
+    accesses = code.ops_of(SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp)
+    tiles: dict[Operation, Tiling | None] = {op: matrix_tiling(op) for op in accesses}
+    if not tiles or not (places := unordered(code.flow, tiles)):
         return
     whole = {op.parent for op in tiles}
     if doubtful := [op for op in places if op.parent not in whole]:
-        uniformity = Uniformity(flow, subgroup_size)
+        uniformity = Uniformity(code.flow, subgroup_size)
         if any(map(uniformity.divergent_parent, doubtful)):
             # Only the matrix ops themselves are sure to have all lanes.
             places = [each for op in tiles for each in (op, op.next_op) if each]
-    _insert_before(places, vendor)
+    yield partial(_insert_before, places, None)
 
 
 def _insert_before(places: Iterable[Operation], vendor: Vendor | None) -> None:

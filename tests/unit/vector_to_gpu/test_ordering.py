@@ -1,6 +1,7 @@
 """Barriers among the lanes: wherever tiles may race, and nowhere else."""
 
 import re
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -8,10 +9,10 @@ import pytest
 from simulation import WORKGROUP, contract, function, parse
 
 import xgpu
-from xgpu.hardware.chips import Vendor
 from xgpu.simulator import Fault, check, run
 from xgpu.tools.pipeline import parse_pipeline
 from xgpu.transforms.dead_code import erase_dead_code
+from xgpu.transforms.legalization import DeviceCode
 from xgpu.transforms.subgroup_barriers import order_matrix_accesses
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -176,6 +177,10 @@ def converted(text, options="", pipeline="convert-vector-to-gpu{OPTIONS}"):
     return module
 
 
+def order_as_for_lowering(module):
+    DeviceCode(module, [module]).legalize(partial(order_matrix_accesses, 32))
+
+
 def barriers(module):
     return [op for op in module.walk() if op.name in BARRIERS]
 
@@ -250,7 +255,7 @@ def test_one_barrier_mends_each_race(script, options, space):
 @pytest.mark.parametrize("options", ["", "use-nvgpu=true"])
 def test_no_barrier_without_a_race(script, options):
     module = converted(Kernel(script, "").text, options)
-    order_matrix_accesses(module, None, 32)
+    order_as_for_lowering(module)
     assert not barriers(module)
     results(module, "", 32)
 
@@ -307,12 +312,11 @@ def test_views_of_dynamic_shared_memory_alias():
     assert len(barriers(converted(kernel.text.replace("gpu.barrier", views + "gpu.barrier")))) == 1
 
 
-@pytest.mark.parametrize("vendor", Vendor)
-def test_matrix_ops_get_the_barriers_that_they_lack(vendor):
+def test_matrix_ops_get_the_barriers_that_they_lack():
     module = converted(Kernel("write S 0, read S 4, poke S 0").text)
     remove(barriers(module))
     for _ in range(2):
-        order_matrix_accesses(module, vendor, 32)
+        order_as_for_lowering(module)
         assert len(barriers(module)) == 2
     results(module, WORKGROUP, 32)
 
@@ -329,7 +333,7 @@ def test_a_matrix_may_reach_into_the_next_row(row, shift, count):
         f"""%shift = arith.constant {shift} : index  %k = arith.addi %j, %shift : index
         {store.replace("AT", "%c0, %j")}  {store.replace("AT", f"%c{row * 16}, %k")}""",
     )
-    order_matrix_accesses(module, None, 32)
+    order_as_for_lowering(module)
     assert len(barriers(module)) == count
 
 
@@ -341,7 +345,7 @@ def test_a_barrier_goes_where_all_lanes_arrive():
     remove(barriers(module))
     outer = next(op for op in module.walk() if op.name == "scf.if")
     outer.operands[0] = next(op for op in module.walk() if op.name == "arith.cmpi").result
-    order_matrix_accesses(module, None, 32)
+    order_as_for_lowering(module)
     assert barriers(module)
     assert all(barrier.parent_op() is not outer for barrier in barriers(module))
 
@@ -399,7 +403,10 @@ def test_random_programs_do_not_race():
 def test_lowered_tiles_race_without_their_barrier(script, options):
     lowering = "rocdl-pipeline{chip=gfx942}" if "gfx" in options else "nvvm-pipeline"
     text, lanes = Kernel(script, lanes=TARGETS[options]).text, TARGETS[options]
-    module = converted(text, options, f"convert-vector-to-gpu{{OPTIONS}},gpu-lower-to-{lowering}")
+    module = converted(text, options)
+    if "nvgpu" not in options:  # The lowering puts them back.
+        remove([op for op in module.walk() if op.name in (*BARRIERS, "llvm.fence")])
+    parse_pipeline(f"gpu-lower-to-{lowering}").apply(xgpu.context(), module)
     assert check(parse(text), module, subgroup_size=lanes).equal
     remove(barriers(module))
     assert "in a race" in str(check(parse(text), module, subgroup_size=lanes))

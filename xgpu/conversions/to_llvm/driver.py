@@ -1,6 +1,7 @@
 """Lowers whole `gpu.module`s. The new code is built beside the old, and swapped in at the end."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from xdsl.dialects import gpu, llvm, memref
@@ -32,6 +33,7 @@ from xgpu.transforms.gpu_rewrite import (
     PackShuffle,
 )
 from xgpu.transforms.legalization import DeviceCode, legalized
+from xgpu.transforms.subgroup_barriers import order_matrix_accesses
 from xgpu.transforms.whole_subgroups import with_whole_subgroups
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
@@ -60,7 +62,8 @@ def lower_gpu_modules(
             root, f"index-bitwidth must be 32 or 64, not {options.index_bitwidth}"
         )
     modules = [op for op in root.walk() if isinstance(op, gpu.ModuleOp)]
-    code = legalized(DeviceCode(root, modules), backend.legalizations)
+    ordering = partial(order_matrix_accesses, backend.subgroup_size)
+    code = legalized(DeviceCode(root, modules), [ordering, *backend.legalizations])
     legal = cast(Sequence[gpu.ModuleOp], code.modules)
     contents = [
         _lower_contents(_expanded(op, backend, options), backend, options)
