@@ -1,5 +1,7 @@
 """Runs lowered code on a CUDA GPU, so that the hardware judges the lowering and the simulator."""
 
+import re
+
 import numpy as np
 import pytest
 from host_jit import HostModule
@@ -16,6 +18,7 @@ from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator import run
 from xgpu.simulator.memrefs import Layout
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
 class DeviceModule:
@@ -39,7 +42,12 @@ class DeviceModule:
     def call(self, name, *arrays, grid=(1, 1, 1), block=(1, 1, 1)):
         """Updates the arrays. Every thread calls a function."""
         if (key := (name, grid, block)) not in self._compiled:
-            self._compiled[key] = self._compile(*key)
+            try:
+                self._compiled[key] = self._compile(*key)
+            except LocatedError as error:
+                if lack := re.search(r"sm_75 lacks .*, which needs sm_\d+ or later", str(error)):
+                    pytest.skip(lack[0])
+                raise
         pairs = zip(arrays, self._functions[name].function_type.inputs, strict=True)
         copies = [laid_out(x, type) if isinstance(type, MemRefType) else x for x, type in pairs]
         self._compiled[key](*copies, device="cuda")
