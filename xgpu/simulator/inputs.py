@@ -84,6 +84,8 @@ class InputSearch:
         affordable = [n for n in extents if all(_elements(s, n) <= 2**22 for s in dynamic)]
         self.extents = (affordable or [4]) if dynamic else extents[:1]
         self.launches = launches
+        self._made: dict[int, tuple[object, Array]] = {}
+        """The last input of each parameter, and what it was made from."""
 
     def first_that_runs(self, run: Callable[[Trial], Outcome]) -> tuple[Trial, Outcome]:
         """Raises the fault of the safest inputs if there are none."""
@@ -141,10 +143,12 @@ class InputSearch:
             max(extent + self.directions[n] * eighths * max(extent // 8, 1), 1)
             for n, eighths in zip(directions, cycle(_EIGHTHS))
         ]
-        inputs = [
-            m.make(m.settings[n], [free[~size] if size < 0 else size for size in m.shape], extent)
-            for m, n in zip(self.makers, settings, strict=True)
-        ]
+        for position, (maker, n) in enumerate(zip(self.makers, settings, strict=True)):
+            shape = [free[~size] if size < 0 else size for size in maker.shape]
+            recipe = maker.settings[n], shape, extent
+            if position not in self._made or self._made[position][0] != recipe:
+                self._made[position] = recipe, maker.make(*recipe)
+        inputs = [array for _, array in self._made.values()]
         return Trial(inputs, launch, self.lanes, self.slack)
 
 

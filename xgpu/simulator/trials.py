@@ -29,6 +29,7 @@ Runner = Callable[..., Outcome]
 _SCALAR_ROUNDS = 12
 _RANDOM_ROUNDS = 8
 _SHORT_RUN_STEPS = 200
+_MOST_RANDOM_STEPS = 4000
 _FEW_ELEMENTS = 64
 _MOST_RANDOM_ELEMENTS = 2**18
 
@@ -42,6 +43,7 @@ class Trials:
     tf32: bool
     """Whether products of f32 may be as coarse as tf32's."""
 
+    _attempts: int = 0
     _race: GlobalRace | None = None
     _finds_races: bool = True
 
@@ -105,15 +107,14 @@ class Trials:
         is_dynamic = any(min(each.shape or [0]) < 0 for each in first.parameters)
         draws = int(is_dynamic)
         if is_dynamic or any(x.size <= _FEW_ELEMENTS for x in inputs):
-            cost = (
-                steps / (16 * _SHORT_RUN_STEPS)
-                + sum(x.size for x in inputs) / _MOST_RANDOM_ELEMENTS
-            )
+            searched, elements = steps * self._attempts, sum(x.size for x in inputs)
+            cost = searched / _MOST_RANDOM_STEPS + elements / _MOST_RANDOM_ELEMENTS
             draws = max(draws, min(_RANDOM_ROUNDS, int(1 / cost)))
         return [*product(range(repeats), flavours), *product(range(draws), [Flavour.RANDOM])][1:]
 
     def _search(self, flavour: Flavour, seed: int, max_steps: int) -> Reference:
         def attempt(trial: Trial) -> Outcome:
+            self._attempts += 1
             try:
                 return self.run(
                     replace(trial, finds_global_races=self._finds_races), max_steps=max_steps
