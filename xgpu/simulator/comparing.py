@@ -59,6 +59,16 @@ class Reference:
     _movement: dict[str, Array] = field(default_factory=dict[str, Array])
     """How far each element got in those runs. It stays empty if all arithmetic is exact."""
 
+    @property
+    def was_lenient(self) -> bool:
+        """Whether a comparison may have let an error of a few percent pass for rounding."""
+        arrays = _named_arrays(self.outcome, self.parameters)
+        with np.errstate(all="ignore"):
+            return any(
+                np.mean(movement > np.abs(arrays[name].astype(np.float64)) / 64) > 0.25
+                for name, movement in self._movement.items()
+            )
+
     def compare(self, other: Outcome) -> Mismatch | None:
         actual = _named_arrays(other, self.parameters)
         with np.errstate(all="ignore"):

@@ -30,9 +30,14 @@ class Flavour(Enum):
     """For comparisons: whole floats with a NaN and some outliers; integer ties; mixed flags."""
     SPARSE = auto()
     """Mostly zeros, so that a long sum in a narrow type stays exact."""
+    SPARSER = auto()
+    SPARSEST = auto()
     RANDOM = auto()
     """Floats of any scale; small sizes; any indices and flags."""
 
+
+_DENSITIES = {Flavour.SPARSE: 8, Flavour.SPARSER: 1, Flavour.SPARSEST: 1 / 16}
+"""The numbers that are not zero along the longest dimension, over the square root of its size."""
 
 _STEERING = {False: (48, 32, 16, 8, 2), True: (35, 19, 5, 3, 2)}
 _SAFE = (1, 0)
@@ -138,9 +143,13 @@ class Maker:
             scale = 2.0 if self.flavour is Flavour.REAL else 2 ** rng.uniform(-2, 4)
             numbers = rng.uniform(-scale, scale, shape)
             return np.asarray(np.copysign(np.fmax(np.abs(numbers), _SMALLEST), numbers))
-        if self.flavour is Flavour.SPARSE:
-            density = min(0.5, 8 / sqrt(max(*shape, 1)))
-            return rng.choice([-1.0, 0.0, 1.0], shape, p=[density / 2, 1 - density, density / 2])
+        if self.flavour in _DENSITIES:
+            density = np.full(shape, min(0.5, _DENSITIES[self.flavour] / sqrt(max(*shape, 1))))
+            # Terms are lost most often at the ends.
+            ends = np.moveaxis(density, int(np.argmax(shape)), 0)
+            if len(ends) >= 4 * max(ends.shape[1:], default=1):
+                ends[:1] = ends[-1:] = 1
+            return rng.choice([-1.0, 1.0], shape) * (rng.random(shape) < density) + 0.0
         largest = 3 if ml_dtypes.finfo(self.scalar.dtype).nmant > 7 else 2
         numbers = rng.integers(-largest, largest, shape, endpoint=True).astype(float)
         if self.flavour is Flavour.EDGES and numbers.size:

@@ -25,6 +25,9 @@ from xgpu.simulator.values import UNIFORM, Array, Value, shape_of
 
 _LANES = 32
 
+_WORST_SUM = 1 / 16
+"""Of the terms' sizes together. An order that loses much more has lost the sum."""
+
 _GAINS = {32: 8, 64: 256}
 """In last places. Library functions and tf32's three products lose a few, and wide types can spare
 them. The simulator's own f64 sums round at every term."""
@@ -54,6 +57,8 @@ class Noise:
     def __init__(self, tf32: bool):
         self._rng = np.random.default_rng(0)
         self._tf32 = tf32
+        self._keeps_whole = True
+        """No longer once a fraction is added to whole numbers, since it might come first."""
         self.is_silent = True
         """Whether every op so far was exact in any order, so that no other run will differ."""
 
@@ -91,11 +96,14 @@ class Noise:
             if subtracts:
                 sizes[1] = -sizes[1]
             reach = scalar.widened(step(threads, *sizes))
+            self._keeps_whole &= _is_whole(operands[0]) == _is_whole(operands[-1])
             return self._moved(step(threads, *operands), reach, scalar, operands)
 
         return add
 
     def _sum(self, step: Step, scalar: Scalar, terms: int) -> Step:
+        most = max(_WORST_SUM / scalar.epsilon, 1)
+
         def add(threads: Threads, *operands: Array) -> Value:
             totals = step(threads, *operands)
             sizes = step(threads, *map(_magnitude, operands))
@@ -103,7 +111,7 @@ class Noise:
             def moved(total: Array, size: Array) -> Array:
                 # Partial sums wander as far as the terms carry them, and end near the total.
                 total_size, size = np.abs(scalar.widened(total)), scalar.widened(size)
-                reach = size + total_size * sqrt(terms)
+                reach = np.fmin(size + total_size * sqrt(terms), size * most)
                 return self._moved(total, reach, scalar, operands, (size + total_size) / 8)
 
             is_struct = isinstance(totals, tuple)
@@ -143,7 +151,7 @@ class Noise:
     ) -> Array:
         """x, give or take the last places of `reach`, unless small whole `terms` made it."""
         epsilon = scalar.epsilon * _GAINS.get(scalar.bits, 1)
-        if terms is not None and all(map(_is_whole, terms)):
+        if self._keeps_whole and terms is not None and all(map(_is_whole, terms)):
             highest = np.fmax.reduce(reach if peak is None else peak, axis=None, initial=0)
             if highest * epsilon <= 0.5:
                 return x

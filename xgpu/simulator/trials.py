@@ -61,10 +61,20 @@ class Trials:
         yield (first := self._first(seed, max_steps))
         # A NaN or a negative count may keep a loop from ending.
         patience = min(max_steps, 8 * (first.outcome.steps + _SHORT_RUN_STEPS))
+        was_rounded = first.noisy_runs > 0
         for offset, flavour in self._rounds(first):
             is_risky = flavour in (Flavour.EDGES, Flavour.RANDOM)
             with suppress(Fault):
-                yield self._search(flavour, seed + offset, patience if is_risky else max_steps)
+                limit = patience if is_risky else max_steps
+                yield (reference := self._search(flavour, seed + offset, limit))
+                was_rounded = was_rounded or reference.was_lenient
+        # A lost term may have passed for rounding, which it cannot among few terms.
+        if was_rounded:
+            with suppress(Fault):
+                for flavour in (Flavour.SPARSE, Flavour.SPARSER, Flavour.SPARSEST):
+                    yield (sparse := self._search(flavour, seed, max_steps))
+                    if not sparse.was_lenient:
+                        break
 
     def _first(self, seed: int, max_steps: int) -> Reference:
         """Races on global memory are let pass if avoiding them leaves the function less to do."""
@@ -96,17 +106,11 @@ class Trials:
         flags = sum(x.dtype == bool and not x.shape for x in inputs)
         only_scalars = takes_only_scalars(function)
         has_edges = flags > 1 or only_scalars or any(map(_compares, function.all_ops()))
-        # Where even whole numbers were rounded, a lost term may have passed for rounding.
-        was_rounded = first.noisy_runs > 0
-        flavours = [
-            *(Flavour.WHOLE, Flavour.REAL),
-            *[Flavour.EDGES] * has_edges,
-            *[Flavour.SPARSE] * was_rounded,
-        ]
+        flavours = [Flavour.WHOLE, Flavour.REAL, *[Flavour.EDGES] * has_edges]
         repeats = _SCALAR_ROUNDS if only_scalars and steps < _SHORT_RUN_STEPS else 1
         is_dynamic = any(min(each.shape or [0]) < 0 for each in first.parameters)
         draws = int(is_dynamic)
-        if is_dynamic or any(x.size <= _FEW_ELEMENTS for x in inputs):
+        if is_dynamic or any(x.size <= _FEW_ELEMENTS for x in (*inputs, *first.outcome.results)):
             searched, elements = steps * self._attempts, sum(x.size for x in inputs)
             cost = searched / _MOST_RANDOM_STEPS + elements / _MOST_RANDOM_ELEMENTS
             draws = max(draws, min(_RANDOM_ROUNDS, int(1 / cost)))

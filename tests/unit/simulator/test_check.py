@@ -508,3 +508,33 @@ def test_the_runs_of_a_search_do_not_grow_with_the_arguments():
         return len(runs)
 
     assert runs_for(60) < 1.5 * runs_for(20)
+
+
+@pytest.mark.parametrize(("element", "size"), [("bf16", 16384), ("f16", 65536), ("f8E4M3FN", 256)])
+@pytest.mark.parametrize("kept", ["%c0", "%last"])
+def test_one_long_sum_hides_no_lost_term(element, size, kept):
+    def total(count):
+        body = f"""%all = arith.constant {size} : index %last = arith.subi %all, %c1 : index
+        %k = vector.create_mask {count} : $K
+        %r = vector.mask %k {{ vector.reduction <add>, %a : $T into {element} }} : $K -> {element}"""
+        vector = f"vector<{size}x{element}>"
+        body = body.replace("$T", vector).replace("$K", f"vector<{size}xi1>")
+        return function(f"%a: {vector}", body, f"%r : {element}")
+
+    assert not check(total("%all"), total(kept)).equal
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16", "f32"])
+def test_a_fraction_may_join_an_exact_sum_at_its_start(element):
+    start = "%tenth = arith.constant dense<0.001> : $T %f = arith.mulf %c, %tenth : $T"
+    before = f"{start} %t = arith.addf %a, %b : $T %r = arith.addf %t, %f : $T"
+    after = f"{start} %t = arith.addf %a, %f : $T %r = arith.addf %t, %b : $T"
+    assert check(on_vectors(element, before), on_vectors(element, after)).equal
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_a_long_softmax_is_not_all_rounding(element):
+    softmax = f"""%e = math.exp %x : $T %t = vector.reduction <add>, %e : $T into {element}
+    %u = vector.broadcast %t : {element} to $T %d = arith.divf %e, %u : $T
+    %r = arith.mulf %d, %s : $T"""
+    assert not check(scaled(element, 1.0, softmax), scaled(element, 0.5, softmax)).equal
