@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from numpy.typing import ArrayLike
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 from xdsl.passes import PassPipeline
 
 from xgpu.simulator.arguments import parameters_of
@@ -30,11 +30,11 @@ from xgpu.simulator.launching import (
     subgroup_size_of,
 )
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
-from xgpu.simulator.machine import Progress
+from xgpu.simulator.machine import Prepared, Progress
 from xgpu.simulator.noise import asks_for_tf32
 from xgpu.simulator.running import find_entry, functions_in_use
 from xgpu.simulator.trials import Runner, Trials
-from xgpu.xdsl_extras.diagnostics import collect_diagnostics
+from xgpu.xdsl_extras.diagnostics import Diagnostic, collect_diagnostics, report
 from xgpu.xdsl_extras.plugin_context import context, multiverse
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -155,13 +155,16 @@ class _Checker:
     def _first_mismatch(
         self, before: Function, after: Function
     ) -> tuple[Reference, Mismatch] | None:
-        run = self._runner(after)
-        for reference in self._references(before, after):
+        run, prepared = self._runner(after, {}), Prepared()
+        for reference in self._references(before, after, self._runner(before, prepared)):
             if (mismatch := _compare(run, reference)) is not None:
                 return reference, mismatch
+        if self.inputs is None and (op := _unreached(before, {block for block, _ in prepared})):
+            message = "no input that was made up reaches this code, so it is not checked"
+            report(Diagnostic.at(op, "warning", f"{message}; --input can give one that does"))
         return None
 
-    def _references(self, before: Function, after: Function) -> Iterator[Reference]:
+    def _references(self, before: Function, after: Function, run: Runner) -> Iterator[Reference]:
         parameters, launched = parameters_of(before), self.launched.get(before.op, Sizes())
         grid, block = self.sizes.grid or launched.grid, self.sizes.block or launched.block
         lanes = subgroup_size_of(before, after, asked=self.sizes.subgroup_size)
@@ -169,16 +172,16 @@ class _Checker:
         is_made_up = self.inputs is None and bool(parameters)
         launches = candidate_launches(*setting) if is_made_up else [choose_launch(*setting)]
         tf32 = asks_for_tf32(chain(before.all_ops(), after.all_ops()))
-        trials = Trials(before, self._runner(before), launches, lanes, tf32)
+        trials = Trials(before, run, launches, lanes, tf32)
         return (
             trials.made_up(self.seed, self.max_steps)
             if is_made_up
             else trials.given(self.inputs or ())
         )
 
-    def _runner(self, function: Function) -> Runner:
+    def _runner(self, function: Function, prepared: Prepared) -> Runner:
         return partial(
-            execute, function, max_steps=self.max_steps, progress=self.progress, prepared={}
+            execute, function, max_steps=self.max_steps, progress=self.progress, prepared=prepared
         )
 
     def blame(
@@ -197,7 +200,7 @@ class _Checker:
                 for function, reference, _ in found:
                     with suppress(SimulationError):
                         if function.path not in culprits and _compare(
-                            self._runner(_counterpart(function, counterparts)), reference
+                            self._runner(_counterpart(function, counterparts), {}), reference
                         ):
                             culprits[function.path] = _name(step)
         return {f.path: culprits.get(f.path, _name(passes[-1])) for f, _, _ in found}
@@ -209,6 +212,15 @@ def _compare(run: Runner, reference: Reference) -> Mismatch | None:
     except Fault as fault:
         return Mismatch("only the second program", f"faults:\n{fault}")
     return reference.compare(outcome)
+
+
+def _unreached(function: Function, blocks: set[Block]) -> Operation | None:
+    """The first op, other than a terminator, of a block that no run has prepared."""
+    for op in function.all_ops():
+        parent = op.parent_op()
+        if op.parent not in blocks and op.next_op and parent and parent.name != "vector.mask":
+            return op
+    return None
 
 
 def _name(step: Pass) -> str:

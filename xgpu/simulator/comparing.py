@@ -40,6 +40,7 @@ def _bits(x: Array) -> Array:
 def _named_arrays(outcome: Outcome, parameters: Sequence[Parameter]) -> dict[str, Array]:
     return {
         **{str(p): outcome.arguments[p.position] for p in parameters if p.is_buffer},
+        **{f"the padding of {parameters[n]}": gaps for n, gaps in outcome.gaps.items()},
         **{f"result {n}": result for n, result in enumerate(outcome.results)},
         **{f"global @{name}": contents for name, contents in outcome.globals.items()},
     }
@@ -61,12 +62,13 @@ class Reference:
 
     @property
     def was_lenient(self) -> bool:
-        """Whether a comparison may have let an error of a few percent pass for rounding."""
-        arrays = _named_arrays(self.outcome, self.parameters)
+        """Whether an error of a few percent might pass for rounding, or be lost in an overflow."""
+        arrays = _named_arrays(replace(self.outcome, gaps={}), self.parameters)
         with np.errstate(all="ignore"):
             return any(
-                np.mean(movement > np.abs(arrays[name].astype(np.float64)) / 64) > 0.25
-                for name, movement in self._movement.items()
+                np.mean(~np.isfinite(x) | (64 * self._movement.get(name, 0) > np.abs(x))) > 0.25
+                for name, x in arrays.items()
+                if _is_float(x) and x.size
             )
 
     def compare(self, other: Outcome) -> Mismatch | None:
@@ -75,6 +77,9 @@ class Reference:
             for name, before in _named_arrays(self.outcome, self.parameters).items():
                 if mismatch := self._compare(name, before, actual.get(name, before)):
                     return mismatch
+        for name in self.outcome.changed_globals:
+            if name not in other.globals:
+                return Mismatch(f"global @{name}", "is changed only by the first program")
         lines = zip_longest(self.outcome.printed.splitlines(), other.printed.splitlines())
         for number, (before, after) in enumerate(lines, 1):
             if before != after:

@@ -10,12 +10,12 @@ from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.machine import Machine, Prepared, Progress
-from xgpu.simulator.memory import Heap
+from xgpu.simulator.memory import UNWRITTEN_BYTE, Heap
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.stats import Stats
 from xgpu.simulator.threads import Launch, Threads
-from xgpu.simulator.values import Array
+from xgpu.simulator.values import Array, Value
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Outcome:
     steps: int = 0
     stats: Stats | None = None
     """What the hardware would do, if `run` was asked for it."""
+    changed_globals: Sequence[str] = ()
+    gaps: dict[int, Array] = field(default_factory=dict[int, Array])
+    """For each argument whose layout leaves gaps, its buffer with the elements blanked out."""
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,28 @@ def _execute(machine: Machine, function: Function, trial: Trial) -> Outcome:
     results = run_grid(machine, trial.launch, function.op, body)
     host = Threads(machine, Launch(), range(1), function.op)
     return Outcome(
-        [np.array(x, order="C", copy=None if isinstance(v, MemRef) else True) for v, x in bound],
+        [np.array(x, order="C", copy=None if _is_whole_buffer(v, x) else True) for v, x in bound],
         list(results),
         {Function(op).path: to_host(host, memref) for op, memref in machine.globals.items()},
         "".join(machine.printed),
         machine.steps,
         machine.counters and Stats.of(machine.counters),
+        [Function(op).path for op in machine.globals.changed()],
+        {
+            n: _gaps(v, x)
+            for n, (v, x) in enumerate(bound)
+            if isinstance(v, MemRef) and not _is_whole_buffer(v, x)
+        },
     )
+
+
+def _is_whole_buffer(value: Value, contents: Array) -> bool:
+    return isinstance(value, MemRef) and value.buffer.size <= contents.nbytes
+
+
+def _gaps(memref: MemRef, contents: Array) -> Array:
+    """The outcome has a copy of the elements by now."""
+    contents.view(f"u{contents.itemsize}")[...] = int.from_bytes(
+        [UNWRITTEN_BYTE] * contents.itemsize
+    )
+    return memref.buffer.data[: memref.buffer.size].view(contents.dtype)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from xdsl.dialects.builtin import TensorType, VectorType
 from xdsl.dialects.llvm import LLVMArrayType, LLVMStructType
@@ -49,6 +50,20 @@ Prepared = dict[tuple[Block, Noise | None], list[_PreparedOp]]
 """Runs may share it while the IR stays as it is. Preparing takes longer than a short run."""
 
 
+class Globals(dict[Operation, Value]):
+    """The memref of each global that is in use. It is put here with its initial contents."""
+
+    def __init__(self) -> None:
+        self._initial: dict[Operation, int] = {}
+
+    def __setitem__(self, definition: Operation, memref: Value) -> None:
+        super().__setitem__(definition, memref)
+        self._initial[definition] = crc32(memref.buffer.data)
+
+    def changed(self) -> list[Operation]:
+        return [op for op, memref in self.items() if crc32(memref.buffer.data) != self._initial[op]]
+
+
 @dataclass
 class Machine:
     """All that outlives a launch."""
@@ -61,7 +76,7 @@ class Machine:
     prepared: Prepared = field(default_factory=Prepared)
     steps: int = 0
     heap: Heap = field(default_factory=Heap)
-    globals: dict[Operation, Value] = field(default_factory=dict)
+    globals: Globals = field(default_factory=Globals)
     printed: list[str] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     """The counted loops and launches that are under way, from the outermost in."""

@@ -88,9 +88,6 @@ def dereference(
     return Target(pointer.buffer, offset, bits & -bits)
 
 
-dereference_tile = dereference
-
-
 def words(target: Target, size: int) -> tuple[Scalar, Array]:
     """The widest words that tile `size` bytes, and their offsets. Few words are quick to check."""
     word = min(target.word, size & -size)

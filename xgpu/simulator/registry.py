@@ -38,8 +38,6 @@ class Model:
     bounds: Callable[[Any], Bounds] | None = None
     """For a counted loop, whose one region runs once for each trip."""
 
-    uses_tf32: Callable[[Any], bool] = lambda _: False
-
     def lanes_for(self, op: Operation) -> int:
         return self.lanes if isinstance(self.lanes, int) else self.lanes(op)
 

@@ -61,7 +61,7 @@ class Trials:
         yield (first := self._first(seed, max_steps))
         # A NaN or a negative count may keep a loop from ending.
         patience = min(max_steps, 8 * (first.outcome.steps + _SHORT_RUN_STEPS))
-        was_rounded = first.noisy_runs > 0
+        was_rounded = first.noisy_runs > 0 or first.was_lenient
         for offset, flavour in self._rounds(first):
             is_risky = flavour in (Flavour.EDGES, Flavour.RANDOM)
             with suppress(Fault):

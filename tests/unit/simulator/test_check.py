@@ -516,7 +516,8 @@ def test_one_long_sum_hides_no_lost_term(element, size, kept):
     def total(count):
         body = f"""%all = arith.constant {size} : index %last = arith.subi %all, %c1 : index
         %k = vector.create_mask {count} : $K
-        %r = vector.mask %k {{ vector.reduction <add>, %a : $T into {element} }} : $K -> {element}"""
+        %r = vector.mask %k {{ vector.reduction <add>, %a : $T into {element} }}
+            : $K -> {element}"""
         vector = f"vector<{size}x{element}>"
         body = body.replace("$T", vector).replace("$K", f"vector<{size}xi1>")
         return function(f"%a: {vector}", body, f"%r : {element}")
@@ -538,3 +539,29 @@ def test_a_long_softmax_is_not_all_rounding(element):
     %u = vector.broadcast %t : {element} to $T %d = arith.divf %e, %u : $T
     %r = arith.mulf %d, %s : $T"""
     assert not check(scaled(element, 1.0, softmax), scaled(element, 0.5, softmax)).equal
+
+
+def test_a_global_that_is_no_longer_used_must_not_have_been_changed():
+    def with_global(body):
+        return function("%x: i32", body, preamble="memref.global @g : memref<i32> = dense<5>")
+
+    get = "%g = memref.get_global @g : memref<i32>"
+    assert check(with_global(f"{get} %y = memref.load %g[] : memref<i32>"), with_global("")).equal
+    store = with_global(f"{get} memref.store %x, %g[] : memref<i32>")
+    assert "global @g is changed only by" in str(check(store, with_global("")))
+
+
+def test_a_write_between_the_rows_is_caught():
+    rows, flat = "memref<2x3xf32, strided<[4, 1]>>", "memref<7xf32>"
+    stray = f"""%v = memref.reinterpret_cast %m to offset: [0], sizes: [7], strides: [1]
+        : {rows} to {flat} memref.store %x, %v[%c3] : {flat}"""
+    report = check(*(function(f"%m: {rows}, %x: f32", body) for body in ("", stray)))
+    assert "the padding of argument 0 (%m) differs at [3]" in str(report)
+
+
+@pytest.mark.parametrize(("wanted", "warns"), [(12345, True), (48, False)])
+def test_code_that_no_input_reaches_gets_a_warning(wanted, warns, capsys):
+    body = f"""%w = arith.constant {wanted} : index %is = arith.cmpi eq, %n, %w : index
+    scf.if %is {{ memref.store %n, %m[] : memref<index> }}"""
+    assert check(function("%n: index, %m: memref<index>", body), "cse").equal
+    assert ("test.mlir:3:18: warning: no input" in capsys.readouterr().err) == warns
