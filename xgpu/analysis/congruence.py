@@ -344,7 +344,7 @@ def _arithmetic(op: Operation) -> Iterator[_Case]:
     elif name in _BINARY:
         yield _Case(_BINARY[name], operands)
     elif name == "shli":
-        factor = Congruence(1 << constant) if constant in range(64) else ANY
+        factor = Congruence(1 << constant) if constant and 0 < constant < _INDEX_BITS else ANY
         yield _Case(partial(mul, factor), operands[:1])
     elif name in _QUOTIENTS and constant is not None and 0 <= constant < _QUOTIENTS[name]:
         divisor = 1 << constant if name.startswith("shr") else constant

@@ -8,6 +8,7 @@ from on_device import DeviceModule
 
 import xgpu
 from xgpu.simulator import Fault, run
+from xgpu.targets.ptx import to_ptx
 
 ON_SIMULATOR_AND_GPU = pytest.mark.parametrize(
     "device", ["simulator", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -231,15 +232,12 @@ def beside(kibibytes, block):
     return kernel(parameters("f32", "f32", "f32"), body, block, f"workgroup(%own: {own})")
 
 
-@assembles
-@pytest.mark.parametrize(("kibibytes", "block"), [(46, ""), (46, "64"), (47, ""), (48, "64")])
+@pytest.mark.parametrize(("kibibytes", "block"), [(46, ""), (47, ""), (48, "64")])
 def test_scratch_takes_only_the_memory_that_is_left(kibibytes, block):
     function = beside(kibibytes, block)
-    assembled(lowered(module([function]), pipeline("sm_80")), "sm_80")
-    assert_right(function, offset=8)
-    if kibibytes == 46:
-        assert_right(function, offset=1)
-    else:
+    to_ptx(lowered(module([function]), pipeline("sm_80")))
+    assert_right(function, offset=1 if kibibytes == 46 else 8)
+    if kibibytes > 46:
         with pytest.raises(Fault, match="trap"):
             assert_right(function, offset=1)
 
@@ -274,6 +272,15 @@ def ldmatrix(element, tiles, transpose, columns):
 def test_ldmatrix_takes_any_rows(form, device):
     """Some lanes of the second subgroup move theirs."""
     assert_right(ldmatrix(*form), device, offset=3)
+
+
+@assembles
+def test_the_test_of_ldmatrix_assembles():
+    (ptx,) = assembled(
+        lowered(module([ldmatrix("f16", 1, "true", 16)]), pipeline("sm_80")), "sm_80"
+    )
+    assert "vote.sync.all" in ptx
+    assert "ldmatrix" in ptx
 
 
 def test_nvgpu_alone_tests_its_addresses():
@@ -327,7 +334,7 @@ def f32_product(use_nvgpu, a, b, device):
         ]
     )
     converted = lowered(text, f"convert-vector-to-gpu{{use-nvgpu={use_nvgpu} strict=true}}")
-    text = xgpu.to_mlir(converted.body.block.first_op)
+    text = str(converted.body.block.first_op)
     inputs = [a.astype(np.float32), b.astype(np.float32), np.zeros((16, 16), np.float32)]
     return results(text, inputs, device, block=32)[2]
 

@@ -100,6 +100,33 @@ def moved(pointer, space, distance):
     )
 
 
+def test_a_lane_holds_other_elements_of_f16_sums_than_of_f32_sums():
+    """The f32 sums are loaded from pairs of halves, whose first half tells their place."""
+
+    def first_half(element, registers):
+        body = f"""%c = nvvm.wmma.load %p, %c16 {{{SHAPE}, eltype = #nvvm.mma_type<{element}>,
+          frag = #nvvm.mma_frag<c>, layout = #nvvm.mma_layout<row>}} : (!llvm.ptr<1>) -> {registers}
+        %r = llvm.extractvalue %c[0] : {registers}"""
+        if element == "f32":
+            body += " %pair = llvm.bitcast %r : f32 to vector<2xf16>"
+        pair = "%pair" if element == "f32" else "%r"
+        return nvvm(
+            f"{body} %x = llvm.extractelement {pair}[%c0 : i32] : vector<2xf16>", "%x : f16"
+        )
+
+    halves = "!llvm.struct<(" + ", ".join(["vector<2xf16>"] * 4) + ")>"
+    assert (first_half("f16", halves) != first_half("f32", FLOATS) / 2).sum() > 16
+
+
+@pytest.mark.parametrize(
+    ("kind", "bound", "expected"), [("all", 31, 0), ("all", 32, 1), ("any", 1, 1)]
+)
+def test_vote(kind, bound, expected):
+    body = f"""%low = llvm.icmp "slt" %t, %c{bound} : i32
+    %x = nvvm.vote.sync {kind} %c-1, %low -> i1"""
+    assert (nvvm(body, "%x : i1") == expected).all()
+
+
 WMMA_STORE = f"""%z = llvm.mlir.constant(0.0 : f32) : f32
 nvvm.wmma.store %p, %c0, {", ".join(["%z"] * 8)} {{{SHAPE}, eltype = #nvvm.mma_type<f32>,
   layout = #nvvm.mma_layout<row>}} : !llvm.ptr<1>, {", ".join(["f32"] * 8)}"""

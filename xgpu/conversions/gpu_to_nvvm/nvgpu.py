@@ -7,7 +7,7 @@ from xdsl.dialects import arith, llvm
 from xdsl.dialects.builtin import IntegerType, VectorType, bf16, f16, f32, f64, i8, i32
 from xdsl.ir import Attribute, SSAValue
 
-from xgpu.conversions.gpu_to_nvvm.tf32 import allowing_tf32, multiply_in_f32
+from xgpu.conversions.gpu_to_nvvm.tf32 import Registers, allowing_tf32, multiply_in_f32
 from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.types import (
     GLOBAL_SPACE,
@@ -43,21 +43,21 @@ def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     in_pairs = element_type_of(op.res.type) == f16
     shape = cast(tuple[int, int, int], op.get_mma_shape())
 
-    def multiply(*operands: Sequence[SSAValue]) -> nvvm.MmaOp:
-        mma = b.emit(nvvm.MmaOp(*operands, shape, eltype))
+    def multiply(lhs: Registers, rhs: Registers, sums: Registers) -> nvvm.MmaOp:
+        mma = b.emit(nvvm.MmaOp(lhs, rhs, sums, shape, eltype))
         if shape not in nvvm.MMA_SHAPES[eltype] or not mma.has_valid_accumulator():
             form = "m{}n{}k{} of {}".format(*shape, element)
             raise Unsupported(f"PTX has no mma.sync {form} into {element_type_of(op.res.type)}")
         return mma
 
-    factors = [[b.bitcast(row, register) for row in b.rows(each)] for each in (lhs, rhs)]
-    operands = *factors, b.rows(acc) if in_pairs else b.elements(acc)
+    left, right = ([b.bitcast(row, register) for row in b.rows(each)] for each in (lhs, rhs))
+    operands = left, right, b.rows(acc) if in_pairs else b.elements(acc)
     if element != f32 or all(map(_fits_tf32, (op.matrix_a, op.matrix_b))):
         sums = b.members(multiply(*operands).res)
     elif op.tf32_enabled is not None:
         sums = b.members(allowing_tf32(multiply(*operands)).res)
     else:
-        sums = multiply_in_f32(b, lambda *each: b.members(multiply(*each).res), *operands)
+        sums = multiply_in_f32(b, lambda x, y, z: b.members(multiply(x, y, z).res), *operands)
     return (b.from_rows if in_pairs else b.from_elements)(result_type, sums)
 
 

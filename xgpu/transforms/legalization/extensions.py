@@ -69,8 +69,9 @@ def fold_extensions(shapes: InstructionShapes, code: DeviceCode) -> Iterator[Rew
 def _uses_of_wide_factors(code: DeviceCode) -> Iterator[Use]:
     for op in code.ops:
         for index, type in enumerate(op.operand_types):
-            is_factor = isinstance(type, MMAMatrixType) and type.get_operand() != "COp"
-            if is_factor and type.element_type == f32:
+            if not isinstance(type, MMAMatrixType) or type.get_operand() == "COp":
+                continue
+            if type.element_type == f32:
                 yield Use(op, index)
 
 
