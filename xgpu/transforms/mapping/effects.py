@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
+from xdsl.dialects.builtin import MemRefType, UnregisteredOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.analysis.launches import FUNCTIONS, callee_of, code_of
+from xgpu.analysis.memory_effects import ASYNC_WAIT, Effect, effects_of
 from xgpu.analysis.transfers import ALLOCATIONS, Buffers, is_private_allocation
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.dialects.linalg import StructuredView
 from xgpu.transforms.mapping.teams import Kernel
-from xgpu.transforms.sinking import VIEWS, is_pure
+from xgpu.transforms.sinking import is_pure
 
 LOADS = (
     *("memref.load", "affine.load", "affine.vector_load", "vector.load", "vector.maskedload"),
@@ -29,8 +30,6 @@ STORES = (
 
 _PRINTS = ("gpu.printf", "vector.print")
 _CALLS = ("func.call", "func.call_indirect", "llvm.call", "llvm.inline_asm")
-_LEAVE_CONTENTS = (*ALLOCATIONS, *VIEWS, "memref.dealloc")
-_MEMREFS = MemRefType | UnrankedMemRefType
 
 
 class Memory(Enum):
@@ -49,7 +48,7 @@ class Access(NamedTuple):
 
 def accesses_of(op: Operation, views: Buffers) -> Iterator[Access]:
     """Those of the op itself, without its regions."""
-    if _is_opaque(op) or op.successors or op.name == "nvgpu.device_async_wait":
+    if _is_opaque(op) or op.successors or op.name == ASYNC_WAIT:
         yield Access(Memory.UNKNOWN, True)
     else:
         yield from _own_accesses(op, views)
@@ -91,18 +90,17 @@ def ops_run_by(op: Operation) -> Iterator[Operation]:
 
 
 def _own_accesses(op: Operation, views: Buffers) -> Iterator[Access]:
-    if _leaves_memory_alone(op):
-        return
-    view = StructuredView.of(op)
-    read = len(view.inputs) if view else int(op.name == "memref.copy")
-    for index, operand in enumerate(op.operands):
-        if isinstance(operand.type, _MEMREFS) or operand.type.name == "llvm.ptr":
-            writes = index >= read and op.name not in LOADS
-            yield Access(_place_of(views.underlying(operand)), writes)
+    if view := StructuredView.of(op):
+        buffers = [x for x in view.inputs if isinstance(x.type, MemRefType)]
+        effects = [*(Effect(x, False) for x in buffers), *(Effect(x, True) for x in view.outputs)]
+    else:
+        effects = () if op.name in _CALLS else effects_of(op)
+    for buffer, writes in effects:
+        yield Access(_place_of(views.underlying(buffer)) if buffer else Memory.UNKNOWN, writes)
 
 
-def _leaves_memory_alone(op: Operation) -> bool:
-    is_plain = op.name in (*_LEAVE_CONTENTS, *_CALLS) or op.has_trait(IsTerminator)
+def _only_computes(op: Operation) -> bool:
+    is_plain = op.name in FUNCTIONS or op.has_trait(IsTerminator, value_if_unregistered=False)
     return is_plain or is_control_flow(op) or is_pure(op)
 
 
@@ -111,9 +109,7 @@ def _is_opaque(op: Operation) -> bool:
     if op.name not in _CALLS:
         return isinstance(op, UnregisteredOp)
     return any(
-        callee_of(inner) is None
-        if inner.name in _CALLS
-        else inner.name not in FUNCTIONS and not _leaves_memory_alone(inner)
+        callee_of(inner) is None if inner.name in _CALLS else not _only_computes(inner)
         for inner in ops_run_by(op)
     )
 
@@ -121,7 +117,7 @@ def _is_opaque(op: Operation) -> bool:
 def _place_of(buffer: SSAValue) -> SSAValue | Memory:
     if not isinstance(buffer.type, MemRefType):
         return Memory.UNKNOWN
-    if isinstance(buffer, BlockArgument) and is_private_allocation(buffer):
+    if is_private_allocation(buffer):
         return buffer
     outside = Memory.WORKGROUP if is_workgroup_memory(buffer.type) else Memory.GLOBAL
     if isinstance(buffer, OpResult):

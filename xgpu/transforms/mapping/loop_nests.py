@@ -19,7 +19,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.rewriter import Rewriter
 
 from xgpu.analysis.congruence import Congruences
-from xgpu.analysis.transfers import Buffers, Transfer, transfer_of
+from xgpu.analysis.transfers import Transfer, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.affine import ApplyOp
 from xgpu.dialects.linalg import StructuredView
@@ -71,12 +71,11 @@ def loop_nest_of(op: Operation, width: int = 1) -> LoopNest | None:
 
 def copy_widths(flow: ValueFlow) -> dict[Operation, int]:
     """How many elements each copy can move in one aligned access."""
-    alignment, views = Congruences(flow), Buffers()
+    alignment = Congruences(flow)
     return {
         op: min(_widest_access(buffer, alignment) for buffer in buffers)
         for op in flow.root.walk()
-        # The stack is aligned only as far as an allocation asks.
-        if (buffers := copied_buffers(op)) and not any(map(views.is_private, buffers))
+        if (buffers := copied_buffers(op))
     }
 
 

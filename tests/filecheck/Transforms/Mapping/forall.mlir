@@ -173,3 +173,27 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+func.func private @square(%x: f32) -> f32 {
+  %y = arith.mulf %x, %x : f32
+  return %y : f32
+}
+
+func.func private @log(f32)
+
+// Every thread makes a call that only computes, and one thread makes any other.
+// CHECK-LABEL: func.func @calls
+// CHECK: gpu.launch
+// CHECK-NOT: scf.if
+// CHECK: func.call @square
+// CHECK: scf.if
+// CHECK-NEXT: func.call @log
+func.func @calls(%x: f32) {
+  scf.forall (%b) in (2) {
+    %y = func.call @square(%x) : (f32) -> f32
+    func.call @log(%y) : (f32) -> ()
+  } {mapping = [#gpu.block<x>]}
+  return
+}
