@@ -60,9 +60,10 @@ class DeviceModule:
         if not isinstance(function, gpu.FuncOp):
             name, text = f"{name}_kernel", text.rstrip()[:-1] + _kernel_around(function) + "}"
         host = _host_around(function, name, grid, block)
-        whole = lowered(
-            f"module attributes {{gpu.container_module}} {{ {text} {host} }}", self._passes
+        text = text.replace(
+            "gpu.module", "module attributes {gpu.container_module} { gpu.module", 1
         )
+        whole = lowered(f"{text} {host} }}", self._passes)
         module, chip = extracted(find_function(whole, "host")), installed_chip()
         lowering = lowering_for(chip, self._index_bitwidth, bare_pointers=False)
         return Kernel(
@@ -127,7 +128,7 @@ def _kernel_around(function):
             )
         elif SHARED in str(type):
             layout = Layout.of(type, type.get_shape(), 0)
-            flat = f"memref<{layout.size}x{type.element_type}, {SHARED}>"
+            flat = f"memref<{layout.size // layout.dtype.itemsize}x{type.element_type}, {SHARED}>"
             attributions.append(f"%flat{number}: {flat}")
             views.append(
                 f"%s{number} = memref.reinterpret_cast %flat{number} to offset: [{layout.offset}],"

@@ -94,12 +94,13 @@ def test_contraction_cases_on_a_gpu(name):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    "target", [each for each in TARGETS if each.options["chip"] == "sm_80"], ids=["wmma", "mma"]
-)
+@pytest.mark.parametrize("per_lane", [False, True], ids=["wmma", "mma"])
 @settings(phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
-def test_random_programs_on_a_gpu(target, seed):
+def test_random_programs_on_a_gpu(per_lane, seed):
+    # sm_75 has all of sm_80's wmma types here, but its own for mma.sync.
+    chips = ["sm_80", "sm_75"] if installed_chip().name == "sm_75" else ["sm_80"]
+    target = [x for x in TARGETS if x.options["chip"] in chips and x.per_lane == per_lane][-1]
     program = Program(Random(seed), target)
     assume(not program.refused)
     note(program.text)
