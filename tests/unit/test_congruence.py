@@ -134,3 +134,17 @@ def test_arithmetic_that_wraps(steps, argument, constant):
     for value, number in zip(returned.operands, run(module, [argument]).results, strict=True):
         known = congruences.of(value)
         assert (int(number) - known.offset) % known.modulus == 0
+
+
+def test_the_simulator_gives_a_buffer_an_address_that_its_views_move():
+    def address(name, buffer, type):
+        return f"{name} = memref.extract_aligned_pointer_as_index {buffer} : {type} -> index"
+
+    module = xgpu.parse(f"""func.func @f() -> (index, index, index) {{ {CONSTANTS}
+        %pool = memref.alloc() : memref<1024xi8> %x = memref.alloc() : {FLAT} {VIEW}
+        {address("%a", "%pool", "memref<1024xi8>")}
+        {address("%b", "%y", FLAT)} {address("%c", "%x", FLAT)}
+        return %a, %b, %c : index, index, index }}""")
+    pool, view, other = run(module).results
+    assert (pool % 32, view - pool) == (0, 4)
+    assert abs(other - pool) >= 1024

@@ -12,7 +12,7 @@ gpu.module @kernels {
   // ASYNC-NEXT: gpu.barrier
   // ASYNC: scf.for {{.*}} iter_args(%[[CURRENT:[a-z0-9]+]] = %c0, %[[FREE:[a-z0-9]+]] = %c2,
   // ASYNC: scf.if
-  // ASYNC: nvgpu.device_async_copy %{{.+}}, %[[TILE]][%[[FREE]], %{{.+}}], 4 {bypassL1}
+  // ASYNC: nvgpu.device_async_copy %{{.+}}, %[[TILE]][%[[FREE]], %{{.+}}], 4 {bypassL1, xgpu.aligned}
   // ASYNC: nvgpu.device_async_wait %{{.+}} {numGroups = 1 : i32}
   // ASYNC-NEXT: gpu.barrier
   // ASYNC: vector.load %[[TILE]]

@@ -34,6 +34,7 @@ from xgpu.simulator.memrefs import (
 )
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.reductions import Combiner, atomic_kind
+from xgpu.simulator.pointers import Pointer, address_of
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
@@ -287,6 +288,12 @@ def _reinterpret_cast(op: Operation) -> Step:
         return replace(source, offset=source.origin + offset, sizes=sizes, strides=strides)
 
     return reinterpret
+
+
+@step("memref.extract_aligned_pointer_as_index")
+def _pointer_as_index(threads: Threads, memref: MemRef) -> Array:
+    origin = memref.origin * memref.dtype.itemsize * prod(memref.element_shape)
+    return from_index(address_of(threads, Pointer(memref.buffer, from_index(origin))))
 
 
 @step("memref.extract_strided_metadata")
