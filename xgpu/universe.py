@@ -36,6 +36,7 @@ DIALECTS = {
     "rocdl": "dialects.rocdl:ROCDL",
     "scf": "dialects.scf:Scf",
     "tensor": "dialects.tensor:Tensor",
+    "tile": "dialects.tile:Tile",
     "vector": "dialects.vector:Vector",
 }
 

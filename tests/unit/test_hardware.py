@@ -6,6 +6,7 @@ import pytest
 
 from xgpu.hardware.chips import CHIPS, chip_named
 from xgpu.hardware.instructions import INSTRUCTIONS, Role
+from xgpu.hardware.layouts import count
 from xgpu.hardware.layouts import Digit, LaneLayout, transposed
 
 _credit, *LINES = Path(__file__).with_name("layouts.tsv").read_text().splitlines()
@@ -17,14 +18,14 @@ def test_layouts_agree_with_the_vendors(name):
     for row in (row for row in ROWS if row["instruction"] == name):
         (instruction,) = (each for each in CHIPS[row["family"]].instructions if each.name == name)
         layout = instruction.layouts[Role(row["operand"])]
-        held = [layout.element(int(row["lane"]), n) for n in range(layout.elements_per_lane)]
+        held = [layout.element(n, int(row["lane"])) for n in range(count(layout.registers))]
         assert " ".join(f"{r},{c}" for r, c in held) == row["elements"], row
 
 
 @pytest.mark.parametrize("chip", CHIPS.values(), ids=CHIPS)
 def test_instructions_use_the_whole_subgroup(chip):
     for instruction in chip.instructions:
-        lanes = {layout.lane_count for layout in (instruction.layouts or {}).values()}
+        lanes = {count(layout.lanes) for layout in (instruction.layouts or {}).values()}
         assert lanes | {instruction.subgroup_size} == {chip.subgroup_size}, instruction.name
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum
+from functools import cache
 
-from xgpu.hardware.layouts import (
+from xgpu.hardware.layouts import Layout, count
+from xgpu.hardware.operand_layouts import (
     RDNA3_ACCUMULATOR,
     RDNA3_INPUT,
-    LaneLayout,
+    fma_layouts,
     mfma_layout,
     mma_sync_layout,
-    transposed,
 )
 
 
@@ -25,6 +26,7 @@ class Family(Enum):
     MMA_SYNC = "mma.sync"
     MFMA = "v_mfma"
     AMD_WMMA = "v_wmma"
+    FMA = "fma"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +39,19 @@ class MatrixInstruction:
     inputs: tuple[str, ...]
     """The element types, spelt as in MLIR, that A and B may each have. `tf32` is stored as f32."""
     accumulator: str
-    layouts: Mapping[Role, LaneLayout] | None = None
+    layouts: Mapping[Role, Layout] | None = None
     """None where the vendor keeps the layout of a fragment unspecified."""
 
     def __post_init__(self) -> None:
         for role, layout in (self.layouts or {}).items():
             if layout.shape != self.shape(role):
                 raise ValueError(f"{self.name}: the layout of {role} has another shape")
+            if not layout.is_dense():
+                raise ValueError(f"{self.name}: the layout of {role} does not cover its matrix")
 
     @property
     def subgroup_size(self) -> int:
-        return 64 if self.family is Family.MFMA else 32
+        return count(self.layouts[Role.C].lanes) if self.layouts else 32
 
     def shape(self, role: Role) -> tuple[int, int]:
         m, n, k = self.m, self.n, self.k
@@ -78,7 +82,7 @@ def _wmma(m: int, n: int, k: int, input: str, accumulator: str) -> MatrixInstruc
 def _mma_sync(m: int, n: int, k: int, input: str, accumulator: str, run: int) -> MatrixInstruction:
     layouts = {
         Role.A: mma_sync_layout(m, k, run),
-        Role.B: transposed(mma_sync_layout(n, k, run)),
+        Role.B: mma_sync_layout(n, k, run).transpose(),
         Role.C: mma_sync_layout(m, n, 2),
     }
     name = _ptx_name(Family.MMA_SYNC, m, n, k, input, accumulator)
@@ -87,15 +91,23 @@ def _mma_sync(m: int, n: int, k: int, input: str, accumulator: str, run: int) ->
 
 def _mfma(size: int, k: int, input: str, accumulator: str) -> MatrixInstruction:
     a = mfma_layout(size, k, size * k // 64)
-    layouts = {Role.A: a, Role.B: transposed(a), Role.C: transposed(mfma_layout(size, size, 4))}
+    layouts = {Role.A: a, Role.B: a.transpose(), Role.C: mfma_layout(size, size, 4).transpose()}
     name = f"v_mfma_{accumulator}_{size}x{size}x{k}_{input.removeprefix('s')}"
     return MatrixInstruction(name, Family.MFMA, size, size, k, (input,), accumulator, layouts)
 
 
 def _rdna3_wmma(suffix: str, inputs: tuple[str, ...], accumulator: str) -> MatrixInstruction:
-    layouts = {Role.A: RDNA3_INPUT, Role.B: transposed(RDNA3_INPUT), Role.C: RDNA3_ACCUMULATOR}
+    layouts = {Role.A: RDNA3_INPUT, Role.B: RDNA3_INPUT.transpose(), Role.C: RDNA3_ACCUMULATOR}
     name = f"v_wmma_{accumulator}_16x16x16_{suffix}"
     return MatrixInstruction(name, Family.AMD_WMMA, 16, 16, 16, inputs, accumulator, layouts)
+
+
+@cache
+def fma_instruction(lanes: int, input: str, accumulator: str) -> MatrixInstruction:
+    """What every chip has for every type: no matrix unit, but multiply-adds in each lane."""
+    layouts = dict(zip(Role, fma_layouts(lanes, side=4), strict=True))
+    (m, k), n = layouts[Role.A].shape, layouts[Role.B].shape[1]
+    return MatrixInstruction("fma", Family.FMA, m, n, k, (input,), accumulator, layouts)
 
 
 # Where several instructions fit a contraction, the first is taken.

@@ -1,112 +1,166 @@
-"""Lane layouts: which element of a matrix each register of each lane holds."""
+"""Layouts, which say what element of a tile each register, lane and subgroup holds.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from math import gcd, prod
+Write a lane's number in mixed radix, lowest digit first. Each digit moves along one dimension of
+the tile, by its own stride, and so do the digits of the register's and the subgroup's numbers. The
+accumulator of `mma.sync.m16n8k16` is
+
+    Layout(
+        rank=2,
+        registers=(Digit(2, dim=1, stride=1), Digit(2, dim=0, stride=8)),
+        lanes=(Digit(4, dim=1, stride=2), Digit(8, dim=0, stride=1)),
+    )
+
+Lane 6 has the digits 2 and 1, so it starts at row 1, column 4. Register 3 has the digits 1 and 1,
+which add 8 rows and a column. So register 3 of lane 6 holds the element (9, 5).
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from math import prod
 from typing import NamedTuple
+
+Point = tuple[int, ...]
 
 
 class Digit(NamedTuple):
-    """One digit of a lane or register number, and how far each step of it moves in the matrix."""
+    """It counts to `size`, and each step moves by `stride` along `dim`."""
 
-    base: int
-    rows: int
-    cols: int
-
-
-def position(digits: Sequence[Digit], number: int) -> tuple[int, int]:
-    """The (row, column) offset of `number`, read with the least significant digit first."""
-    row = col = 0
-    for digit in digits:
-        number, value = divmod(number, digit.base)
-        row, col = row + value * digit.rows, col + value * digit.cols
-    return row, col
+    size: int
+    dim: int | None = None
+    """None where all its values hold copies of the same element."""
+    stride: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class LaneLayout:
-    """Element `i` of lane `l` is at `position(lanes, l) + position(elements, i)`.
+Digits = tuple[Digit, ...]
 
-    The first digit of `elements` is the run that a lane holds side by side. The functions below
-    give one object for each layout, so layouts compare by identity.
-    """
 
-    shape: tuple[int, int]
-    lanes: tuple[Digit, ...]
-    elements: tuple[Digit, ...]
-
-    def __post_init__(self) -> None:
-        held = {(0, 0)}
-        for base, down, across in (*self.lanes, *self.elements):
-            held = {(row + i * down, col + i * across) for row, col in held for i in range(base)}
-        rows, cols = self.shape
-        if held != {(row, col) for row in range(rows) for col in range(cols)}:
-            raise ValueError(f"the layout does not cover a {rows}x{cols} matrix")
+class Layout(NamedTuple):
+    rank: int
+    registers: Digits = ()
+    lanes: Digits = ()
+    subgroups: Digits = ()
 
     @property
-    def lane_count(self) -> int:
-        return prod(digit.base for digit in self.lanes)
+    def threads(self) -> Digits:
+        """The digits of a thread's number in its workgroup."""
+        return self.lanes + self.subgroups
 
     @property
-    def elements_per_lane(self) -> int:
-        return prod(digit.base for digit in self.elements)
+    def shape(self) -> Point:
+        """Of the smallest box around its elements."""
+        return _shape(self)
 
     @property
     def run(self) -> Digit:
-        return self.elements[0]
+        """The first registers that hold neighbours along one dimension."""
+        digits = merged(self.registers)
+        if digits and digits[0].stride == 1:
+            return digits[0]
+        return Digit(1, self.registers[0].dim if self.registers else None, 1)
 
-    def element(self, lane: int, index: int) -> tuple[int, int]:
-        lane_row, lane_col = position(self.lanes, lane)
-        row, col = position(self.elements, index)
-        return lane_row + row, lane_col + col
+    def element(self, register: int = 0, thread: int = 0) -> Point:
+        own = position(self.registers, register, self.rank)
+        return shifted(position(self.threads, thread, self.rank), own)
+
+    def is_dense(self) -> bool:
+        """Whether it holds every element of its shape, and repeats none along a dimension."""
+        reach = [1] * self.rank
+        for size, dim, stride in sorted(self.registers + self.threads, key=lambda x: x.stride):
+            if dim is not None and size > 1:
+                if stride != reach[dim]:
+                    return False
+                reach[dim] *= size
+        return True
+
+    def compose(self, outer: "Layout") -> "Layout":
+        """A grid of copies of this layout, which `outer` lays out as if each were one element."""
+        shape = self.shape
+
+        def scaled(digits: Digits) -> Digits:
+            return tuple(
+                each if each.dim is None else each._replace(stride=each.stride * shape[each.dim])
+                for each in digits
+            )
+
+        levels = zip(self[1:], outer[1:], strict=True)
+        return Layout(self.rank, *(inner + scaled(more) for inner, more in levels))
+
+    def remap(self, dims: Iterable[int | None], rank: int) -> "Layout":
+        """In a tile of that rank, where dimension `d` is `dims[d]`. Along None it holds copies."""
+        return _remap(self, tuple(dims), rank)
+
+    def transpose(self, permutation: Sequence[int] = (1, 0)) -> "Layout":
+        """Dimension `i` of the result is dimension `permutation[i]` of this one."""
+        return self.remap(map(list(permutation).index, range(self.rank)), self.rank)
+
+    def drop(self, dims: Collection[int]) -> "Layout":
+        """What is left of it by a reduction along the dimensions: fewer registers, and copies."""
+        kept = [dim for dim in range(self.rank) if dim not in dims]
+        rest = self._replace(registers=tuple(x for x in self.registers if x.dim not in dims))
+        return rest.remap((None if x in dims else kept.index(x) for x in range(self.rank)), len(kept))
+
+    def repeated(self, shape: Sequence[int]) -> "Layout":
+        """With more registers, so that it covers the shape. It may reach past its end."""
+        counts = [-(-size // own) for size, own in zip(shape, self.shape, strict=True)]
+        grid = tuple(digit for digit in row_major(counts) if digit.size > 1)
+        return self.compose(Layout(self.rank, grid))
 
 
-@cache
-def transposed(layout: LaneLayout) -> LaneLayout:
-    def swap(digits: Sequence[Digit]) -> tuple[Digit, ...]:
-        return tuple(Digit(base, cols, rows) for base, rows, cols in digits)
-
-    rows, cols = layout.shape
-    return LaneLayout((cols, rows), swap(layout.lanes), swap(layout.elements))
+def count(digits: Iterable[Digit]) -> int:
+    """How many numbers the digits can spell."""
+    return prod(digit.size for digit in digits)
 
 
-@cache
-def mma_sync_layout(rows: int, cols: int, run: int) -> LaneLayout:
-    """Blocks of eight rows, in each of which four lanes share a row."""
-    return LaneLayout(
-        (rows, cols),
-        lanes=(Digit(4, 0, run), Digit(8, 1, 0)),
-        elements=(Digit(run, 0, 1), Digit(rows // 8, 8, 0), Digit(cols // (4 * run), 0, 4 * run)),
-    )
+def position(digits: Iterable[Digit], number: int, rank: int) -> Point:
+    """How far the digits of the number move."""
+    point = [0] * rank
+    for size, dim, stride in digits:
+        number, value = divmod(number, size)
+        if dim is not None:
+            point[dim] += value * stride
+    return tuple(point)
 
 
-@cache
-def mfma_layout(rows: int, cols: int, run: int) -> LaneLayout:
-    """A lane for each row; the 64 lanes take turns along it, a run each."""
-    turns = 64 // rows
-    return LaneLayout(
-        (rows, cols),
-        lanes=(Digit(rows, 1, 0), Digit(turns, 0, run)),
-        elements=(Digit(run, 0, 1), Digit(cols // (turns * run), 0, turns * run)),
-    )
+def number_at(digits: Iterable[Digit], point: Sequence[int]) -> int:
+    """The lowest number that holds an element. The digits are one level of a dense layout."""
+    number, weight = 0, 1
+    for size, dim, stride in digits:
+        if dim is not None:
+            number += point[dim] // stride % size * weight
+        weight *= size
+    return number
 
 
-@cache
-def blocked_layout(rows: int, cols: int) -> LaneLayout:
-    """A box for each of up to 32 lanes, in row-major order. Further lanes hold copies."""
-    down = gcd(rows, 32)
-    across = gcd(cols, 32 // down)
-    height, width = rows // down, cols // across
-    return LaneLayout(
-        (rows, cols),
-        lanes=(Digit(across, 0, width), Digit(down, height, 0), Digit(2, 0, 0)),
-        elements=(Digit(width, 0, 1), Digit(height, 1, 0)),
-    )
+def shifted(point: Sequence[int], distance: Sequence[int]) -> Point:
+    return tuple(map(sum, zip(point, distance, strict=True)))
 
 
-# Both halves of the subgroup hold the whole input, and alternate rows of the accumulator.
-RDNA3_INPUT = LaneLayout((16, 16), (Digit(16, 1, 0), Digit(2, 0, 0)), (Digit(16, 0, 1),))
-RDNA3_ACCUMULATOR = LaneLayout(
-    (16, 16), (Digit(16, 0, 1), Digit(2, 1, 0)), (Digit(1, 1, 0), Digit(8, 2, 0))
-)
+def row_major(shape: Sequence[int]) -> Digits:
+    """The digits that count through a shape, along its last dimension first."""
+    return tuple(Digit(shape[dim], dim, 1) for dim in reversed(range(len(shape))))
+
+
+def merged(digits: Iterable[Digit]) -> Digits:
+    """The same moves with the fewest digits: one that only counts on joins the one before."""
+    kept: list[Digit] = []
+    for digit in digits:
+        if kept and digit[1:] == (kept[-1].dim, kept[-1].size * kept[-1].stride):
+            kept[-1] = kept[-1]._replace(size=kept[-1].size * digit.size)
+        elif digit.size > 1:
+            kept.append(digit)
+    return tuple(kept)
+
+
+@lru_cache(maxsize=4096)
+def _shape(layout: Layout) -> Point:
+    digits = layout.registers + layout.threads
+    return shifted(position(digits, count(digits) - 1, layout.rank), (1,) * layout.rank)
+
+
+@lru_cache(maxsize=4096)
+def _remap(layout: Layout, dims: tuple[int | None, ...], rank: int) -> Layout:
+    def moved(digit: Digit) -> Digit:
+        dim = None if digit.dim is None else dims[digit.dim]
+        return Digit(digit.size) if dim is None else digit._replace(dim=dim)
+
+    return Layout(rank, *(tuple(map(moved, digits)) for digits in layout[1:]))

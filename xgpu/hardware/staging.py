@@ -59,15 +59,15 @@ def straight_copy(shape: tuple[int, int], element_bytes: int, width: int, unit: 
     if units > 1 and row_bytes > _BANK_SPAN and row_bytes % _BANK_SPAN == rows % units == 0:
         # A block is stored a unit at a time, so a row leaves gaps in a cycle for the next to fill.
         span = _BANK_SPAN // element_bytes
-        cycle = Digit(span // width, 0, width), Digit(units, 1, 0)
-        others = Digit(columns // span, 0, span), Digit(rows // units, units, 0)
+        cycle = Digit(span // width, 1, width), Digit(units, 0, 1)
+        others = Digit(columns // span, 1, span), Digit(rows // units, 0, units)
         return CopyLayout((1, width), (*cycle, *others))
-    along = Digit(columns // width, 0, width)
+    along = Digit(columns // width, 1, width)
     together, apart = _BANK_SPAN // row_bytes, row_bytes // unit
     if together * apart * unit != _BANK_SPAN or rows % (together * apart) or together == 1:
-        return CopyLayout((1, width), (along, Digit(rows, 1, 0)))
-    across = Digit(together, apart, 0), Digit(apart, 1, 0)
-    rest = Digit(rows // (together * apart), together * apart, 0)
+        return CopyLayout((1, width), (along, Digit(rows, 0, 1)))
+    across = Digit(together, 0, apart), Digit(apart, 0, 1)
+    rest = Digit(rows // (together * apart), 0, together * apart)
     return CopyLayout((1, width), (along, *across, rest))
 
 
@@ -85,9 +85,9 @@ def transposing_copy(
     down = gcd(rows // width, _BANK_SPAN // shift)
     across = gcd(columns // run, max(shift // (run * element_bytes), 1))
     digits = (
-        Digit(down, width, 0),
-        Digit(across, 0, run),
-        Digit(rows // (width * down), width * down, 0),
-        Digit(columns // (run * across), 0, run * across),
+        Digit(down, 0, width),
+        Digit(across, 1, run),
+        Digit(rows // (width * down), 0, width * down),
+        Digit(columns // (run * across), 1, run * across),
     )
     return CopyLayout((width, run), digits)

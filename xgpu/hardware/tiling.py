@@ -103,7 +103,7 @@ class Tiling:
         has_ldmatrix_trans = (
             self.instruction.family is Family.MMA_SYNC and problem.lhs.element_bytes == 2
         )
-        if has_ldmatrix_trans or self.instruction.layouts[Role.A].run.base == 1:
+        if has_ldmatrix_trans or self.instruction.layouts[Role.A].run.size == 1:
             return problem.lhs.along_k, problem.rhs.along_k
         return True, True
 

@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint
 from xgpu.dialects import rocdl
 from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.hardware.instructions import Role
+from xgpu.hardware.layouts import count
 from xgpu.simulator import check, run
 from xgpu.targets.amdgcn import to_amdgcn, to_hsaco
 from xgpu.targets.llvm_ir import to_llvm_ir
@@ -198,8 +199,8 @@ def test_the_builder_multiplies_registers_among_vector_ops(chip, instruction):
 
     def registers(matrix, role):
         layout = instruction.layouts[role]
-        held = range(layout.elements_per_lane)
-        return np.array([[matrix[layout.element(lane, i)] for i in held] for lane in range(lanes)])
+        held = range(count(layout.registers))
+        return np.array([[matrix[layout.element(i, lane)] for i in held] for lane in range(lanes)])
 
     dtypes = DTYPES[input], DTYPES[input], np.int32 if input == "si8" else np.float32
     inputs = [registers(m, r).astype(t) for m, r, t in zip(matrices, Role, dtypes, strict=True)]

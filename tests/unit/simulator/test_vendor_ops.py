@@ -9,6 +9,7 @@ from simulation import function, kernel, parse
 
 from xgpu.dialects.rocdl import MATRIX_OPS
 from xgpu.hardware.instructions import Role
+from xgpu.hardware.layouts import count
 from xgpu.simulator import Fault, check, run
 
 LANES = np.arange(32)
@@ -249,8 +250,8 @@ def amd_product(name, a, b, operand, accumulator):
 def test_amd_lane_maps_agree_with_the_hardware_tables(instruction):
     def by_lane(matrix, role):
         layout = instruction.layouts[role]
-        lanes, elements = range(layout.lane_count), range(layout.elements_per_lane)
-        return np.array([[matrix[layout.element(lane, n)] for n in elements] for lane in lanes])
+        lanes, elements = range(count(layout.lanes)), range(count(layout.registers))
+        return np.array([[matrix[layout.element(n, lane)] for n in elements] for lane in lanes])
 
     dtypes = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32}
     dtype, op = dtypes.get(instruction.inputs[0], np.int8), MATRIX_OPS[instruction]

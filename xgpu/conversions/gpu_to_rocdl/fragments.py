@@ -11,7 +11,7 @@ from xgpu.conversions.to_llvm import Unsupported
 from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import MatrixInstruction, Role
-from xgpu.hardware.layouts import LaneLayout
+from xgpu.hardware.layouts import Layout, count
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Fragments:
 
     chip: Chip | None
 
-    def layout(self, type: Attribute) -> LaneLayout:
+    def layout(self, type: Attribute) -> Layout:
         """All instructions of a chip that take a type agree on its layout."""
         matrix = cast(MMAMatrixType, type)
         layouts = self._taking(matrix)[0].layouts
@@ -30,7 +30,7 @@ class Fragments:
     def vector_type(self, type: MMAMatrixType) -> VectorType:
         element = type.element_type
         signless = IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
-        return VectorType(signless, [self.layout(type).elements_per_lane])
+        return VectorType(signless, [count(self.layout(type).registers)])
 
     def instruction(self, types: Sequence[Attribute]) -> MatrixInstruction:
         """The one that takes A, B and C of these types."""

@@ -16,7 +16,7 @@ from xgpu.conversions.to_llvm.patterns.matrix import elementwise
 from xgpu.conversions.to_llvm.types import address_space_of, byte_size, element_bits, is_float
 from xgpu.dialects import gpu, rocdl
 from xgpu.dialects.gpu.mma_matrix import ui8
-from xgpu.hardware.layouts import LaneLayout, position
+from xgpu.hardware.layouts import Layout, count
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 _Access = gpu.SubgroupMmaLoadMatrixOp | gpu.SubgroupMmaStoreMatrixOp
@@ -26,7 +26,7 @@ class _Runs:
     """Where a lane's elements of a matrix are in memory: in runs that one access moves."""
 
     def __init__(
-        self, b: Lowering, op: _Access, memref: SSAValue, layout: LaneLayout, element: Attribute
+        self, b: Lowering, op: _Access, memref: SSAValue, layout: Layout, element: Attribute
     ):
         buffer, lead = Buffer(b, memref), op.lead_dimension.value.data
         if len(op.indices) != buffer.rank:
@@ -35,8 +35,8 @@ class _Runs:
             raise Unsupported("the memref and the matrix must have elements of one width")
         self._strides = (lead, 1) if op.transpose is None else (1, lead)
         b.types.check_fits_index(self._distance(*layout.shape), "the extent of the matrix")
-        is_contiguous = self._distance(layout.run.rows, layout.run.cols) == 1
-        self.length = layout.run.base if is_contiguous else 1
+        is_contiguous = self._strides[layout.run.dim or 0] == 1
+        self.length = layout.run.size if is_contiguous else 1
         self.type = VectorType(element, [self.length]) if self.length > 1 else element
         # Nothing promises more. The hardware needs no more, and LLVM finds what it can prove.
         self.alignment = byte_size(element)
@@ -49,17 +49,17 @@ class _Runs:
         if address_space_of(first.type) == b.backend.stack_space:
             raise Unsupported("the lanes of a subgroup do not share private memory")
         self.addresses = [
-            b.advance(first, self._distance(*position(layout.elements, index)), element)
-            for index in range(0, layout.elements_per_lane, self.length)
+            b.advance(first, self._distance(*layout.element(index)), element)
+            for index in range(0, count(layout.registers), self.length)
         ]
 
     def _distance(self, rows: int, cols: int) -> int:
         return rows * self._strides[0] + cols * self._strides[1]
 
-    def _lane_offset(self, b: Lowering, layout: LaneLayout) -> Index:
+    def _lane_offset(self, b: Lowering, layout: Layout) -> Index:
         lane, offset, weight = b.backend.lane_id(b), 0, 1
-        for base, rows, cols in layout.lanes:
-            if step := self._distance(rows, cols):
+        for base, dim, stride in layout.lanes:
+            if step := stride * self._strides[dim or 0]:
                 above = b.pure(llvm.UDivOp, lane, b.constant(weight, i32)) if weight > 1 else lane
                 digit = b.pure(llvm.URemOp, above, b.constant(base, i32))
                 offset = plus(b, offset, times(b, b.resize(digit, b.index_type), step))
@@ -76,7 +76,7 @@ def _load(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaLoadMatrixOp) ->
     ]
     if runs.length == 1:
         return b.aggregate(b.type_of(op.res), parts)
-    return Elements(b, *parts).row(range(layout.elements_per_lane))
+    return Elements(b, *parts).row(range(count(layout.registers)))
 
 
 def _store(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaStoreMatrixOp) -> None:
@@ -115,7 +115,7 @@ def _elementwise(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaElementwi
     if not op.args:
         raise Unsupported("it has no operands")
     operands, type = b.values(op.args), b.type_of(op.res)
-    if any(fragments.layout(arg.type) is not fragments.layout(op.res.type) for arg in op.args):
+    if any(fragments.layout(arg.type) != fragments.layout(op.res.type) for arg in op.args):
         raise Unsupported("the lanes hold other elements of the result than of the operands")
     if op.op_type.data is gpu.MMAElementwiseOp.EXTF:
         source, *others = operands

@@ -40,7 +40,7 @@ def copy_tile(
     """A `rolled` copy is a loop where it is long, which leaves the registers to the sums."""
     b, layout = group.b, _layout(group, buffers, tile)
     is_turned = tile.run[0] != tile.loops[1]
-    blocks = prod(digit.base for digit in layout.digits)
+    blocks = prod(digit.size for digit in layout.digits)
     turns = -(-blocks // group.threads)
 
     def load(turn: Number) -> tuple[SSAValue, Sequence[Number], SSAValue | None]:
@@ -50,7 +50,7 @@ def copy_tile(
             start = _position(layout.digits, b.minimum(number, blocks - 1))
         elif isinstance(turn, int) and _splits(layout.digits, group.threads):
             own = _position(layout.digits, group.thread)
-            shift = position(layout.digits, turn * group.threads)
+            shift = position(layout.digits, turn * group.threads, 2)
             start = own[0] + shift[0], own[1] + shift[1]
         else:
             start = _position(layout.digits, number)
@@ -85,18 +85,19 @@ def _position(digits: Sequence[Digit], number: Number) -> tuple[Number, Number]:
     """`hardware.layouts.position`, of a number that is known only when the kernel runs."""
     row: Number = 0
     column: Number = 0
-    digits = [digit for digit in digits if digit.base > 1]
+    digits = [digit for digit in digits if digit.size > 1]
     for count, digit in enumerate(digits, start=1):
-        value = number if count == len(digits) else number % digit.base
-        row, column = row + value * digit.rows, column + value * digit.cols
-        number = number // digit.base
+        value = number if count == len(digits) else number % digit.size
+        rows, columns = position([digit], 1, 2)
+        row, column = row + value * rows, column + value * columns
+        number = number // digit.size
     return row, column
 
 
 def _splits(digits: Sequence[Digit], threads: int) -> bool:
     """Whether a thread's number and a multiple of `threads` add up without a carry."""
     for digit in digits:
-        if threads % digit.base:
-            return digit.base % threads == 0
-        threads //= digit.base
+        if threads % digit.size:
+            return digit.size % threads == 0
+        threads //= digit.size
     return True

@@ -37,7 +37,7 @@ def _broadcast(op: Operation) -> Step:
     return lambda _, x: spread(x, shape)
 
 
-@model("vector.shape_cast")
+@model("vector.shape_cast", "tile.to_layout")
 def _shape_cast(op: Operation) -> Step:
     shape = static_shape(op.results[0])
     return lambda _, x: with_shape(x, shape)

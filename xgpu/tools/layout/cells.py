@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from xgpu.hardware.instructions import MatrixInstruction, Role
+from xgpu.hardware.layouts import count
 
 _REGISTER_BITS = 32
 
@@ -39,9 +40,9 @@ def operand(instruction: MatrixInstruction, role: Role) -> Operand:
     packed = max(_REGISTER_BITS // bits, 1)
     rows, columns = layout.shape
     cells = [[Cell((), "")] * columns for _ in range(rows)]
-    for lane in range(layout.lane_count):
-        for index in range(layout.elements_per_lane):
-            row, column = layout.element(lane, index)
+    for lane in range(count(layout.lanes)):
+        for index in range(count(layout.registers)):
+            row, column = layout.element(index, lane)
             register = f"r{index // packed}" + (f".{index % packed}" if packed > 1 else "")
             cells[row][column] = Cell((*cells[row][column].lanes, lane), register)
     return Operand(f"{role}: {rows}x{columns} {element}", cells)
