@@ -59,6 +59,8 @@ PASSES = {
     "xgpu-distribute-copies": "transforms.mapping:DistributeCopiesPass",
     "xgpu-expand-linalg": "transforms.mapping:ExpandLinalgPass",
     "xgpu-fit-workgroup-memory": "transforms.workgroup_memory:FitWorkgroupMemoryPass",
+    "xgpu-decompose-tiles": "transforms.tile.decomposition:DecomposeTilesPass",
+    "xgpu-insert-barriers": "transforms.tile.barriers:InsertBarriersPass",
     "xgpu-linalg-to-gpu": "conversions.linalg_to_gpu:LinalgToGPUPass",
     "xgpu-lower-affine": "conversions.lower_affine:LowerAffinePass",
     "xgpu-map-forall": "transforms.mapping:MapForallPass",

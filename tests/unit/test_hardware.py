@@ -6,8 +6,7 @@ import pytest
 
 from xgpu.hardware.chips import CHIPS, chip_named
 from xgpu.hardware.instructions import INSTRUCTIONS, Role
-from xgpu.hardware.layouts import count
-from xgpu.hardware.layouts import Digit, LaneLayout, transposed
+from xgpu.hardware.layouts import Digit, count
 
 _credit, *LINES = Path(__file__).with_name("layouts.tsv").read_text().splitlines()
 ROWS = list(csv.DictReader(LINES, delimiter="\t"))
@@ -30,23 +29,24 @@ def test_instructions_use_the_whole_subgroup(chip):
 
 
 @pytest.mark.parametrize(
-    "elements",
+    "registers",
     [
-        pytest.param((Digit(1, 0, 1),), id="a gap"),
-        pytest.param((Digit(2, 0, 0),), id="an element twice"),
-        pytest.param((Digit(3, 0, 1),), id="past the edge"),
+        pytest.param((Digit(2, 1, 0), Digit(2, 0, 8), Digit(2, 1, 1)), id="an element twice"),
+        pytest.param(
+            (Digit(2, 0, 8), Digit(2, 1, 1), Digit(1, 1, 1), Digit(2, 0, 0)), id="a row twice"
+        ),
     ],
 )
-def test_a_layout_must_cover_its_matrix(elements):
-    lanes = (Digit(4, 0, 2), Digit(8, 1, 0))
-    assert LaneLayout((8, 8), lanes, (Digit(2, 0, 1),)).element(5, 1) == (1, 3)
-    with pytest.raises(ValueError, match="does not cover a 8x8 matrix"):
-        LaneLayout((8, 8), lanes, elements)
+def test_a_layout_must_cover_its_matrix(registers):
+    instruction = INSTRUCTIONS["mma.sync.m16n8k16.f16"]
+    accumulator = instruction.layouts[Role.C]._replace(registers=registers)
+    with pytest.raises(ValueError, match="the layout of C does not cover its matrix"):
+        replace(instruction, layouts=instruction.layouts | {Role.C: accumulator})
 
 
 def test_a_layout_must_have_its_operands_shape():
     instruction = INSTRUCTIONS["mma.sync.m16n8k16.f16"]
-    layouts = instruction.layouts | {Role.B: transposed(instruction.layouts[Role.B])}
+    layouts = instruction.layouts | {Role.B: instruction.layouts[Role.B].transpose()}
     with pytest.raises(ValueError, match="the layout of B has another shape"):
         replace(instruction, layouts=layouts)
 

@@ -1,4 +1,4 @@
-"""Finds where a window of a vector comes from, in a chain of ops that insert boxes into it."""
+"""Finds where a box of a vector comes from, in a chain of ops that insert boxes into it."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,7 +10,7 @@ from xdsl.dialects import vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Block, Operation, SSAValue
 
-from xgpu.analysis.windows import Axes, Window, shape_of
+from xgpu.analysis.views import View, shape_of
 from xgpu.dialects.vector import InsertStridedSliceOp
 
 
@@ -23,29 +23,23 @@ class Insertion(NamedTuple):
     offsets: Sequence[int]
 
     @property
-    def leading(self) -> int:
-        """How many dimensions the part lacks."""
-        return len(self.offsets) - len(shape_of(self.part))
+    def sizes(self) -> tuple[int, ...]:
+        shape = shape_of(self.part)
+        return (*[1] * (len(self.offsets) - len(shape)), *shape)
 
     @property
     def grid(self) -> tuple[tuple[int, int], ...]:
         """The start and step, in each dimension, of a grid of which the box is one cell."""
-        sizes = (*[1] * self.leading, *shape_of(self.part))
-        return tuple((at % size, size) for at, size in zip(self.offsets, sizes, strict=True))
+        return tuple((at % size, size) for at, size in zip(self.offsets, self.sizes, strict=True))
 
-    def push(self, axes: Axes) -> Axes:
-        """The result's dimensions that stand for these of the part."""
-        row, col = (None if axis is None else axis + self.leading for axis in axes)
-        return row, col
-
-    def pull(self, window: Window) -> Window:
-        """A window that lies in the box, in the part's coordinates."""
-        origin = [start - at for start, at in zip(window.origin, self.offsets, strict=True)]
-        row, col = (
-            None if axis is None or axis < self.leading else axis - self.leading
-            for axis in window.axes
+    @property
+    def view(self) -> View:
+        """The result as a view of the part, which is right inside the box."""
+        rank = len(shape_of(self.part))
+        leading = len(self.offsets) - rank
+        return View(
+            self.part, [*[None] * leading, *range(rank)], [-x for x in self.offsets[leading:]]
         )
-        return Window(tuple(origin[self.leading :]), (row, col))
 
 
 def insertion_of(op: Operation | Block) -> Insertion | None:
@@ -69,20 +63,20 @@ class _Chain(NamedTuple):
 
 
 class Insertions:
-    """Indexes each chain once, so that a window is found without walking along it."""
+    """Indexes each chain once, so that a box is found without walking along it."""
 
     def __init__(self) -> None:
         self._places: dict[Operation, tuple[_Chain, int]] = {}
 
     def source_of(
-        self, insertion: Insertion, window: Window, shape: tuple[int, int]
-    ) -> tuple[SSAValue, Window] | None:
-        """The vector that a window of the result comes from, or None if it has several."""
+        self, insertion: Insertion, origin: Sequence[int], shape: Sequence[int]
+    ) -> View | None:
+        """The one vector that a box of the result comes from, or None if it has several."""
         if insertion.op not in self._places:
             self._index(insertion)
         chain, place = self._places[insertion.op]
-        last = window.shifted(shape[0] - 1, shape[1] - 1).origin
-        corners = (_cell(insertion, corner) for corner in (window.origin, last))
+        last = [start + size - 1 for start, size in zip(origin, shape, strict=True)]
+        corners = (_cell(insertion, corner) for corner in (origin, last))
         found = set[int | None]()
         for cell in product(*(range(a, b + 1) for a, b in zip(*corners, strict=True))):
             writers = chain.writers.get(cell, ())
@@ -91,8 +85,8 @@ class Insertions:
             if len(found) > 1:
                 return None
         if (writer := found.pop()) is None:
-            return chain.links[0].dest, window
-        return chain.links[writer].part, chain.links[writer].pull(window)
+            return View(chain.links[0].dest, range(len(origin)), (0,) * len(origin))
+        return chain.links[writer].view
 
     def _index(self, member: Insertion) -> None:
         def is_link(other: Insertion) -> bool:

@@ -1,4 +1,4 @@
-"""Which elements of a tile a mask, or the end of a buffer, leaves out."""
+"""Which elements of a tile a mask, or the end of a vector or buffer, leaves out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 from xdsl.dialects import arith, vector
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.transfers import Transfer
-from xgpu.analysis.windows import Window, view_of
+from xgpu.analysis.views import view_of
 from xgpu.dialects.vector import ConstantMaskOp
+from xgpu.hardware.layouts import Layout, Point
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.splats import splat_value
 
@@ -16,73 +16,73 @@ _MAX_OPS = 32
 """How many ops a mask is followed through. The limit keeps the time linear."""
 
 
+class SizeOf(NamedTuple):
+    """A dynamic dimension of a buffer."""
+
+    buffer: SSAValue
+    dim: int
+
+
 class Limit(NamedTuple):
-    """Holds for the elements of a matrix whose row or column, plus `offset`, is below `size`."""
+    """Holds where `start + offset`, plus an element's place along `dim`, is below `size`."""
 
-    axis: int | None
-    """0 for rows and 1 for columns. With None it holds for all elements or for none."""
+    layout: Layout
+    dim: int | None
+    """With None it holds for all elements or for none."""
     offset: int
-    size: SSAValue | int
+    size: SSAValue | SizeOf | int
+    start: SSAValue | None = None
+    is_bound: bool = False
+    """A bound also fails below zero."""
 
 
-class Guard(NamedTuple):
-    """What decides which elements of a tile a transfer touches."""
-
-    bounded: Sequence[int]
-    """The dimensions of the buffer that the tile may leave."""
-    limits: Sequence[Limit] = ()
-    mask: tuple[SSAValue, Window] | None = None
-    """A mask that is not a box, and the tile's place in it."""
-
-
-def guard_of(transfer: Transfer, window: Window, shape: tuple[int, int]) -> Guard | None:
-    """None if the transfer touches all of this window of its vector."""
-    bounded = transfer.dims_out_of_bounds()
-    if (view := transfer.mask_view) is None:
-        return Guard(bounded) if bounded else None
-    place = view.pull(window)
-    if (limits := limits_of(view.source, place, shape)) is None:
-        return Guard(bounded, mask=(view.source, place))
-    return Guard(bounded, limits) if bounded or limits else None
+def overhang(layout: Layout, origin: Point, shape: Sequence[int]) -> tuple[Limit, ...]:
+    """The bounds of a shape that a layout, from `origin` on, may cross."""
+    return tuple(
+        Limit(layout, dim, start, size, is_bound=True)
+        for dim, (start, extent, size) in enumerate(zip(origin, layout.shape, shape, strict=True))
+        if start < 0 or start + extent > size
+    )
 
 
-def limits_of(mask: SSAValue, window: Window, shape: tuple[int, int]) -> tuple[Limit, ...] | None:
-    """The limits within which a window of the mask is true, or None if it is not such a box.
+def limits_of(mask: SSAValue, origin: Point, layout: Layout) -> tuple[Limit, ...] | None:
+    """The limits within which a part of the mask is true, or None if it is not such a box.
 
-    Those that the whole window is known to keep are left out.
+    Those that the whole part is known to keep are left out.
     """
     limits: list[Limit] = []
-    pending = [(mask, window)]
-    for value, window in pending:  # The list grows as it is read.
+    pending = [(mask, origin, layout)]
+    for value, origin, layout in pending:  # The list grows as it is read.
         op = value.owner
         if len(pending) > _MAX_OPS:
             return None
         if isinstance(op, vector.CreateMaskOp):
-            limits += _box(window, [_constant_or(each) for each in op.operands])
+            limits += _box(layout, origin, [_constant_or(each) for each in op.operands])
         elif isinstance(op, ConstantMaskOp):
-            limits += _box(window, list(op.mask_dim_sizes.get_values()))
+            limits += _box(layout, origin, op.mask_dim_sizes.get_values())
         elif isinstance(op, arith.ConstantOp) and (flag := splat_value(op.value)) is not None:
-            limits.append(Limit(None, 0, int(flag.value.data != 0)))
+            limits.append(Limit(layout, None, 0, int(flag.value.data != 0)))
         elif isinstance(op, arith.AndIOp):
-            pending += [(each, window) for each in op.operands]
+            pending += [(each, origin, layout) for each in op.operands]
         elif isinstance(op, Operation) and (view := view_of(op)):
-            pending.append((view.source, view.pull(window)))
+            pending.append(
+                (view.source, view.pull(origin), layout.remap(view.dims, len(view.origin)))
+            )
         else:
             return None
-    return tuple(each for each in limits if not _always_holds(each, shape))
+    return tuple(each for each in limits if not _always_holds(each))
 
 
-def _box(window: Window, sizes: list[SSAValue | int]) -> list[Limit]:
-    return [
-        Limit(window.axis_along(dim), offset, size)
-        for dim, (offset, size) in enumerate(zip(window.origin or (0,), sizes, strict=True))
-    ]
+def _box(layout: Layout, origin: Point, sizes: Sequence[SSAValue | int]) -> list[Limit]:
+    if not origin:
+        return [Limit(layout, None, 0, sizes[0])]
+    return [Limit(layout, dim, origin[dim], size) for dim, size in enumerate(sizes)]
 
 
 def _constant_or(value: SSAValue) -> SSAValue | int:
     return value if (number := integer_constant(value)) is None else number
 
 
-def _always_holds(limit: Limit, shape: tuple[int, int]) -> bool:
-    extent = 1 if limit.axis is None else shape[limit.axis]
+def _always_holds(limit: Limit) -> bool:
+    extent = 1 if limit.dim is None else limit.layout.shape[limit.dim]
     return isinstance(limit.size, int) and limit.offset + extent <= limit.size

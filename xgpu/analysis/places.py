@@ -11,7 +11,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from xgpu.analysis.linear_forms import Linear, LinearForms, Terms, constant
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
-from xgpu.analysis.windows import shape_of
+from xgpu.analysis.views import shape_of
 from xgpu.dialects.gpu import MMAMatrixType, SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp
 from xgpu.xdsl_extras.strides import strides_and_offset
 

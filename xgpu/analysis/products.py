@@ -16,7 +16,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.transfers import READS, transfer_of
-from xgpu.analysis.windows import shape_of, view_of
+from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.vector import ContractionOp, IteratorType, MaskOp, MultiDimReductionOp
 from xgpu.xdsl_extras.shapes import Dim, dims_of
 from xgpu.xdsl_extras.splats import splat_bytes
@@ -69,9 +69,9 @@ class SumOfProducts(NamedTuple):
 def find_sums_of_products(root: Operation) -> Iterator[SumOfProducts]:
     """Every contraction, and the reductions that are matrix products."""
     for op in root.walk():
-        if (kind := type(op)) is ContractionOp:
+        if type(op) is ContractionOp:
             yield _of_contraction(op)
-        elif kind is MultiDimReductionOp and (found := _of_reduction(op)):
+        elif type(op) is MultiDimReductionOp and (found := _of_reduction(op)):
             yield found
 
 

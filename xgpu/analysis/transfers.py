@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType, ShapedType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
-from xgpu.analysis.windows import View, shape_of
+from xgpu.analysis.views import View, shape_of
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.dialects.gpu.attributions import private_attributions
 from xgpu.xdsl_extras.constants import integer_constant
@@ -48,6 +48,13 @@ class Transfer(NamedTuple):
         moved = sorted(dim for dim in self.view.dims if dim is not None)
         dims = [None if dim is None else moved.index(dim) for dim in self.view.dims]
         return View(self.mask, dims, (0,) * max(len(moved), 1))
+
+    def contiguous_dim(self) -> int | None:
+        """The vector's dimension along which its elements are neighbours in memory."""
+        type = self.buffer.type
+        strides = ((isinstance(type, MemRefType) and strides_and_offset(type)) or ((),))[0]
+        moved = ((own, dim) for own, dim in enumerate(self.view.dims) if dim is not None)
+        return next((own for own, dim in moved if strides[dim : dim + 1] == (1,)), None)
 
     def overlaps_itself(self) -> bool:
         """Whether the static strides may put two elements of the vector in one place."""

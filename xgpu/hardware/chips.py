@@ -25,6 +25,8 @@ class Chip:
     has_unaligned_loads: bool = False
     """Whether a wide load from global memory may start at any byte."""
     max_threads: int = 1024
+    register_bytes: int = 256 * 1024
+    """What all the threads of a workgroup can have together, at least."""
 
     @property
     def has_bf16_fma(self) -> bool:

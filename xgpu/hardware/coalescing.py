@@ -25,7 +25,9 @@ def coalesced_layout(shape: tuple[int, ...], run: Digit, lanes: int, subgroups: 
         if not left:
             return Digit(factor)
         even = (dim for dim, runs in left.items() if runs % factor == 0)
-        is_short = run.dim in left and reach[run.dim] < run.size * _LANES_IN_A_LINE <= shape[run.dim]
+        is_short = (
+            run.dim in left and reach[run.dim] < run.size * _LANES_IN_A_LINE <= shape[run.dim]
+        )
         dim = order[0] if is_short else next(even, max(left, key=left.__getitem__))
         reach[dim] *= factor
         return Digit(factor, dim, reach[dim] // factor)

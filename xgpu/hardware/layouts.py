@@ -97,7 +97,9 @@ class Layout(NamedTuple):
         """What is left of it by a reduction along the dimensions: fewer registers, and copies."""
         kept = [dim for dim in range(self.rank) if dim not in dims]
         rest = self._replace(registers=tuple(x for x in self.registers if x.dim not in dims))
-        return rest.remap((None if x in dims else kept.index(x) for x in range(self.rank)), len(kept))
+        return rest.remap(
+            (None if x in dims else kept.index(x) for x in range(self.rank)), len(kept)
+        )
 
     def repeated(self, shape: Sequence[int]) -> "Layout":
         """With more registers, so that it covers the shape. It may reach past its end."""
@@ -149,6 +151,20 @@ def merged(digits: Iterable[Digit]) -> Digits:
         elif digit.size > 1:
             kept.append(digit)
     return tuple(kept)
+
+
+def without(digits: Iterable[Digit], part: Iterable[Digit]) -> Digits | None:
+    """The digits that make the same moves as `digits` when `part` is added, if there are such."""
+    rest = list(merged(sorted(digits, key=lambda each: (each.dim is None, each.dim, each.stride))))
+    for size, dim, stride in merged(part):
+        for place, (whole, along, unit) in enumerate(rest):
+            if along == dim and unit and stride % unit == 0 and whole * unit % (size * stride) == 0:
+                below, above = stride // unit, whole * unit // (size * stride)
+                rest[place : place + 1] = Digit(below, dim, unit), Digit(above, dim, size * stride)
+                break
+        else:
+            return None
+    return merged(rest)
 
 
 @lru_cache(maxsize=4096)

@@ -16,11 +16,7 @@ from xgpu.dialects.memref.reshapes import reassociation_groups
 from xgpu.host.plan import Address, Refusal
 from xgpu.host.program import as_memref
 from xgpu.host.scalars import bytes_in
-from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
-
-
-def row_major_strides(sizes: Sequence[int]) -> tuple[int, ...]:
-    return tuple(prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
+from xgpu.xdsl_extras.strides import StridesAndOffset, row_major_strides, strides_and_offset
 
 
 class Layout(NamedTuple):

@@ -7,7 +7,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.analysis.windows import view_of
+from xgpu.analysis.views import view_of
 
 
 def is_launch(op: Operation) -> bool:

@@ -18,12 +18,12 @@ from xgpu.xdsl_extras.shapes import dims_of, element_type_of, vector_of
 _REACH = 32
 """How many ops a read may move past. The limit keeps the patterns linear."""
 
-_MATMUL_MAPS = [
+MATMUL_MAPS = [
     AffineMap.from_callable(lambda m, n, k: (m, k)),
     AffineMap.from_callable(lambda m, n, k: (k, n)),
     AffineMap.from_callable(lambda m, n, k: (m, n)),
 ]
-_MATMUL_ITERATORS = [IteratorType.PARALLEL, IteratorType.PARALLEL, IteratorType.REDUCTION]
+MATMUL_ITERATORS = [IteratorType.PARALLEL, IteratorType.PARALLEL, IteratorType.REDUCTION]
 
 
 class FoldTransposeIntoRead(RewritePattern):
@@ -40,7 +40,7 @@ class ContractionToMatmulForm(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ContractionOp, rewriter: PatternRewriter) -> None:
         maps = list(op.maps)
-        if maps == _MATMUL_MAPS or len(op.iterators) != 3 or isinstance(op.parent_op(), MaskOp):
+        if maps == MATMUL_MAPS or len(op.iterators) != 3 or isinstance(op.parent_op(), MaskOp):
             return
         if any(len(map.results) != 2 for map in maps):
             return
@@ -56,7 +56,7 @@ class ContractionToMatmulForm(RewritePattern):
             return
         a = _permute(a_ops, (1, 0), rewriter) if a_ops else a
         b = _permute(b_ops, (1, 0), rewriter) if b_ops else b
-        matmul = ContractionOp(a, b, op.acc, _MATMUL_MAPS, _MATMUL_ITERATORS, op.kind.data)
+        matmul = ContractionOp(a, b, op.acc, MATMUL_MAPS, MATMUL_ITERATORS, op.kind.data)
         matmul.attributes |= op.attributes
         _stand_for(matmul, op)
         rewriter.replace(op, matmul)

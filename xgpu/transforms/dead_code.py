@@ -6,6 +6,7 @@ from typing import cast
 from xdsl.dialects import affine, scf, vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, OpResult, SSAValue, Use
+from xdsl.traits import IsolatedFromAbove
 from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 
 from xgpu.analysis.carried_values import CarriedValues, Slot
@@ -33,6 +34,15 @@ def erase_dead_code(root: Operation) -> None:
         if op not in needed:
             op.detach()
             op.drop_all_references()
+
+
+def function_of(op: Operation) -> Operation:
+    """The nearest op, in or around this one, that uses no value from outside: a root to sweep."""
+    while not op.has_trait(IsolatedFromAbove, value_if_unregistered=False) and (
+        parent := op.parent_op()
+    ):
+        op = parent
+    return op
 
 
 def _reach(

@@ -1,5 +1,8 @@
 """The strides of a memref. xDSL's own answer ignores dynamic sizes and affine layouts."""
 
+from collections.abc import Sequence
+from math import prod
+
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, NoneAttr
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -71,3 +74,7 @@ def _multiply(a: int | None, b: int | None) -> int | None:
     if a == 0 or b == 0:
         return 0
     return None if a is None or b is None else a * b
+
+
+def row_major_strides(sizes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(prod(sizes[dim + 1 :]) for dim in range(len(sizes)))

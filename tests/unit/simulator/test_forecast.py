@@ -52,7 +52,12 @@ def test_a_run_that_cannot_fit_is_refused_early(body, preamble):
 
 def test_a_grid_counts_its_kernels_loops():
     with pytest.raises(Fault, match="takes at least"):
-        run(kernel("%n: index", "scf.for %i = %c0 to %n step %c1 {}"), [1000], grid=[10**4], max_steps=10**5)
+        run(
+            kernel("%n: index", "scf.for %i = %c0 to %n step %c1 {}"),
+            [1000],
+            grid=[10**4],
+            max_steps=10**5,
+        )
 
 
 @pytest.mark.parametrize(

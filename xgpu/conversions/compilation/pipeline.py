@@ -16,11 +16,11 @@ from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.analysis.fusion.model import Computed, Term
 from xgpu.conversions.compilation.entry import has_contraction, launching_functions, reachable
 from xgpu.conversions.compilation.user_kernels import user_kernel_passes
+from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
-from xgpu.conversions.vector_to_gpu.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.host.checking import has_dynamic_layout
 from xgpu.host.schedule import has_narrow_indices

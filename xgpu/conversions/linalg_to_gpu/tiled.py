@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.ir.affine import AffineMap
 
 from xgpu.analysis.fusion.model import bytes_of
+from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point, moved
 from xgpu.conversions.linalg_to_gpu.copies import Tile, copy_tile
 from xgpu.conversions.linalg_to_gpu.epilogue import finish
@@ -24,7 +25,6 @@ from xgpu.conversions.linalg_to_gpu.grid import digits
 from xgpu.conversions.linalg_to_gpu.phases import staged_phases
 from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Phase, Workgroup
-from xgpu.conversions.vector_to_gpu.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.dialects import gpu
 from xgpu.dialects.vector import ExtractStridedSliceOp
 from xgpu.hardware.tiling import ACCUMULATOR_BYTES, Tiling

@@ -1,26 +1,30 @@
 """The pass `convert-vector-to-gpu`.
 
-`groups` finds what must convert together, `planner` and `steps` decide how or why not, and
-`rewrite` carries that out. The back ends are `subgroup_mma`, `mma_sync`, `amd_lanes` and `staging`.
+It has two uses for the engine in `conversions/distribution`. `subgroups` spreads groups of
+contractions over the lanes of a subgroup, and `workgroups` spreads tile kernels over a workgroup.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from xgpu.analysis.launches import code_of
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.conversions.vector_to_gpu.backend import Backend
-from xgpu.conversions.vector_to_gpu.planner import Plan, make_plan
+from xgpu.conversions.distribution.backends.backend import Backend
+from xgpu.conversions.distribution.backends.subgroup_mma import SubgroupMmaBackend
+from xgpu.conversions.distribution.pieces import Refusal
+from xgpu.conversions.distribution.scope import Scope
 from xgpu.conversions.vector_to_gpu.preparation import prepare
-from xgpu.conversions.vector_to_gpu.rewrite import carry_out
-from xgpu.conversions.vector_to_gpu.subgroup_mma import SubgroupMmaBackend
+from xgpu.conversions.vector_to_gpu.subgroups import SubgroupConversion
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.subgroup_size import default_subgroup_size, mark_subgroup_size
+from xgpu.transforms.subgroup_size import default_subgroup_size
+from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.garbage import collector_paused
 
@@ -32,6 +36,7 @@ class ConvertVectorToGPUPass(ModulePass):
     """Turns `vector.contract`, and the ops that feed and follow it, into matrix ops.
 
     A group of connected contractions converts whole, or stays and gets one remark that says why.
+    With a chip, a tile kernel is spread over the threads of a workgroup.
 
     - `use-nvgpu`: emit `nvgpu.mma.sync` and `ldmatrix`, not `gpu.subgroup_mma_*`.
     - `chip`: emit only shapes, types and strides that this chip can run, and split larger tiles.
@@ -55,44 +60,56 @@ class ConvertVectorToGPUPass(ModulePass):
         with collector_paused():
             prepare(op, fold_transposes=not self.use_nvgpu)
             flow = ValueFlow(op)
-            lanes = chip.subgroup_size if chip else default_subgroup_size(flow.launches)
-            plan = make_plan(flow, self._backends(chip, flow), lanes)
-            self._report(plan)
-            carry_out(plan, flow, chip)
-            mark_subgroup_size(plan.for_one_size, lanes)
+            kernels = tile_kernels(flow) if chip else []
+            refusals = self._spread(op, kernels, chip) if chip and kernels else []
+            flow = ValueFlow(op) if kernels else flow
+            scope = Scope(
+                chip, chip.subgroup_size if chip else default_subgroup_size(flow.launches)
+            )
+            conversion = SubgroupConversion(flow, scope, self._backends(chip, flow))
+            # A tile kernel that stays has had its remark.
+            others = (x for x in conversion.refusals if code_of(x.op) not in kernels)
+            self._report([*refusals, *others])
+            conversion.carry_out()
+
+    def _spread(self, root: ModuleOp, kernels: list[Operation], chip: Chip) -> list[Refusal]:
+        from xgpu.conversions.vector_to_gpu.workgroups import spread_tile_kernels
+
+        return spread_tile_kernels(root, kernels, chip, self._in_registers(chip))
+
+    def _in_registers(self, chip: Chip | None) -> Backend:
+        """The back end whose fragments are plain vectors."""
+        # A back end is imported where it is used, since it loads the dialects that it emits.
+        if chip and chip.vendor is Vendor.AMD:
+            from xgpu.conversions.distribution.backends.amd import AMDBackend
+
+            return AMDBackend(chip)
+        from xgpu.conversions.distribution.backends.mma_sync import MmaSyncBackend
+
+        return MmaSyncBackend(chip, self.allow_tf32)
 
     def _backends(self, chip: Chip | None, flow: ValueFlow) -> list[Callable[[], Backend]]:
         """In the order in which they are tried."""
 
-        # A back end is imported where it is used, since it loads the dialects that it emits.
         def opaque() -> Backend:
-            return SubgroupMmaBackend(chip, flow, self.allow_tf32)
+            return SubgroupMmaBackend(chip, self.allow_tf32)
 
         def staging() -> Backend:
-            from xgpu.conversions.vector_to_gpu.staging import StagingBackend
+            from xgpu.conversions.distribution.backends.staging import StagingBackend
 
             return StagingBackend(chip, flow, self.allow_tf32)
 
-        def mma_sync() -> Backend:
-            from xgpu.conversions.vector_to_gpu.mma_sync import MmaSyncBackend
-
-            return MmaSyncBackend(chip, flow, self.allow_tf32)
-
-        def amd_lanes() -> Backend:
-            from xgpu.conversions.vector_to_gpu.amd_lanes import AMDLaneBackend
-
-            return AMDLaneBackend(cast(Chip, chip))
-
+        in_registers = partial(self._in_registers, chip)
         if self.use_nvgpu:
-            return [mma_sync]
+            return [in_registers]
         if chip is None:
             return [opaque, staging]
-        return [opaque, amd_lanes] if chip.vendor is Vendor.AMD else [opaque, staging, mma_sync]
+        return [opaque, *([staging] if chip.vendor is Vendor.NVIDIA else []), in_registers]
 
-    def _report(self, plan: Plan) -> None:
+    def _report(self, refusals: list[Refusal]) -> None:
         severity = "error" if self.strict else "remark"
-        refusals = [Diagnostic.at(each.op, severity, str(each)) for each in plan.refusals]
-        if self.strict and refusals:
-            raise LocatedError(*refusals)
-        for remark in refusals if self.remarks else []:
+        diagnostics = [Diagnostic.at(each.op, severity, str(each)) for each in refusals]
+        if self.strict and diagnostics:
+            raise LocatedError(*diagnostics)
+        for remark in diagnostics if self.remarks else []:
             report(remark)

@@ -49,7 +49,9 @@ class LayoutAttr(Data[Layout]):
     def parse_parameter(cls, parser: AttrParser) -> Layout:
         levels: dict[str, Digits] = {}
         with parser.in_angle_brackets():
-            dims = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_identifier)
+            dims = parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, parser.parse_identifier
+            )
             while parser.parse_optional_punctuation(","):
                 start, level = parser.pos, parser.parse_identifier()
                 if level not in _LEVELS or level in levels:

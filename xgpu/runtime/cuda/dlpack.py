@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xgpu.host.views import row_major_strides
 from xgpu.runtime.buffers import Buffer
+from xgpu.xdsl_extras.strides import row_major_strides
 
 CUDA_DEVICES = (2, 13)
 """kDLCUDA and kDLCUDAManaged."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from xgpu.host.views import row_major_strides
 from xgpu.runtime.buffers import Buffer
 from xgpu.runtime.cuda import dlpack
 from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.xdsl_extras.strides import row_major_strides
 
 
 def _is_a(value: object, library: str, name: str) -> bool:

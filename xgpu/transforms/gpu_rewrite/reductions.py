@@ -39,6 +39,7 @@ from xgpu.dialects.gpu import (
     reduction_kind,
 )
 from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
+from xgpu.transforms.combining import FLOAT_OPS, INTEGER_OPS
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.transforms.subgroup_size import mark_subgroup_size
@@ -47,27 +48,6 @@ from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.symbols import SymbolNames
 
 _Combine = Callable[[SSAValue, SSAValue], SSAValue]
-_BinaryOp = Callable[[SSAValue, SSAValue], Operation]
-
-_INTEGER_OPS: dict[str, _BinaryOp] = {
-    "add": arith.AddiOp,
-    "mul": arith.MuliOp,
-    "minui": arith.MinUIOp,
-    "minsi": arith.MinSIOp,
-    "maxui": arith.MaxUIOp,
-    "maxsi": arith.MaxSIOp,
-    "and": arith.AndIOp,
-    "or": arith.OrIOp,
-    "xor": arith.XOrIOp,
-}
-_FLOAT_OPS: dict[str, _BinaryOp] = {
-    "add": arith.AddfOp,
-    "mul": arith.MulfOp,
-    "minnumf": arith.MinnumfOp,
-    "maxnumf": arith.MaxnumfOp,
-    "minimumf": arith.MinimumfOp,
-    "maximumf": arith.MaximumfOp,
-}
 
 
 class _Refusal(Exception):
@@ -141,12 +121,12 @@ def _named_combiner(emit: Emitter, attr: gpu.AllReduceOpAttr, type: Attribute) -
     except VerifyException as error:
         raise _Refusal(error) from error
     if isinstance(element, AnyFloat):
-        return lambda a, b: emit(_FLOAT_OPS[kind](a, b))
+        return lambda a, b: emit(FLOAT_OPS[kind](a, b))
     signless = IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
     signless = with_element_type(type, signless)
 
     def combine(a: SSAValue, b: SSAValue) -> SSAValue:
-        op = _INTEGER_OPS[kind](emit.reinterpret(a, signless), emit.reinterpret(b, signless))
+        op = INTEGER_OPS[kind](emit.reinterpret(a, signless), emit.reinterpret(b, signless))
         return emit.reinterpret(emit(op), type)
 
     return combine

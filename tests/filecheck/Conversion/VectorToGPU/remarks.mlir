@@ -199,18 +199,6 @@ func.func @tile_chosen_by_the_lane(%x: memref<32x16xf16>) {
   return
 }
 
-func.func @fragment_of_two_parts(%x: memref<16x16xf16>) {
-  %c0 = arith.constant 0 : index
-  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
-  %half = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<8x16xf16>
-  // expected-remark @below {{not converted: 'vector.insert_strided_slice' joins a 16x16 fragment from several parts}}
-  %a = vector.insert_strided_slice %half, %t {offsets = [8, 0], strides = [1, 1]}
-      : vector<8x16xf16> into vector<16x16xf16>
-  %d = vector.contract #nn %a, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
-  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
-  return
-}
-
 func.func @read_by_the_host(%x: memref<16x16xf16>) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -165,3 +165,17 @@ func.func @maxnum(%x: memref<16x16xf16>) {
       : vector<16x16xf16>, memref<16x16xf16>
   return
 }
+
+// CHECK-LABEL: func @fragment_of_two_parts
+// CHECK:       arith.select
+// CHECK:       gpu.subgroup_mma_load_matrix {{.*}}<workgroup>> -> {{.*}}"AOp">
+func.func @fragment_of_two_parts(%x: memref<16x16xf16>) {
+  %c0 = arith.constant 0 : index
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  %half = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<8x16xf16>
+  %a = vector.insert_strided_slice %half, %t {offsets = [8, 0], strides = [1, 1]}
+      : vector<8x16xf16> into vector<16x16xf16>
+  %d = vector.contract #nn %a, %t, %t : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf16>
+  vector.store %d, %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  return
+}

@@ -20,6 +20,8 @@ func.func @two_layer_chain(%lhs: memref<16x16xf16>, %rhs: memref<16x16xf16>, %w2
 }
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu' 2>&1 | filecheck %s
 
-// CHECK: remark: not converted: 'vector.contract' multiplies the result of another contraction; write it to memory first
-// CHECK-NOT: mma_matrix
-// CHECK: func.return
+// RUN: xgpu check %s -p convert-vector-to-gpu
+// RUN: xgpu check %s -p 'convert-vector-to-gpu{use-nvgpu=true}'
+// RUN: xgpu check %s -p 'convert-vector-to-gpu{chip=gfx942}'
+// CHECK-NOT: vector.contract
+// CHECK-COUNT-2: gpu.subgroup_mma_compute

@@ -1,4 +1,4 @@
-"""Where a matrix lies inside a vector or a buffer, and the ops that only move it about."""
+"""The ops that only pick, repeat or reorder the elements of a vector."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,27 +9,6 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.dialects.vector import ExtractStridedSliceOp, ShapeCastOp, TransposeOp
 
-Axes = tuple[int | None, int | None]
-"""The dimensions that a matrix's row and column numbers run along; None where it repeats."""
-
-
-class Window(NamedTuple):
-    """A matrix inside a value of any rank: its first element, and its axes."""
-
-    origin: tuple[int, ...]
-    axes: Axes
-
-    def axis_along(self, dim: int) -> int | None:
-        """0 if the matrix's row numbers run along the dimension, and 1 if its columns' do."""
-        return self.axes.index(dim) if dim in self.axes else None
-
-    def shifted(self, rows: int, cols: int) -> "Window":
-        origin = list(self.origin)
-        for axis, distance in zip(self.axes, (rows, cols), strict=True):
-            if axis is not None:
-                origin[axis] += distance
-        return Window(tuple(origin), self.axes)
-
 
 class View(NamedTuple):
     """How the elements of a vector are taken from a source vector or buffer."""
@@ -39,19 +18,13 @@ class View(NamedTuple):
     """For each dimension of the vector, the source's dimension; None where it repeats."""
     origin: Sequence[int]
 
-    def pull(self, window: Window) -> Window:
-        """The same elements, in the source's coordinates."""
+    def pull(self, point: Sequence[int]) -> tuple[int, ...]:
+        """The same element, in the source's coordinates."""
         origin = list(self.origin)
-        for dim, offset in zip(self.dims, window.origin, strict=True):
+        for dim, offset in zip(self.dims, point, strict=True):
             if dim is not None:
                 origin[dim] += offset
-        row, col = (None if axis is None else self.dims[axis] for axis in window.axes)
-        return Window(tuple(origin), (row, col))
-
-    def push(self, axes: Axes) -> Axes:
-        """The vector's dimensions that stand for these of the source, where they survive."""
-        row, col = (self.dims.index(axis) if axis in self.dims else None for axis in axes)
-        return row, col
+        return tuple(origin)
 
 
 def shape_of(value: SSAValue) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 import pytest
 from simulation import parse
 
-from xgpu.analysis.windows import view_of
+from xgpu.analysis.views import view_of
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,13 @@ from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.elementwise import EXTENSIONS
 from xgpu.analysis.masks import limits_of
 from xgpu.analysis.products import SumOfProducts
-from xgpu.analysis.windows import Axes, Window, view_of
-from xgpu.conversions.vector_to_gpu.pieces import Clearing, Fragment, Piece, Refusal, element_of
+from xgpu.analysis.views import View, view_of
+from xgpu.conversions.distribution.pieces import Clearing, Fragment, Piece, Refusal, element_of
+from xgpu.hardware.instructions import Family
+from xgpu.hardware.layouts import Layout
+
+Axes = tuple[int, int]
+"""The result's dimensions that are a matrix's rows and columns."""
 
 INSTRUCTION_ATTRIBUTE = "xgpu.instruction"
 """On a contraction, names the instruction to use where the chip has several that fit."""
@@ -28,11 +33,9 @@ _MAX_SOURCES = 32
 class Input:
     value: SSAValue
     loops: Sequence[int | None]
+    dims: Sequence[int | None]
+    """The other way round: its dimension for each loop."""
     narrow_element: Attribute
-
-    def window(self, position: Sequence[int], row_loop: int, col_loop: int) -> Window:
-        origin = tuple(0 if loop is None else position[loop] for loop in self.loops)
-        return Window(origin, (self.loops.index(row_loop), self.loops.index(col_loop)))
 
 
 class Matmul:
@@ -40,11 +43,19 @@ class Matmul:
 
     def __init__(self, sums: SumOfProducts, carried: CarriedValues):
         self.op, self.acc, self.mask = sums.op, sums.acc, sums.mask
+        self.acc_index = len(sums.inner.operands) - 1
         op, self._attributes = sums.op, sums.inner.attributes
         if sums.kind != CombiningKindFlag.ADD:
             raise Refusal(op, f"has the kind {sums.kind}, and a matrix op only adds")
+        all_loops = range(len(sums.loops))
         self._inputs = tuple(
-            Input(value, loops, _narrow_element(value, carried)) for value, loops in sums.operands
+            Input(
+                value,
+                loops,
+                [loops.index(x) if x in loops else None for x in all_loops],
+                _narrow_element(value, carried),
+            )
+            for value, loops in sums.operands
         )
         self._result_loops, self._reductions = sums.result_loops, sums.reductions
         self._extents = [dim.size for dim in sums.loops]
@@ -54,6 +65,11 @@ class Matmul:
             raise Refusal(op, "is not a matrix product: it needs an M, an N and a K dimension")
         if any(dim.scalable for dim in sums.loops):
             raise Refusal(op, "works on scalable vectors")
+        if (
+            self.mask
+            and limits_of(self.mask, (0,) * len(all_loops), Layout(len(all_loops))) is None
+        ):
+            raise Refusal(op, "has a mask that is not a box, as vector.create_mask makes")
         rows, cols = sums.free_loops()
         self._k_loop = self._longest(self._reductions)
         first, second = sorted(self._result_loops.index(self._longest(x)) for x in (rows, cols))
@@ -76,43 +92,53 @@ class Matmul:
 
     def inputs(self, axes: Axes) -> tuple[Input, Input]:
         """A and B. The transpose of a product is a product too, so either operand may be A."""
-        row, col = (None if axis is None else self._result_loops[axis] for axis in axes)
+        row, col = (self._result_loops[axis] for axis in axes)
         for a, b in (self._inputs, self._inputs[::-1]):
             if row in a.loops and col in b.loops and row not in b.loops and col not in a.loops:
                 return a, b
         raise Refusal(self.op, "has a result that is used across other dimensions than M and N")
 
-    def operands(self, window: Window, a: Fragment, b: Fragment) -> Iterator[Piece]:
-        """The pieces of A and B, in turn, whose products sum to this window of the result."""
-        (lhs, rhs), k = self.inputs(window.axes), a.shape[1]
-        row, col = (self._result_loops[axis] for axis in window.axes if axis is not None)
-        position = [0] * len(self._extents)
-        for loop, start in zip(self._result_loops, window.origin, strict=True):
+    def operands(self, result: Piece, axes: Axes, a: Fragment, b: Fragment) -> Iterator[Piece]:
+        """The pieces of A and B, in turn, whose products sum to a piece of the result."""
+        (lhs, rhs), rank = self.inputs(axes), len(self._extents)
+        row, col = (self._result_loops[axis] for axis in axes)
+        # Each subgroup takes the rows of A, and the columns of B, that it has of the result.
+        subgroups = result.layout.remap(self._result_loops, rank).subgroups
+        a_loops = a.layout.remap((row, self._k_loop), rank)._replace(subgroups=subgroups)
+        b_loops = b.layout.remap((self._k_loop, col), rank)._replace(subgroups=subgroups)
+        position = [0] * rank
+        for loop, start in zip(self._result_loops, result.origin, strict=True):
             position[loop] = start
         steps = [
-            range(0, self._extents[loop], k if loop == self._k_loop else 1)
+            range(0, self._extents[loop], a.layout.shape[1] if loop == self._k_loop else 1)
             for loop in self._reductions
         ]
         for starts in product(*steps):
             for loop, start in zip(self._reductions, starts, strict=True):
                 position[loop] = start
-            yield self._piece(lhs, position, (row, self._k_loop), a)
-            yield self._piece(rhs, position, (self._k_loop, col), b)
+            yield self._piece(lhs, position, a_loops, a)
+            yield self._piece(rhs, position, b_loops, b)
 
     def _piece(
-        self, input: Input, position: Sequence[int], loops: tuple[int, int], fragment: Fragment
+        self, input: Input, position: Sequence[int], in_loops: Layout, fragment: Fragment
     ) -> Piece:
-        window = input.window(position, *loops)
-        if self.mask is None:
-            return Piece(input.value, window, fragment)
-        # A box leaves out whole rows and columns of the operands, and zeros add nothing to a sum.
-        origin = tuple(at if loop in input.loops else 0 for loop, at in enumerate(position))
-        if (limits := limits_of(self.mask, Window(origin, loops), fragment.shape)) is None:
-            raise Refusal(self.op, "has a mask that is not a box, as vector.create_mask makes")
-        return Piece(input.value, window, fragment, Clearing(self.op, limits) if limits else None)
+        origin = tuple(0 if loop is None else position[loop] for loop in input.loops)
+        layout = in_loops.remap(input.dims, len(origin))
+        piece = Piece(input.value, origin, Fragment(layout, fragment.element, fragment.role))
+        if self.mask is None and self.k % in_loops.shape[self._k_loop] == 0:
+            return piece
+        # Zeros add nothing to a sum, and a box leaves out whole rows and columns of the operands.
+        mask = self.mask and View(self.mask, tuple(input.loops), (0,) * len(position))
+        clearing = Clearing(self.op, input.loops.index(self._k_loop), mask)
+        return piece._replace(clearing=clearing) if clearing.limits(piece) else piece
 
     def _longest(self, loops: Sequence[int]) -> int:
         return max(reversed(loops), key=self._extents.__getitem__)
+
+
+def is_for_one_thread(sums: SumOfProducts) -> bool:
+    """Whether it asks for plain multiply-adds, as those that stand for an instruction do."""
+    return sums.inner.attributes.get(INSTRUCTION_ATTRIBUTE) == StringAttr(Family.FMA.value)
 
 
 def _narrow_element(value: SSAValue, carried: CarriedValues) -> Attribute:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Attribute, Operation
 
-from xgpu.conversions.vector_to_gpu.backend import Multiply, Problem
-from xgpu.conversions.vector_to_gpu.pieces import Fragment, NoInstruction, name_of
+from xgpu.conversions.distribution.backends.backend import Problem
+from xgpu.conversions.distribution.pieces import Fragment, NoInstruction, name_of, signless
 from xgpu.hardware.instructions import MatrixInstruction, Role
 
 
@@ -15,8 +15,8 @@ def select(
     problem: Problem,
     instructions: Sequence[MatrixInstruction],
     offered_by: str,
-) -> list[Multiply]:
-    """The instructions that divide the problem, on the narrowest inputs that have any."""
+) -> tuple[list[MatrixInstruction], tuple[Attribute, ...]]:
+    """Those that fit, on the narrowest inputs that have any, and the elements of A, B and C."""
     if problem.instruction is not None:
         instructions = [each for each in instructions if each.name == problem.instruction]
         if not instructions:
@@ -34,22 +34,27 @@ def select(
         types = " x ".join(map(name_of, shown))
         cause = f"computes {types} into {problem.accumulator}, for which {offered_by}"
         raise NoInstruction(op, f"{cause} has no instruction")
-    m, n, k = problem[:3]
-    if fitting := [each for each in typed if m % each.m == n % each.n == k % each.k == 0]:
-        return [_multiply(each, (*inputs, problem.accumulator)) for each in fitting]
+    (m, n, k), elements = problem[:3], (*inputs, problem.accumulator)
+
+    def padded_volume(each: MatrixInstruction) -> int:
+        return (m + -m % each.m) * (n + -n % each.n) * (k + -k % each.k)
+
+    if problem.may_pad:
+        return sorted(typed, key=padded_volume), elements
+    if fitting := [each for each in typed if padded_volume(each) == m * n * k]:
+        return fitting, elements
     shapes = ", ".join(f"{each.m}x{each.n}x{each.k}" for each in typed)
     raise NoInstruction(
         op, f"is {m}x{n}x{k}, not a multiple of a shape that {offered_by} has: {shapes}"
     )
 
 
-def _multiply(instruction: MatrixInstruction, elements: Sequence[Attribute]) -> Multiply:
-    layouts = instruction.layouts or {}
-    a, b, c = (
-        Fragment(role, instruction.shape(role), element, layouts.get(role))
-        for role, element in zip(Role, elements, strict=True)
-    )
-    return Multiply(a, b, c, instruction)
+def fragments_of(
+    instruction: MatrixInstruction, elements: Sequence[Attribute]
+) -> tuple[Fragment, Fragment, Fragment]:
+    assert instruction.layouts is not None
+    a, b, c = map(Fragment, map(instruction.layouts.__getitem__, Role), map(signless, elements))
+    return a, b, c
 
 
 def _signed(element: Attribute) -> Attribute:

@@ -1,0 +1,175 @@
+"""Loads and stores in which each thread moves the elements that a layout gives it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import gcd
+from typing import NamedTuple, cast
+
+from xdsl.dialects import arith, memref, scf, vector
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    FloatAttr,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    VectorType,
+    i64,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from xgpu.analysis.masks import Limit, SizeOf
+from xgpu.conversions.distribution.pieces import bits_of
+from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects.vector import ExtractStridedSliceOp, InsertStridedSliceOp, LoadOp, StoreOp
+from xgpu.hardware.layouts import Layout, Point, count
+from xgpu.xdsl_extras.strides import has_unit_minor_stride, strides_and_offset
+
+_WIDEST_BYTES = 16
+
+Indices = Sequence[SSAValue | None]
+"""Where a tile starts in its buffer. None is 0."""
+
+
+class Access(NamedTuple):
+    """How threads reach a piece in memory. `origin` and `layout` have the buffer's dimensions."""
+
+    origin: Point
+    layout: Layout
+    limits: Sequence[Limit] = ()
+    width: int | None = None
+    """How many registers one vector access moves. With None each element moves alone."""
+    alignment: int | None = None
+    """In bytes, where that is more than an element's."""
+
+
+def plan_access(
+    type: MemRefType,
+    origin: Point,
+    layout: Layout,
+    limits: Sequence[Limit] = (),
+    start: int | None = None,
+    divisor_of: Callable[[SSAValue | SizeOf], int] = lambda _: 1,
+) -> Access:
+    """The widest access of which every limit keeps all or nothing.
+
+    `start` divides the address, in elements, of the first thread's first element. Without it, no
+    alignment is claimed.
+    """
+    run, last = layout.registers[:1], layout.rank - 1
+    if not (run and run[0][1:] == (last, 1) and has_unit_minor_stride(type)):
+        return Access(origin, layout, limits)
+    width = run[0].size
+    for limit in limits:
+        first, *others = limit.layout.registers + limit.layout.threads
+        if limit.dim is not None and first.dim == limit.dim:
+            ends = (x for x in (limit.offset, limit.size, limit.start) if x is not None)
+            width = gcd(width, *(x if isinstance(x, int) else divisor_of(x) for x in ends))
+            width = gcd(width, *(x.stride for x in others if x.dim == limit.dim and x.size > 1))
+    if limits and width == 1:
+        return Access(origin, layout, limits)
+    size = bits_of(type.element_type) // 8
+    if start is None or not size:
+        return Access(origin, layout, limits, width)
+    strides = (strides_and_offset(type) or ([1] * layout.rank,))[0]
+    moves = [x for x in layout.registers[1:] + layout.threads if x.dim is not None and x.size > 1]
+    aligned = gcd(start, width, *(x.stride * (strides[x.dim or 0] or 1) for x in moves))
+    alignment = gcd(aligned * size, _WIDEST_BYTES)
+    return Access(origin, layout, limits, width, alignment if alignment > size else None)
+
+
+def load(
+    threads: Threads,
+    buffer: SSAValue,
+    indices: Indices,
+    access: Access,
+    type: VectorType,
+    padding: SSAValue | None = None,
+    mask: SSAValue | None = None,
+    shared: bool = True,
+) -> SSAValue:
+    """The registers. Those past a limit, or off in `mask`, get the padding or 0."""
+    registers = threads.zeros(type)
+    part_type = VectorType(type.element_type, [access.width or 1])
+    for register, (row, col) in _parts(access, type):
+        at = address(threads, indices, access, register, shared)
+        op = (
+            _aligned(LoadOp(buffer, at, part_type), access)
+            if access.width
+            else memref.LoadOp.get(buffer, at)
+        )
+        if (condition := _condition(threads, access, mask, register)) is not None:
+            other = padding or threads.once(_zero, type.element_type)
+            other = threads.once(vector.BroadcastOp, other, part_type) if access.width else other
+            op = scf.IfOp(condition, op.result_types, [op, scf.YieldOp(op)], [scf.YieldOp(other)])
+        part = threads.emit(op)
+        if access.width in (None, type.get_shape()[1]):
+            op = vector.InsertOp(part, registers, [row] if access.width else [row, col])
+        else:
+            op = InsertStridedSliceOp(part, registers, [row, col])
+        registers = threads.emit(op)
+    return registers
+
+
+def store(
+    threads: Threads,
+    registers: SSAValue,
+    buffer: SSAValue,
+    indices: Indices,
+    access: Access,
+    mask: SSAValue | None = None,
+    shared: bool = True,
+) -> None:
+    type = cast(VectorType, registers.type)
+    row_type = VectorType(type.element_type, type.get_shape()[1:])
+    _ = threads.number  # As in MLIR's output, it comes first.
+    is_owner = threads.is_owner(access.layout)
+    for register, (row, col) in _parts(access, type):
+        if access.width is None:
+            part = threads.register(registers, register)
+        else:
+            part = threads.once(vector.ExtractOp, registers, (row,), row_type)
+            if access.width < type.get_shape()[1]:
+                part = threads.emit(ExtractStridedSliceOp(part, [col], [access.width]))
+        at = address(threads, indices, access, register, shared)
+        op = (
+            _aligned(StoreOp(part, buffer, at), access)
+            if access.width
+            else memref.StoreOp.get(part, buffer, at)
+        )
+        threads.only_if(
+            threads.all_of([is_owner, _condition(threads, access, mask, register)]), [op]
+        )
+
+
+def address(
+    threads: Threads, indices: Indices, access: Access, register: int, shared: bool = True
+) -> list[SSAValue]:
+    """The indices of this thread's element. MLIR's output does not share them between accesses."""
+    return [
+        threads.evaluate(threads.coordinate(access.layout, register, dim, offset), start, shared)
+        for dim, (start, offset) in enumerate(zip(indices, access.origin, strict=True))
+    ]
+
+
+def _parts(access: Access, type: VectorType) -> Iterator[tuple[int, tuple[int, int]]]:
+    """The first register of each access, and its place in the thread's vector."""
+    for register in range(0, count(access.layout.registers), access.width or 1):
+        yield register, divmod(register, type.get_shape()[1])
+
+
+def _condition(
+    threads: Threads, access: Access, mask: SSAValue | None, register: int
+) -> SSAValue | None:
+    flag = None if mask is None else threads.register(mask, register)
+    return threads.all_of([threads.is_within(access.limits, register), flag])
+
+
+def _zero(element: Attribute) -> Operation:
+    is_float = isinstance(element, AnyFloat)
+    value = FloatAttr(0.0, element) if is_float else IntegerAttr(0, cast(IntegerType, element))
+    return arith.ConstantOp(value)
+
+
+def _aligned(op: Operation, access: Access) -> Operation:
+    if access.alignment:
+        op.properties["alignment"] = IntegerAttr(access.alignment, i64)
+    return op

@@ -1,0 +1,45 @@
+"""The back end for AMD's MFMA and WMMA on plain vectors. It emits `rocdl` ops."""
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+
+from xdsl.dialects.builtin import f16, f32
+from xdsl.ir import Operation, SSAValue
+
+from xgpu.analysis.views import shape_of
+from xgpu.conversions.distribution.backends.backend import Backend, Multiply, Problem
+from xgpu.conversions.distribution.backends.selection import fragments_of, select
+from xgpu.conversions.distribution.pieces import element_of
+from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects import rocdl
+from xgpu.dialects.arith import ExtFOp, TruncFOp
+from xgpu.dialects.gpu.mma_matrix import ui8
+from xgpu.hardware.chips import Chip
+from xgpu.hardware.instructions import MatrixInstruction
+from xgpu.xdsl_extras.shapes import with_element_type
+
+
+class AMDBackend(Backend):
+    def __init__(self, chip: Chip):
+        self._chip = chip
+
+    def multiplies(self, op: Operation, problem: Problem) -> Sequence[Multiply]:
+        instructions, elements = select(op, problem, self._chip.instructions, self._chip.name)
+        signed = elements[0] != ui8, elements[1] != ui8
+        return [
+            Multiply(*fragments_of(each, elements), partial(_multiply, each, signed))
+            for each in instructions
+        ]
+
+
+def _multiply(
+    instruction: MatrixInstruction, signed: tuple[bool, bool], threads: Threads, *inputs: SSAValue
+) -> SSAValue:
+    a, b, c = (threads.reshape(each, [prod(shape_of(each))]) for each in inputs)
+    # The instructions sum in f32.
+    is_half = element_of(c) == f16
+    acc = threads.emit(ExtFOp(c, with_element_type(c.type, f32))) if is_half else c
+    acc = rocdl.multiply_accumulate(threads.builder.insert, instruction, a, b, acc, signed=signed)
+    acc = threads.emit(TruncFOp(acc, c.type)) if is_half else acc
+    return threads.reshape(acc, shape_of(inputs[2]))

@@ -1,0 +1,148 @@
+"""Matrix products. Each piece of the result is the accumulator of one instruction."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from xgpu.analysis.views import shape_of
+from xgpu.conversions.distribution.backends.backend import Multiply, Problem
+from xgpu.conversions.distribution.backends.fma import plain_multiply
+from xgpu.conversions.distribution.matmul import Axes, Matmul
+from xgpu.conversions.distribution.ops.transfers import MAX_SPLIT
+from xgpu.conversions.distribution.pieces import (
+    Fragment,
+    NoInstruction,
+    Piece,
+    Refusal,
+    Step,
+    Tiling,
+    bits_of,
+    element_of,
+)
+from xgpu.conversions.distribution.rewriting import DistributionPattern
+from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.threads import Threads
+from xgpu.hardware.layouts import merged, without
+from xgpu.hardware.subgroup_grids import spread_over_subgroups
+
+
+class Choice(NamedTuple):
+    """An instruction, and the result's dimensions that are its rows and columns."""
+
+    multiply: Multiply
+    axes: Axes
+
+
+class Contraction(Rule[Operation]):
+    def __init__(self, analysis: Analysis):
+        super().__init__(analysis)
+        self._multiplies: dict[Problem, Sequence[Multiply]] = {}
+
+    def choices(self, matmul: Matmul) -> Iterator[Choice]:
+        """Best first; at least one. An instruction may fit only the transposed product."""
+        refusals: list[Refusal] = []
+        for axes in (matmul.axes, (matmul.axes[1], matmul.axes[0])):
+            try:
+                yield from [Choice(each, axes) for each in self._fitting(matmul, axes)]
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if len(refusals) == 2:
+            raise refusals[0]
+
+    def own_tiling(self, matmul: Matmul, choice: Choice, prefers_rows: bool = False) -> Tiling:
+        """The instruction's accumulator, repeated over a grid of the scope's subgroups."""
+        accumulator, shape = choice.multiply.c, shape_of(matmul.acc)
+        piece = block = accumulator.layout
+        if (subgroups := self.analysis.scope.subgroups) > 1:
+            sizes = tuple(shape[axis] for axis in choice.axes)
+            block = spread_over_subgroups(piece, sizes, subgroups, prefers_rows)
+            piece = block._replace(registers=piece.registers)
+        return Tiling(piece, block, accumulator.role).changed(
+            lambda x: x.remap(choice.axes, len(shape))
+        )
+
+    def tiling(self, op: Operation, operand: int, tiling: Tiling) -> Tiling | None:
+        """That of the accumulator, if it can be cut into those of an instruction."""
+        matmul = self.analysis.matmuls[op]
+        return self.as_accumulators(matmul, tiling) if operand == matmul.acc_index else None
+
+    def as_accumulators(self, matmul: Matmul, tiling: Tiling) -> Tiling | None:
+        if tiling.role is not None:
+            return tiling
+        for multiply, axes in self.choices(matmul):
+            own, block = multiply.c.layout.remap(axes, tiling.block.rank), tiling.block
+            rest = without(block.registers, own.registers)
+            if rest is not None and merged(block.lanes) == merged(own.lanes):
+                piece = own._replace(subgroups=block.subgroups)
+                return (
+                    tiling
+                    if piece == tiling.piece
+                    else Tiling(piece, piece._replace(registers=own.registers + rest))
+                )
+        return None
+
+    def step(self, op: Operation, piece: Piece) -> Step:
+        matmul = self.analysis.matmuls[op]
+        self.analysis.require_uniform(op, [matmul.mask] if matmul.mask else ())
+        multiply, axes = self._choice_for(matmul, piece.fragment)
+        (m, k), n = multiply.a.layout.shape, multiply.c.layout.shape[1]
+        if matmul.volume > MAX_SPLIT * m * n * k * self.analysis.scope.subgroups:
+            raise Refusal(op, f"would take more than {MAX_SPLIT} matrix ops")
+        operands = matmul.operands(piece, axes, multiply.a, multiply.b)
+        return Step(
+            DistributeContraction, op, [piece._replace(value=matmul.acc), *operands], multiply
+        )
+
+    def _choice_for(self, matmul: Matmul, fragment: Fragment) -> Choice:
+        layout = fragment.layout
+        if fragment.role is None:
+            own = layout._replace(subgroups=())
+            for multiply, axes in self.choices(matmul):
+                if multiply.c.layout.remap(axes, layout.rank) == own:
+                    return Choice(multiply, axes)
+        else:
+            cols, rows = layout.registers
+            if rows.dim is None or cols.dim is None:
+                raise Refusal(matmul.op, "has a result of which a row or column is repeated")
+            for multiply in self._fitting(matmul, (rows.dim, cols.dim), (rows.size, cols.size)):
+                if multiply.c[1:] == fragment[1:] and multiply.c.layout.shape == (
+                    rows.size,
+                    cols.size,
+                ):
+                    return Choice(multiply, (rows.dim, cols.dim))
+        raise Refusal(matmul.op, "has no instruction in common with the rest of its group")
+
+    def _fitting(self, matmul: Matmul, axes: Axes, shape: Sequence[int] = ()) -> Sequence[Multiply]:
+        """The matrix ops that can compute a box of the result, or all of it, along these axes."""
+        a, b = matmul.inputs(axes)
+        inputs, accumulator = (element_of(a.value), element_of(b.value)), element_of(matmul.acc)
+        if max(map(bits_of, inputs)) > bits_of(accumulator):
+            raise Refusal(matmul.op, "has inputs that are wider than its accumulator")
+        m, n = shape or (shape_of(matmul.acc)[axis] for axis in axes)
+        narrow, may_pad = (a.narrow_element, b.narrow_element), self.analysis.scope.is_workgroup
+        problem = Problem(m, n, matmul.k, inputs, narrow, accumulator, matmul.instruction, may_pad)
+        if (multiplies := self._multiplies.get(problem)) is None:
+            try:
+                multiplies = self.analysis.backend.multiplies(matmul.op, problem)
+            except NoInstruction:
+                if not may_pad or matmul.instruction not in (None, "fma"):
+                    raise
+                multiplies = [plain_multiply(problem, self.analysis.scope.lanes)]
+            self._multiplies[problem] = multiplies
+        return multiplies
+
+
+class DistributeContraction(DistributionPattern[Operation]):
+    def build(
+        self,
+        threads: Threads,
+        op: Operation,
+        piece: Piece,
+        choice: Multiply,
+        inputs: Sequence[SSAValue],
+    ) -> SSAValue:
+        acc, *operands = inputs
+        for a, b in zip(operands[::2], operands[1::2], strict=True):
+            acc = choice.build(threads, a, b, acc)
+        return acc

@@ -1,0 +1,138 @@
+"""Spreads a tile kernel, whose blocks have one thread, over the threads of a workgroup."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Self
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xgpu.analysis.elementwise import is_elementwise
+from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.conversions.distribution.backends.backend import Backend
+from xgpu.conversions.distribution.matmul import Matmul
+from xgpu.conversions.distribution.ops.anchors import Anchor
+from xgpu.conversions.distribution.ops.reduction import Reduction
+from xgpu.conversions.distribution.pieces import Refusal, Step, Tiling
+from xgpu.conversions.distribution.planner import Plan, Planner
+from xgpu.conversions.distribution.rewriting import Distribution
+from xgpu.conversions.distribution.rules import Analysis
+from xgpu.conversions.distribution.scope import Scope
+from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
+from xgpu.dialects.vector import MaskOp
+from xgpu.hardware.chips import Chip
+from xgpu.transforms.captured_vectors import SinkCapturedVectors
+from xgpu.transforms.dead_code import erase_dead_code, function_of
+from xgpu.transforms.subgroup_size import mark_subgroup_size
+from xgpu.transforms.tile.barriers import insert_barriers
+from xgpu.transforms.tile.block_size import choose_subgroups, set_block_size
+from xgpu.transforms.tile.decomposition import decompose
+
+_MAX_FOLLOWED = 256
+"""How many vectors a product is followed through. The limit keeps the time linear."""
+
+
+def spread_tile_kernels(
+    root: Operation, kernels: Sequence[Operation], chip: Chip, backend: Backend
+) -> list[Refusal]:
+    """Returns why some of them stay on one thread."""
+    for kernel in kernels:
+        SinkCapturedVectors().match_and_rewrite(kernel, PatternRewriter(kernel))
+        decompose(kernel)
+    flow, conversions, refusals = ValueFlow(root), list[WorkgroupConversion](), list[Refusal]()
+    for kernel in kernels:
+        try:
+            conversions.append(WorkgroupConversion(flow, kernel, chip, backend).planned())
+        except Refusal as refusal:
+            refusals.append(refusal)
+    insert_barriers(flow, [each.kernel for each in conversions])
+    for conversion in conversions:
+        conversion.carry_out()
+    for function in dict.fromkeys(function_of(each.kernel) for each in conversions):
+        erase_dead_code(function)
+    return refusals
+
+
+class WorkgroupConversion:
+    """Making one fixes the tilings. It may raise `Refusal`; the IR changes only in `carry_out`."""
+
+    def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
+        if not all(map(flow.root.is_ancestor, flow.launches.launches_of(kernel))):
+            raise Refusal(kernel, "is a tile kernel whose launches this nested pass cannot change")
+        self._flow, self.kernel, self._plan = flow, kernel, Plan()
+        self._scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
+        self._ops = [
+            op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
+        ]
+        matmuls: dict[Operation, Matmul] = {}
+        for each in find_sums_of_products(kernel):
+            with suppress(Refusal):  # It then takes another rule.
+                matmuls[each.op] = Matmul(each, flow.carried)
+        self._planner = Planner(Analysis(flow, self._scope, backend, matmuls))
+        self.tilings = self._planner.start(kernel)
+        self._fix_tilings()
+
+    def planned(self) -> Self:
+        self._planner.plan(list(self._roots()), self._plan)
+        return self
+
+    def carry_out(self) -> None:
+        scope, kernel = self._scope, self.kernel
+        Distribution(scope, self._plan.roots, self._plan.pieces).apply([kernel])
+        set_block_size(
+            kernel, self._flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
+        )
+        kernel.attributes.pop(SUBGROUPS, None)
+        mark_subgroup_size([kernel], scope.lanes)
+
+    def _fix_tilings(self) -> None:
+        """The user's anchors come first, then the products, and then reductions of free vectors."""
+        rules, matmuls, tilings = self._planner.rules, self._planner.analysis.matmuls, self.tilings
+        anchor, contraction = Anchor(self._planner.analysis), rules.contraction
+        anchors: dict[SSAValue, Tiling] = {
+            op.result: anchor.own_tiling(op) for op in self._ops if isinstance(op, ToLayoutOp)
+        }
+        tilings.fix_all(anchors)
+        users = {matmul: list(self._users_of(op.results[0])) for op, matmul in matmuls.items()}
+        prefers_rows = any(
+            isinstance(rules.of(user), Reduction)
+            or (user in matmuls and index != matmuls[user].acc_index)
+            for uses in users.values()
+            for user, index in uses
+        )
+        for op, matmul in matmuls.items():
+            if op.results[0] not in tilings:
+                asked = (
+                    anchors[user.result]
+                    for user, _ in users[matmul]
+                    if isinstance(user, ToLayoutOp)
+                )
+                fitting = (contraction.as_accumulators(matmul, each) for each in asked)
+                tiling: Tiling | None = next(filter(None, fitting), None)
+                best = next(contraction.choices(matmul))
+                tilings.fix(
+                    op.results[0], tiling or contraction.own_tiling(matmul, best, prefers_rows)
+                )
+        for op in self._ops:
+            if isinstance(rule := rules.of(op), Reduction) and op.results[0] not in tilings:
+                rule.fix_tiling(op)
+
+    def _users_of(self, product: SSAValue) -> Iterator[tuple[Operation, int]]:
+        """The ops that take a product, or what is computed from it element by element."""
+        reached, seen = [product], {product}
+        for use in (use for value in reached for use in value.uses):  # The list grows.
+            user, slot = use.operation, self._flow.carried.slot_fed_by(use)
+            if slot or is_elementwise(user):
+                onward = [
+                    each for each in (slot.received if slot else user.results) if each not in seen
+                ]
+                seen.update(onward)
+                reached += onward if len(reached) < _MAX_FOLLOWED else ()
+            else:
+                yield parent if isinstance(parent := user.parent_op(), MaskOp) else user, use.index
+
+    def _roots(self) -> Iterator[Step]:
+        rules = self._planner.rules
+        for op in self._ops:
+            yield from (rules.of(op) or rules.named("others:AsItIs")).roots(op)

@@ -1,0 +1,1 @@
+"""Passes on tile kernels: kernels whose blocks have one thread, which computes on whole tiles."""
