@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, Region
 
+from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, merge
+from xgpu.xdsl_extras.limits import MAX_NESTING
 
 
 class Edge(NamedTuple):
@@ -118,8 +120,10 @@ def _escaping_values(block: Block) -> list[int]:
     ]
 
 
-def _schedule(roots: Sequence[Block], blocks: set[Block]) -> list[Block | _Loop]:
+def _schedule(roots: Sequence[Block], blocks: set[Block], depth: int = 0) -> list[Block | _Loop]:
     """The strongly connected components among the blocks, in topological order (Kosaraju)."""
+    if depth > MAX_NESTING:
+        raise Unsupported(f"the simulator is limited to {MAX_NESTING} nested loops")
     order = _postorder(roots, blocks)
     predecessors: dict[Block, list[Block]] = {block: [] for block in order}
     for block in order:
@@ -140,7 +144,7 @@ def _schedule(roots: Sequence[Block], blocks: set[Block]) -> list[Block | _Loop]
         if len(component) == 1 and head not in _successors(head):
             schedule.append(head)
         else:
-            body = _schedule(_successors(head), set(component[1:]))
+            body = _schedule(_successors(head), set(component[1:]), depth + 1)
             schedule.append(_Loop(head, frozenset(component), [head, *body]))
     return schedule
 

@@ -152,7 +152,9 @@ def _prepare_block(block: Block, noise: Noise | None) -> list[_PreparedOp]:
             users = [block.find_ancestor_op_in_block(use.operation) for use in result.uses]
             if None not in users:
                 last = max(filter(None, [op, *users]), key=order.__getitem__)
-                prepared[last].dead.append(id(result))
+                # The regions of a terminator, such as scf.reduce, run after its block.
+                if last.next_op is not None or not last.regions:
+                    prepared[last].dead.append(id(result))
     return list(prepared.values())
 
 

@@ -565,3 +565,11 @@ def test_code_that_no_input_reaches_gets_a_warning(wanted, warns, capsys):
     scf.if %is {{ memref.store %n, %m[] : memref<index> }}"""
     assert check(function("%n: index, %m: memref<index>", body), "cse").equal
     assert ("test.mlir:3:18: warning: no input" in capsys.readouterr().err) == warns
+
+
+def test_a_reduction_may_use_a_value_of_its_loop():
+    body = """%r = scf.parallel (%i) = (%c0) to (%c4) step (%c1) init (%c0) -> index {
+      %twice = arith.addi %i, %i : index
+      scf.reduce(%i : index) { ^bb0(%a: index, %b: index):
+        %sum = arith.addi %a, %twice : index scf.reduce.return %sum : index } }"""
+    assert run(function("", body, "%r : index")).results[0] == 12

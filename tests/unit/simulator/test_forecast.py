@@ -1,9 +1,9 @@
 """A run that must pass the step limit is refused early, and one that fits never is."""
 
 import pytest
-from simulation import function, kernel
+from simulation import function, kernel, parse
 
-from xgpu.simulator import Fault, check, run
+from xgpu.simulator import Fault, SimulationError, check, run
 
 WORK = "%s = arith.addi %c1, %c1 : index"
 DOUBLING = "func.func @g0(%n: index) { return }" + "".join(
@@ -87,3 +87,11 @@ def test_a_run_that_just_fits_is_not(body):
 def test_inputs_that_would_take_too_long_give_way_to_others():
     body = "%m = arith.shli %c1, %n : index scf.for %i = %c0 to %m step %c1 {}"
     assert check(function("%n: index", body), "cse", max_steps=3000).equal
+
+
+def test_loops_of_blocks_may_not_nest_without_bound():
+    heads = " ".join(f"^in{n}: cf.br ^in{n + 1}" for n in range(260))
+    ends = " ".join(f"^out{n + 1}: cf.cond_br %c, ^in{n}, ^out{n}" for n in range(260))
+    body = f"cf.br ^in0 {heads} ^in260: cf.br ^out260 {ends} ^out0: return"
+    with pytest.raises(SimulationError, match="limited to 256 nested loops"):
+        run(parse(f"func.func @f(%c: i1) {{ {body} }}"), [False])
