@@ -371,6 +371,25 @@ def test_a_buffer_is_freed_unless_it_is_the_one_returned():
         xgpu.compile(source.replace("ne, %p, %q", "ne, %p, %c1"), "sm_80")
 
 
+def test_only_what_a_kernel_may_write_must_be_writable():
+    body = f"""%either = arith.select %flag, %y, %z : {ROW}
+      %n = memref.dim %x, %c0 : {ROW}
+      %last = scf.for %s = %c0 to %n step %c1 iter_args(%target = %either) -> {ROW} {{
+        %value = memref.load %x[%s] : {ROW}
+        memref.store %value, %target[%s] : {ROW}
+        scf.yield %w : {ROW}
+      }}"""
+    signature = f"(%x: {ROW}, %y: {ROW}, %z: {ROW}, %w: {ROW}, %flag: i1)"
+    (kernel,) = compile_kernel(
+        xgpu.parse(function(signature, launch(body))), "sm_80"
+    ).kernels.values()
+    assert sum(access.is_written for access in kernel.accesses) == 3
+    arrays = [numbers(2) * n for n in range(1, 5)]
+    arrays[0].flags.writeable = False
+    xgpu.compile(function(signature, launch(body)), "sm_80")(*arrays, False)
+    np.testing.assert_array_equal(arrays, [[1, 2], [2, 4], [1, 6], [4, 2]])
+
+
 def test_what_a_kernel_prints_is_shown(capsys):
     xgpu.compile(function("()", launch('gpu.printf "%d\\n", %i : index', "%c2")), "sm_80")()
     assert capsys.readouterr().out == "0\n1\n"

@@ -4,35 +4,30 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import cast
 
-from xdsl.dialects import gpu, llvm, memref
+from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
 
+from xgpu.analysis.aliasing import MEMREFS, is_view
+from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import known_block_size, known_grid_size
-from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.host.checking import check_host_code
 from xgpu.host.program import Access, DeviceFunction, Program, host_ops
-from xgpu.host.views import VIEW_OPS
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, lookup_symbol, symbol_name
 
 _WMMA_ALIGNMENT = 32
 _WMMA_ACCESSES = ("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix", "nvvm.wmma")
-_READS = (
-    *("memref.load", "memref.prefetch", "affine.load", "affine.vector_load", "affine.prefetch"),
-    *("vector.load", "vector.maskedload", "vector.expandload", "vector.gather"),
-    *("vector.transfer_read", "gpu.subgroup_mma_load_matrix", "nvgpu.ldmatrix"),
-)
-_ALIASES = (*VIEW_OPS, "memref.assume_alignment", "arith.select")
+_QUERIES = ("memref.dim", "memref.rank", "memref.prefetch")
 
 
 def lower_program(
@@ -102,12 +97,12 @@ def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:
     aliases = [argument] if isinstance(argument.type, MemRefType) else []
     seen, is_written = set[object](aliases), False
     for use in (use for alias in aliases for use in alias.uses):
-        op, receivers = use.operation, ()
+        op = use.operation
         alignment = max(alignment, alignment_of(op) or 1)
-        if op.name in _ALIASES:
-            receivers = [result for result in op.results if hasattr(result.type, "memory_space")]
-        elif (junction := flow.junction_fed_by(use)) is None:
-            is_written |= not _only_reads(use)
+        views = (x for x in op.results if op.name == "arith.select" or is_view(x))
+        receivers = [view for view in views if isinstance(view.type, MEMREFS)]
+        if (junction := flow.junction_fed_by(use)) is None:
+            is_written |= not receivers and _may_write(use)
         elif junction not in seen:
             seen.add(junction)
             receivers = junction.received
@@ -116,11 +111,11 @@ def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:
     return Access(is_written, alignment)
 
 
-def _only_reads(use: Use) -> bool:
-    op = use.operation
-    if isinstance(op, DeviceAsyncCopyOp):
-        return op.operands[use.index] is not op.dst
-    return op.name in _READS or (isinstance(op, memref.CopyOp) and use.index == 0)
+def _may_write(use: Use) -> bool:
+    """An op with no known effect on the buffer may hand it on, as a pointer for one."""
+    buffer = use.operation.operands[use.index]
+    effects = [each for each in effects_of(use.operation) if each.buffer is buffer]
+    return any(each.writes for each in effects) or not (effects or use.operation.name in _QUERIES)
 
 
 def _described(kernel: Operation, accesses: Sequence[Access]) -> DeviceFunction:

@@ -15,7 +15,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.analysis.fusion.model import Computed, Term
 from xgpu.conversions.compilation.entry import has_contraction, launching_functions, reachable
-from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
@@ -73,6 +72,9 @@ class CompilePipeline(ModulePass):
 
     def own_kernel_steps(self, module: ModuleOp) -> Iterator[ModulePass]:
         """Apply each pass to the module before taking the next, which may depend on the result."""
+        # They take a while to import, and a contraction needs none of them.
+        from xgpu.conversions.compilation.user_kernels import user_kernel_passes
+
         chip, bitwidth = chip_option(module, self.chip), self._asked_bitwidth(module) or 64
         yield from user_kernel_passes(chip, self.allow_tf32)
         yield LowerAffinePass(sequential=True)
