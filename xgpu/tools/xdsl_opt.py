@@ -53,6 +53,8 @@ class _Command(xDSLOptMain):
         except OSError as error:
             raise CommandError(f"cannot read '{path}': {error.strerror}") from error
         if extension not in self.available_frontends:
+            extension = extension.lower()
+        if extension not in self.available_frontends:
             from xgpu.xdsl_extras.parser.frontend import BYTECODE_MAGIC, BYTECODE_REFUSAL
 
             with file:

@@ -38,6 +38,11 @@ def test_the_output_may_be_the_input():
     assert Path("f.mlir").read_text().startswith("builtin.module {\n  func.func @f(")
 
 
+def test_the_extension_may_be_in_capitals():
+    os.rename("f.mlir", "F.MLIR")
+    assert "func.func @f(" in xdsl_opt("F.MLIR").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
