@@ -17,10 +17,11 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.analysis.launches import upper_bound
 from xgpu.conversions.gpu_to_rocdl.fragments import Fragments
 from xgpu.conversions.gpu_to_rocdl.matrix import matrix_patterns
 from xgpu.conversions.to_llvm import Backend, Lowering, Patterns, Unsupported
-from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source, upper_bound
+from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.dialects import rocdl
 from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp
 from xgpu.hardware.chips import Chip

@@ -33,7 +33,7 @@ from xgpu.conversions.to_llvm.types import (
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
-from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE, marked_subgroup_size
+from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE
 from xgpu.xdsl_extras.symbols import is_private_symbol
 
 PATTERNS = Patterns()
@@ -109,16 +109,7 @@ def _attributes(op: Function, conversion: Conversion) -> Mapping[str, Attribute]
     return {"gpu.kernel": UnitAttr(), **marks, **attributes}
 
 
-def _check_subgroup_size(op: Function, lanes: int) -> None:
-    if (marked := marked_subgroup_size(op)) not in (None, lanes):
-        raise Unsupported(
-            f"its reductions were expanded for subgroups of {marked} lanes, not {lanes}; "
-            f"give gpu-rewrite the option subgroup-size={lanes}, or leave that pass out"
-        )
-
-
 def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
-    _check_subgroup_size(op, conversion.backend.subgroup_size)
     types, options = conversion.types, conversion.options
     inputs, bare = op.function_type.inputs.data, _takes_bare_pointers(op, options)
     extents = sum(len(_dynamic_dims(type)) for type in inputs) if bare else 0

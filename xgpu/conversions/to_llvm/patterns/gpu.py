@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import cast
 
 from xdsl.dialects import gpu, llvm
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, i8, i32
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import MemRefType, i8, i32
+from xdsl.ir import SSAValue
 
+from xgpu.analysis.launches import upper_bound
 from xgpu.conversions.to_llvm.buffers import over_pointer
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.memref import address_of
@@ -25,11 +26,6 @@ PATTERNS = Patterns()
 
 _INT32_MAX = 2**31 - 1
 _DYNAMIC_SHARED_ALIGNMENT = 128
-
-
-def upper_bound(op: Operation) -> int | None:
-    bound = op.properties.get("upper_bound")
-    return bound.value.data if isinstance(bound, IntegerAttr) else None
 
 
 def _register(b: Lowering, name: str, axis: int, bound: int | None = None) -> SSAValue:
