@@ -80,7 +80,6 @@ def _load(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaLoadMatrixOp) ->
 
 
 def _store(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaStoreMatrixOp) -> None:
-    _order_lanes(b)
     matrix = b.value(op.src)
     runs = _Runs(b, op, op.dst_memref, fragments.layout(op.src.type), element_type_of(matrix.type))
     elements, length = Elements(b, matrix), runs.length
@@ -88,13 +87,6 @@ def _store(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaStoreMatrixOp) 
         numbers = range(index * length, (index + 1) * length)
         part = elements.row(numbers) if length > 1 else elements.scalar(index)
         b.emit(llvm.StoreOp(part, address, alignment=runs.alignment))
-    _order_lanes(b)
-
-
-def _order_lanes(b: Lowering) -> None:
-    """A subgroup needs no `gpu.barrier` between its store of a matrix and its other accesses."""
-    for op in rocdl.wavefront_barrier():
-        b.emit(op)
 
 
 def _compute(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaComputeOp) -> SSAValue:

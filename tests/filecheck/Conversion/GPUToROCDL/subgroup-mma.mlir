@@ -19,10 +19,8 @@ gpu.module @kernels {
   // MFMA: %[[SUM:.*]] = rocdl.mfma.f32.16x16x16f16 %{{.*}}, %{{.*}}, %[[WIDE]],
   // WMMA: %[[SUM:.*]] = rocdl.wmma.f32.16x16x16.f16 %{{.*}}, %{{.*}}, %[[WIDE]] :
   // CHECK: llvm.fptrunc %[[SUM]]
-  // CHECK: llvm.fence syncscope("wavefront") acquire
   // MFMA-COUNT-4: llvm.store {{.*}} : f16, !llvm.ptr
   // WMMA-COUNT-8: llvm.store {{.*}} : f16, !llvm.ptr
-  // CHECK-NEXT: llvm.fence syncscope("wavefront") release
 
   // The barrier waits for the write to workgroup memory, and the two loads share an address.
   // ASM: ds_write_b16
