@@ -5,6 +5,7 @@ packages. It imports nothing of xgpu, so that it starts quickly.
 """
 
 import os
+import re
 import sys
 
 
@@ -25,6 +26,11 @@ def main(triple: str, chip: str, features: str, kind: str, options: str, *folder
     module.verify()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
+    if chip.startswith("gfx11") and "@llvm.trap" in (text := str(module)):
+        # After a trap that ends its block, LLVM 22 leaves the later blocks half compiled. The
+        # optimizer would remove what follows a trap, so this cannot be done sooner.
+        padded = r"\g<0>\n  call void @llvm.amdgcn.s.nop(i16 0)"
+        module = llvm.parse_assembly(re.sub(r"call void @llvm\.trap\(\).*", padded, text))
     is_object = kind == "object"
     sys.stdout.buffer.write(
         machine.emit_object(module) if is_object else machine.emit_assembly(module).encode()

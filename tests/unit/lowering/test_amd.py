@@ -259,6 +259,25 @@ def test_an_hsaco_is_a_shared_object_for_amd_gpus():
     assert hsaco[8] == abi_of_version_5
 
 
+@assembles
+@each_family
+def test_the_code_after_a_trap_is_compiled(chip):
+    kernel = """gpu.func @k(%data: memref<?xi64>, %wanted: i1) kernel {
+      cf.assert %wanted, "in every lane"
+      %i = gpu.thread_id x
+      %x = memref.load %data[%i] : memref<?xi64>
+      %is_low = arith.trunci %x : i64 to i1
+      cf.assert %is_low, "in one lane"
+      %j = arith.index_cast %i : index to i64
+      %y = arith.addi %x, %j : i64
+      memref.store %y, %data[%i] : memref<?xi64>
+      gpu.return
+    }"""
+    assembly = "".join(assembled(lowered(module([kernel]), pipeline(chip)), chip))
+    assert "s_trap 2" in assembly
+    assert "global_store_b64" in assembly or "global_store_dwordx2" in assembly
+
+
 def test_the_output_names_its_code_object_version_and_wavefront():
     body = "%n = gpu.num_subgroups : index\nmemref.store %n, %out[] : memref<index>"
     text = module([f"gpu.func @k(%out: memref<index>) kernel {{ {body} gpu.return }}"])
