@@ -91,7 +91,7 @@ class DeviceCode:
                         kernel,
                         f"a block has {threads} threads, and {chip.name} allows {chip.max_threads}",
                     )
-                used = sum(map(_shared_bytes, _reachable(kernel, symbols)))
+                used = sum(map(shared_bytes, _reachable(kernel, symbols)))
                 if used > chip.static_shared_bytes:
                     raise LocatedError.at(
                         kernel,
@@ -139,7 +139,7 @@ def _reachable(kernel: Symbol, symbols: dict[str, Symbol]) -> set[Symbol]:
     return reached
 
 
-def _shared_bytes(symbol: Symbol) -> int:
+def shared_bytes(symbol: Symbol) -> int:
     with suppress(Unsupported):
         if isinstance(symbol, llvm.GlobalOp) and symbol.addr_space.value.data == WORKGROUP_SPACE:
             return byte_size(symbol.global_type)

@@ -262,15 +262,9 @@ def test_an_hsaco_is_a_shared_object_for_amd_gpus():
 @assembles
 @each_family
 def test_the_code_after_a_trap_is_compiled(chip):
-    kernel = """gpu.func @k(%data: memref<?xi64>, %wanted: i1) kernel {
-      cf.assert %wanted, "in every lane"
-      %i = gpu.thread_id x
-      %x = memref.load %data[%i] : memref<?xi64>
-      %is_low = arith.trunci %x : i64 to i1
-      cf.assert %is_low, "in one lane"
-      %j = arith.index_cast %i : index to i64
-      %y = arith.addi %x, %j : i64
-      memref.store %y, %data[%i] : memref<?xi64>
+    kernel = """gpu.func @k(%data: memref<?xindex>, %wanted: i1, %i: index) kernel {
+      cf.assert %wanted, "unwanted"
+      memref.store %i, %data[%i] : memref<?xindex>
       gpu.return
     }"""
     assembly = "".join(assembled(lowered(module([kernel]), pipeline(chip)), chip))

@@ -2,6 +2,7 @@
 # ruff: noqa: E501
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -95,6 +96,8 @@ SHARED = "workgroup(%w: memref<12289xf32, #gpu.address_space<workgroup>>) kernel
 STORE = """%i = gpu.thread_id x
   %x = arith.constant 1.0 : f32
   memref.store %x, %w[%i] : memref<12289xf32, #gpu.address_space<workgroup>>"""
+USE = """%y = memref.load %w[%i] : memref<12289xf32, #gpu.address_space<workgroup>>
+  gpu.printf "%f", %y : f32"""
 LOG = "%x = llvm.mlir.poison : f32\n%y = llvm.intr.log(%x) : (f32) -> f32"
 
 
@@ -124,6 +127,11 @@ def test_only_workgroup_memory_of_no_size_is_left_to_the_launch(size, is_externa
     type = f"memref<{size}xf32, 3>"
     text = f'gpu.module @m {{ memref.global "private" @tile : {type} }}'
     assert ("@tile = external" in to_llvm_ir(lowered(text))) == is_external
+
+
+def test_workgroup_memory_ends_on_a_whole_wide_load():
+    text = kernel(STORE + "\ngpu.barrier\n" + USE, header=SHARED).replace("12289", "7")
+    assert re.search(r"\.shared \.align 32 \.b8 \w+\[32\]", to_ptx(lowered(text)))
 
 
 def test_each_missing_step_is_named():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, reduce
+from itertools import islice
 from typing import Any, TypeVar, cast
 
 from xdsl.dialects import llvm
@@ -321,6 +322,11 @@ class LLVMBuilder:
         return known
 
     def _assemble(self, type: Attribute, members: Iterable[SSAValue]) -> SSAValue:
+        if isinstance(type, VectorType) and (n := type.element_count()) > 32 and n % 2 == 0:
+            # LLVM's time grows with the square of a chain of insertions.
+            half, members = VectorType(type.element_type, [n // 2]), iter(members)
+            low, high = (self._assemble(half, islice(members, n // 2)) for _ in range(2))
+            return self.shuffle(low, high, range(n))
         whole = self.poison(type)
         for index, member in enumerate(members):
             whole = self._insert(whole, member, [index])

@@ -7,12 +7,12 @@ from itertools import count
 from typing import cast
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr, i8
 from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.hardware.chips import Vendor
-from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local
+from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
 from xgpu.targets.llvm_ir.instructions import BodyWriter, align
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.targets.names import assembly_name
@@ -51,7 +51,7 @@ def write_module(
                 continue
             written.add(name)
             if isinstance(symbol, llvm.GlobalOp):
-                lines.append(f"\n{name} = {_global(symbol)}")
+                lines.append(f"\n{name} = {_global(symbol, pads=for_assembler)}")
             else:
                 lines += _function(symbol, spell, vendor, chip)
         except Unsupported as reason:
@@ -101,7 +101,7 @@ def _link_names(code: DeviceCode, assembler: Vendor | None) -> _Names:
     return names
 
 
-def _global(op: llvm.GlobalOp) -> str:
+def _global(op: llvm.GlobalOp, *, pads: bool) -> str:
     if op.body.blocks:
         raise Unsupported("an initializer region is not supported")
     if _is_declaration(op):
@@ -110,7 +110,16 @@ def _global(op: llvm.GlobalOp) -> str:
         words = [op.linkage.linkage.data.removeprefix("external")]
         value = ["undef" if op.value is None else constant_text(op.value, op.global_type)]
     words += [f"addrspace({op.addr_space.value.data})", "constant" if op.constant else "global"]
-    return " ".join(filter(None, [*words, type_text(op.global_type), *value])) + align(op.alignment)
+    type = _padded_type(op) if pads else op.global_type
+    return " ".join(filter(None, [*words, type_text(type), *value])) + align(op.alignment)
+
+
+def _padded_type(op: llvm.GlobalOp) -> Attribute:
+    """LLVM widens the last loads of a buffer to an aligned piece, which must not leave it."""
+    size, piece = shared_bytes(op), min(op.alignment.value.data if op.alignment else 1, 16) or 1
+    if op.value is not None or not size % piece:
+        return op.global_type
+    return llvm.LLVMArrayType(size + -size % piece, i8)
 
 
 def _setting(value: Attribute) -> str:
