@@ -188,8 +188,8 @@ def test_a_failure_changes_nothing(lowering):
         }
       }
       gpu.module @not_fine {
-        func.func @g(%a: vector<4x1xf32>, %b: vector<2x1xf32>, %c: vector<2x2xf32>) {
-          %d = nvgpu.mma.sync(%a, %b, %c) {mmaShape = [16, 8, 8]} : (vector<4x1xf32>, vector<2x1xf32>, vector<2x2xf32>) -> vector<2x2xf32>
+        func.func @g(%a: memref<64x64xi4, 3>, %i: index) {
+          %d = nvgpu.ldmatrix %a[%i, %i] {numTiles = 4 : i32, transpose = false} : memref<64x64xi4, 3> -> vector<4x8xi4>
           return
         }
       }""")
