@@ -120,7 +120,7 @@ def test_what_is_converted_for_a_chip_runs_on_it(seed):
     note(f"// {passes}\n{program.text}")
     with collect_diagnostics() as remarks:
         after = assert_kept([program.text], passes)
-    assert all("tf32" in each.message or "cannot mix" in each.message for each in remarks)
+    assert [each for each in remarks if each.severity == "remark"] == []
     assert len(assembled(after, chip)) == 1
 
 
