@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 RULES = {
     "arith.constant": "constants:Splat",
+    "tile.copy": "copies:Copy",
     "tile.to_layout": "anchors:Anchor",
     "ub.poison": "constants:Splat",
     "vector.broadcast": "constants:Splat views:View",
