@@ -84,6 +84,8 @@ class InputSearch:
         affordable = [n for n in extents if all(_elements(s, n) <= 2**22 for s in dynamic)]
         self.extents = (affordable or [4]) if dynamic else extents[:1]
         self.launches = launches
+        self._avoided = set(static if is_odd else ())
+        """A free size that equals a static one could be mistaken for it."""
         self._made: dict[int, tuple[object, Array]] = {}
         """The last input of each parameter, and what it was made from."""
 
@@ -139,9 +141,10 @@ class InputSearch:
     def _trial(self, knobs: Sequence[int]) -> Trial:
         launch, extent = self.launches[knobs[0]], self.extents[knobs[1]]
         settings, directions = knobs[2 : 2 + len(self.makers)], knobs[2 + len(self.makers) :]
+        eighth = max(extent // 8, 1)
+        gaps = [n * eighth for n in _EIGHTHS if extent - n * eighth not in self._avoided] or [0]
         free = [
-            max(extent + self.directions[n] * eighths * max(extent // 8, 1), 1)
-            for n, eighths in zip(directions, cycle(_EIGHTHS))
+            max(extent + self.directions[n] * gap, 1) for n, gap in zip(directions, cycle(gaps))
         ]
         for position, (maker, n) in enumerate(zip(self.makers, settings, strict=True)):
             shape = [free[~size] if size < 0 else size for size in maker.shape]

@@ -115,6 +115,8 @@ class Machine:
                     del values[value]
         except Unsupported as reason:
             raise SimulationError.at(threads.op, str(reason)) from None
+        except OverflowError:
+            raise threads.fault("has an offset or size that does not fit in 64 bits") from None
         except MemoryError:
             raise SimulationError.at(threads.op, "the simulator ran out of memory here") from None
         return () if outcome is None else outcome

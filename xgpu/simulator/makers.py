@@ -34,6 +34,8 @@ class Flavour(Enum):
     SPARSEST = auto()
     RANDOM = auto()
     """Floats of any scale; small sizes; any indices and flags."""
+    ORIGIN = auto()
+    """As `WHOLE`, with indices and counts of 0."""
 
 
 _DENSITIES = {Flavour.SPARSE: 8, Flavour.SPARSER: 1, Flavour.SPARSEST: 1 / 16}
@@ -105,6 +107,8 @@ class Maker:
             return [flag, 1 - flag] if self.parameter.shape == () else ["any", *_SAFE]
         if not self.steers:
             return ["any", "not zero", 5, *_SAFE]
+        if self.flavour is Flavour.ORIGIN:
+            return _SAFE[::-1]
         if self.flavour is Flavour.RANDOM:
             rng = self._rng()
             ladder = [

@@ -17,7 +17,7 @@ from xgpu.simulator.errors import Fault, StepLimit
 from xgpu.simulator.execution import Outcome, Trial
 from xgpu.simulator.functions import Function
 from xgpu.simulator.inputs import InputSearch
-from xgpu.simulator.makers import Flavour, takes_only_scalars
+from xgpu.simulator.makers import Flavour, steering_values, takes_only_scalars
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.races import GlobalRace
 from xgpu.simulator.threads import Launch
@@ -29,7 +29,7 @@ Runner = Callable[..., Outcome]
 _SCALAR_ROUNDS = 12
 _RANDOM_ROUNDS = 8
 _SHORT_RUN_STEPS = 200
-_MOST_RANDOM_STEPS = 4000
+_MOST_RANDOM_STEPS = 8000
 _FEW_ELEMENTS = 64
 _MOST_RANDOM_ELEMENTS = 2**18
 
@@ -63,7 +63,7 @@ class Trials:
         patience = min(max_steps, 8 * (first.outcome.steps + _SHORT_RUN_STEPS))
         was_rounded = first.noisy_runs > 0 or first.was_lenient
         for offset, flavour in self._rounds(first):
-            is_risky = flavour in (Flavour.EDGES, Flavour.RANDOM)
+            is_risky = flavour not in (Flavour.WHOLE, Flavour.REAL)
             with suppress(Fault):
                 limit = patience if is_risky else max_steps
                 yield (reference := self._search(flavour, seed + offset, limit))
@@ -109,12 +109,17 @@ class Trials:
         flavours = [Flavour.WHOLE, Flavour.REAL, *[Flavour.EDGES] * has_edges]
         repeats = _SCALAR_ROUNDS if only_scalars and steps < _SHORT_RUN_STEPS else 1
         is_dynamic = any(min(each.shape or [0]) < 0 for each in first.parameters)
-        draws = int(is_dynamic)
-        if is_dynamic or any(x.size <= _FEW_ELEMENTS for x in (*inputs, *first.outcome.results)):
+        has_indices = not steering_values(function).isdisjoint(function.parameter_values)
+        draws = int(is_dynamic or has_indices)
+        if draws or any(x.size <= _FEW_ELEMENTS for x in (*inputs, *first.outcome.results)):
             searched, elements = steps * self._attempts, sum(x.size for x in inputs)
             cost = searched / _MOST_RANDOM_STEPS + elements / _MOST_RANDOM_ELEMENTS
             draws = max(draws, min(_RANDOM_ROUNDS, int(1 / cost)))
-        return [*product(range(repeats), flavours), *product(range(draws), [Flavour.RANDOM])][1:]
+        return [
+            *product(range(repeats), flavours),
+            *product(range(draws), [Flavour.RANDOM]),
+            *[(0, Flavour.ORIGIN)] * has_indices,
+        ][1:]
 
     def _search(self, flavour: Flavour, seed: int, max_steps: int) -> Reference:
         def attempt(trial: Trial) -> Outcome:

@@ -573,3 +573,30 @@ def test_a_reduction_may_use_a_value_of_its_loop():
       scf.reduce(%i : index) { ^bb0(%a: index, %b: index):
         %sum = arith.addi %a, %twice : index scf.reduce.return %sum : index } }"""
     assert run(function("", body, "%r : index")).results[0] == 12
+
+
+def test_an_offset_past_64_bits_is_a_fault():
+    body = """%l = gpu.lane_id %v = memref.subview %m[%n, %l] [0, 0] [1, 1]
+        : memref<8x32xf32> to memref<0x0xf32, strided<[32, 1], offset: ?>>"""
+    with pytest.raises(Fault, match=r"64 bits|out of bounds"):
+        run(function("%m: memref<8x32xf32>, %n: index", body), [np.zeros((8, 32), "f4"), 2**62])
+
+
+def test_a_dynamic_size_differs_from_the_static_ones():
+    def size(dim):
+        body = f"""%rows = memref.dim %x, %c0 : memref<?x64xi8>
+        %rest = arith.remui %rows, %c16 : index
+        %ok = arith.cmpi eq, %rest, %c0 : index cf.assert %ok, "whole tiles"
+        %r = memref.dim %x, {dim} : memref<?x64xi8>"""
+        return function("%x: memref<?x64xi8>", body, "%r : index")
+
+    assert not check(size("%c0"), size("%c1")).equal
+
+
+def test_an_index_is_also_zero():
+    def at_least(bound):
+        return function(
+            "%m: memref<1xi8>, %i: index", f"%r = arith.maxsi %i, {bound} : index", "%r : index"
+        )
+
+    assert not check(at_least("%c0"), at_least("%c1")).equal
