@@ -26,6 +26,8 @@ _MAX_OPS = 32
 
 
 class SumOfProducts(NamedTuple):
+    op: Operation
+    """The op that gives the result: `inner`, or the `vector.mask` around it."""
     inner: ContractionOp | MultiDimReductionOp
     operands: Sequence[tuple[SSAValue, Sequence[int | None]]]
     """Both, with the loop of each dimension. None stands where an operand only repeats."""
@@ -34,15 +36,9 @@ class SumOfProducts(NamedTuple):
     loops: Sequence[Dim]
 
     @property
-    def op(self) -> Operation:
-        """The op that gives the result: `inner`, or the `vector.mask` around it."""
-        parent = self.inner.parent_op()
-        return parent if isinstance(parent, MaskOp) else self.inner
-
-    @property
     def mask(self) -> SSAValue | None:
         """It has a dimension for each loop."""
-        return op.mask if isinstance(op := self.op, MaskOp) else None
+        return None if self.op is self.inner else self.op.operands[0]
 
     @property
     def acc(self) -> SSAValue:
@@ -75,10 +71,17 @@ def find_sums_of_products(root: Operation) -> Iterator[SumOfProducts]:
             yield found
 
 
+def _outer(op: Operation) -> Operation:
+    parent = op.parent_op()
+    return parent if type(parent) is MaskOp else op
+
+
 def _of_contraction(op: ContractionOp) -> SumOfProducts:
     lhs, rhs, result = map(_loops, op.maps)
     reductions = [loop for loop, kind in enumerate(op.iterators) if kind is IteratorType.REDUCTION]
-    found = SumOfProducts(op, ((op.lhs, lhs), (op.rhs, rhs)), result, reductions, op.loop_dims())
+    found = SumOfProducts(
+        _outer(op), op, ((op.lhs, lhs), (op.rhs, rhs)), result, reductions, op.loop_dims()
+    )
     return found if found.is_matrix_product() else _without_broadcasts(found)
 
 
@@ -91,7 +94,7 @@ def _of_reduction(op: MultiDimReductionOp) -> SumOfProducts | None:
     loops, reductions = dims_of(op.source.type), sorted(set(op.reduction_dims.get_values()))
     kept = [loop for loop in range(len(loops)) if loop not in reductions]
     operands = [(each, range(len(loops))) for each in product.operands]
-    found = _without_broadcasts(SumOfProducts(op, operands, kept, reductions, loops))
+    found = _without_broadcasts(SumOfProducts(_outer(op), op, operands, kept, reductions, loops))
     return found if found.is_matrix_product() else None
 
 

@@ -1,11 +1,11 @@
 """The ops that move a vector to or from a buffer, seen alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple, cast
 
-from xdsl.dialects import affine, arith, gpu, scf, vector
-from xdsl.dialects.builtin import MemRefType, ShapedType
+from xdsl.dialects import affine, gpu, scf, vector
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr, MemRefType, ShapedType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
@@ -111,15 +111,15 @@ def _values_of(index: SSAValue) -> range | None:
 def transfer_of(op: Operation) -> Transfer:
     """Describes one of `READS` or `WRITES`."""
     # By position, since xDSL's accessors decode the segment sizes anew each time.
-    is_read = isinstance(op, READS)
+    is_read = op.name in ("vector.transfer_read", "vector.load")
     value, buffer, *rest = (*op.results, *op.operands) if is_read else op.operands
-    assert isinstance(buffer.type, ShapedType)
-    rank = buffer.type.get_num_dims()
+    rank = cast(ShapedType, buffer.type).get_num_dims()
     indices, masks = rest[:rank], rest[rank + is_read :]
-    if isinstance(op, vector.TransferReadOp | vector.TransferWriteOp):
-        results = op.permutation_map.data.results
-        dims = [expr.position if isinstance(expr, AffineDimExpr) else None for expr in results]
-        in_bounds = [bool(flag.value.data) for flag in op.in_bounds.data]
+    if (map := op.properties.get("permutation_map")) is not None:
+        results = cast(AffineMapAttr, map).data.results
+        dims = [expr.position if type(expr) is AffineDimExpr else None for expr in results]
+        flags = cast(ArrayAttr[BoolAttr], op.properties["in_bounds"]).data
+        in_bounds = [bool(flag.value.data) for flag in flags]
     else:
         dims = range(rank - len(shape_of(value)), rank)
         in_bounds = [True] * len(dims)
@@ -127,34 +127,12 @@ def transfer_of(op: Operation) -> Transfer:
     return Transfer(op, value, View(buffer, dims, (0,) * rank), indices, in_bounds, mask)
 
 
-def are_disjoint(first: Operation, second: Operation) -> bool:
-    """Whether both are transfers on one memref, in ranges that are apart in some dimension."""
-    if not all(isinstance(op, (*READS, *WRITES)) for op in (first, second)):
-        return False
-    a, b = transfer_of(first), transfer_of(second)
-    return a.buffer is b.buffer and any(
-        base is other_base and (span.stop <= other.start or other.stop <= span.start)
-        for (base, span), (other_base, other) in zip(_ranges(a), _ranges(b), strict=True)
-    )
-
-
-def _ranges(transfer: Transfer) -> Iterator[tuple[SSAValue | None, range]]:
-    """For each dimension of the buffer, a base index or none, and the range counted from it."""
-    extents = dict(zip(transfer.view.dims, shape_of(transfer.vector), strict=True))
-    for dim, index in enumerate(transfer.indices):
-        base, start = None, integer_constant(index)
-        if start is None and isinstance(sum := index.owner, arith.AddiOp):
-            base, start = sum.lhs, integer_constant(sum.rhs)
-        if start is None:
-            base, start = index, 0
-        yield base, range(start, start + extents.get(dim, 1))
-
-
 class Buffers:
     """Sees through views and casts of memrefs, and remembers what it saw."""
 
     def __init__(self) -> None:
         self._underlying: dict[SSAValue, SSAValue] = {}
+        self._private: dict[SSAValue, bool] = {}
 
     def underlying(self, buffer: SSAValue) -> SSAValue:
         views: list[SSAValue] = []
@@ -167,7 +145,9 @@ class Buffers:
 
     def is_private(self, buffer: SSAValue) -> bool:
         """Whether each lane has a copy of its own."""
-        return is_private_allocation(self.underlying(buffer))
+        if buffer not in self._private:
+            self._private[buffer] = is_private_allocation(self.underlying(buffer))
+        return self._private[buffer]
 
 
 def is_private_allocation(value: SSAValue) -> bool:

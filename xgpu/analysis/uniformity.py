@@ -38,8 +38,8 @@ from xgpu.analysis.memory_phases import MemoryPhases, buffers_of
 from xgpu.analysis.thread_ids import ids_read_by, reads_ids
 from xgpu.analysis.transfers import ALLOCATIONS, is_private_allocation
 from xgpu.analysis.value_flow import Junction, ValueFlow
+from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import ShuffleMode, ShuffleOp, SubgroupReduceOp
-from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import op_name
 

@@ -16,8 +16,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerType, MemRefT
 from xdsl.dialects.llvm import FuncOp, LLVMArrayType, LLVMPointerType
 from xdsl.ir import Attribute, Block, BlockArgument
 
+from xgpu.dialects.chip_targets import INDEX_BITWIDTH
 from xgpu.dialects.gpu import MMAMatrixType
-from xgpu.dialects.llvm.target import INDEX_BITWIDTH
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function

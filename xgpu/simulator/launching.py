@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
-from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
+from xgpu.dialects.chip_targets import marked_subgroup_size, target_subgroup_size
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function

@@ -1,6 +1,7 @@
 """Erases what a rewrite left unused. Unlike xDSL's `dce`, it sees reads and carried vectors."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import cast
 
 from xdsl.dialects import affine, scf, vector
@@ -23,7 +24,7 @@ _WITHOUT_WRITES = (*READS, vector.CreateMaskOp)
 def erase_dead_code(root: Operation) -> None:
     """Erases the ops and carried vectors in `root` on which nothing with an effect depends."""
     ops, carried = list(root.walk()), CarriedValues(root)
-    needed, live = _reach(root, [op for op in ops if not _is_removable(op)], carried)
+    needed, live = _reach(root, ops, carried)
 
     for channel in carried.channels:
         slots = [Slot(channel, place) for place in range(channel.width)]
@@ -46,12 +47,14 @@ def function_of(op: Operation) -> Operation:
 
 
 def _reach(
-    root: Operation, effects: list[Operation], carried: CarriedValues
+    root: Operation, all_ops: list[Operation], carried: CarriedValues
 ) -> tuple[set[Operation], set[Slot]]:
     """The ops and slots on which the effects depend."""
     needed, live = set[Operation](), set[Slot]()
-    ops, values = [root, *effects], list[SSAValue]()
-    while ops or values:
+    # From the end, an op is mostly found to be needed before anyone asks whether it has an effect.
+    effects = (op for op in reversed(all_ops) if op not in needed and not _is_removable(op))
+    ops, values = [root], list[SSAValue]()
+    while ops or values or (ops := list(islice(effects, 1))):
         if values:
             if (slot := carried.slot_of(value := values.pop())) is None:
                 if isinstance(value, OpResult):

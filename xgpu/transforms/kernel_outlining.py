@@ -11,6 +11,7 @@ from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.dialects.chip_targets import SUBGROUP_SIZE
 from xgpu.dialects.gpu import (
     CONTAINER_MODULE,
     BlockDimOp,
@@ -28,7 +29,6 @@ from xgpu.dialects.gpu import (
     private_attributions,
     workgroup_attributions,
 )
-from xgpu.dialects.llvm.target import SUBGROUP_SIZE
 from xgpu.transforms.sinking import captured_values, sink_device_buffers
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError

@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 
 from xgpu.analysis.launches import Launches, code_of
 from xgpu.analysis.uniformity import Uniformity
-from xgpu.dialects.llvm.target import SUBGROUP_SIZE, marked_subgroup_size, target_subgroup_size
+from xgpu.dialects.chip_targets import SUBGROUP_SIZE, marked_subgroup_size, target_subgroup_size
 
 _NARROW, _WIDE = 32, 64
 

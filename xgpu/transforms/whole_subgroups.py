@@ -15,8 +15,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.launches import BlockSize, Launches, is_whole_subgroups, launched
+from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import BlockDimOp, is_kernel, known_block_size
-from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 

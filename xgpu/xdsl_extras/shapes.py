@@ -1,7 +1,7 @@
 """The shapes of vector and tensor types."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -45,6 +45,8 @@ def dims_of(type: Attribute) -> tuple[Dim, ...]:
 
 def element_type_of(type: Attribute) -> Attribute:
     """xDSL's `get_element_type_or_self`, without its slow `isa`."""
+    if type.__class__ is VectorType:
+        return cast(VectorType, type).element_type
     return type.get_element_type() if isinstance(type, ContainerType) else type
 
 

@@ -4,12 +4,13 @@ xDSL changes them one at a time, each in time linear in their number.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue, SSAValues
 
 
 def values_of(owner: Block | Operation) -> Sequence[SSAValue]:
-    return owner.args if isinstance(owner, Block) else owner.results
+    return owner.args if type(owner) is Block else cast(Operation, owner).results
 
 
 def new_value(owner: Block | Operation, type: Attribute) -> SSAValue:

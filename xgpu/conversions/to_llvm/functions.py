@@ -31,9 +31,9 @@ from xgpu.conversions.to_llvm.types import (
     stored_type,
 )
 from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.chip_targets import INDEX_BITWIDTH, SUBGROUP_SIZE
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
-from xgpu.dialects.llvm.target import INDEX_BITWIDTH, SUBGROUP_SIZE
 from xgpu.xdsl_extras.symbols import is_private_symbol
 
 PATTERNS = Patterns()

@@ -81,7 +81,7 @@ class _Finder:
             return [user]
         if slot := self._carried.slot_fed_by(use):
             return slot.received
-        user = parent if isinstance(parent := user.parent_op(), MaskOp) else user
+        user = parent if type(parent := user.parent_op()) is MaskOp else user
         if user.results and user.results[0] in self._reached_from:
             return user.results
         if len(user.results) == 1 and (user.name in RULES or is_elementwise(user)):

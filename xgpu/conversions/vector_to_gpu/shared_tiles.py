@@ -1,6 +1,7 @@
 """Which transfers the lanes will share under a plan, so that barriers can be put between them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 
 from xdsl.ir import Operation, SSAValue
@@ -11,10 +12,11 @@ from xgpu.analysis.insertions import insertion_of
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import view_of
-from xgpu.conversions.distribution.pieces import Piece, Step
+from xgpu.conversions.distribution.pieces import Fragment, Piece, Step
 from xgpu.conversions.distribution.planner import Plan
 from xgpu.conversions.vector_to_gpu.groups import Group
 from xgpu.hardware.instructions import Role
+from xgpu.hardware.layouts import Point
 
 
 def shared_tiles(
@@ -42,19 +44,22 @@ def shared_tiles(
 def _tiling(transfer: Operation, piece: Piece) -> places.Tiling | None:
     if piece.fragment.role not in (None, Role.C):
         return None
-    _, origin, fragment, _ = piece.through(transfer_of(transfer).view)
-    layout = fragment.layout
-    if any(digit.dim is None for digit in layout.registers + layout.lanes):
+    view = transfer_of(transfer).view
+    return _tiling_in_buffer(piece.fragment, tuple(view.dims), view.pull(piece.origin))
+
+
+@lru_cache(maxsize=256)
+def _tiling_in_buffer(
+    fragment: Fragment, dims: tuple[int | None, ...], origin: Point
+) -> places.Tiling | None:
+    layout = fragment.layout.remap(dims, len(origin))
+    axes = tuple(dim for dim, size in enumerate(layout.shape) if size > 1)
+    has_copies = any(digit.dim is None for digit in layout.registers + layout.lanes)
+    if has_copies or len(axes) != 2 or any(origin[dim] % layout.shape[dim] for dim in axes):
         return None
-    match [dim for dim, size in enumerate(layout.shape) if size > 1]:
-        case [rows, cols] if (
-            origin[rows] % layout.shape[rows] == origin[cols] % layout.shape[cols] == 0
-        ):
-            # A subview may number the buffer's dimensions in another way.
-            kind = fragment._replace(layout=layout.drop(set(range(layout.rank)) - {rows, cols}))
-            return places.Tiling(kind, (layout.shape[rows], layout.shape[cols]), (rows, cols))
-        case _:
-            return None
+    # A subview may number the buffer's dimensions in another way.
+    kind = fragment._replace(layout=layout.drop(set(range(layout.rank)).difference(axes)))
+    return places.Tiling(kind, (layout.shape[axes[0]], layout.shape[axes[1]]), axes)
 
 
 def _staying(

@@ -81,10 +81,8 @@ class SubgroupConversion:
                 tilings = planner.start()
                 for matmul in group.matmuls:
                     if matmul.op.results[0] not in tilings:
-                        choices = list(rule.choices(matmul))
-                        choice = next(
-                            (x for x in choices if _kind(x) == _kind(preferred)), choices[0]
-                        )
+                        is_first = matmul is group.matmuls[0]
+                        choice = preferred if is_first else _like(preferred, rule.choices(matmul))
                         tilings.fix(matmul.op.results[0], rule.own_tiling(matmul, choice))
                 roots = [step for op in group.roots for step in _roots_of(op, planner)]
                 return planner.plan(roots, self._plan, retiled=group.values)
@@ -102,6 +100,12 @@ def _roots_of(op: Operation, planner: Planner) -> list[Step]:
 def _kind(choice: Choice) -> object:
     """Its accumulator, and whether it computes the transposed product."""
     return choice.multiply.c, choice.axes[0] > choice.axes[1]
+
+
+def _like(preferred: Choice, choices: Iterator[Choice]) -> Choice:
+    """The first of the same kind or, failing that, the best."""
+    best = next(choices)
+    return next((each for each in chain([best], choices) if _kind(each) == _kind(preferred)), best)
 
 
 def _distinct(choices: Iterator[Choice]) -> Iterator[Choice]:

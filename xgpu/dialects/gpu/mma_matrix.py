@@ -1,6 +1,7 @@
 """The type of a matrix that is spread over the lanes of a subgroup."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, cast, get_args
 
 from xdsl.dialects.builtin import (
@@ -70,7 +71,12 @@ class MMAMatrixType(ParametrizedAttribute, TypeAttribute):
             parser.raise_error(str(error), start)
 
     def print_parameters(self, printer: Printer) -> None:
-        rows, columns = self.get_shape()
-        printer.print_string(f"<{rows}x{columns}x")
-        printer.print_attribute(self.element_type)
-        printer.print_string(f', "{self.operand.data}">')
+        printer.print_string(
+            _parameters_text(self.get_shape(), self.element_type, self.operand.data)
+        )
+
+
+@lru_cache(maxsize=256)
+def _parameters_text(shape: tuple[int, ...], element: Attribute, operand: str) -> str:
+    """One type is printed several times for each matrix op."""
+    return f'<{shape[0]}x{shape[1]}x{element}, "{operand}">'

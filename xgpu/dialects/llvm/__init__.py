@@ -7,6 +7,7 @@ is `dynamic`.
 from xdsl.dialects.llvm import LLVM_CALLING_CONVS
 from xdsl.ir import Dialect
 
+from xgpu.dialects.chip_targets import ChipTargetAttr
 from xgpu.dialects.llvm.aggregates import ExtractValueOp, InsertValueOp
 from xgpu.dialects.llvm.constants import ConstantOp
 from xgpu.dialects.llvm.float_intrinsics import (
@@ -74,7 +75,6 @@ from xgpu.dialects.llvm.spellings import (
     ZeroOp,
     no_wrap_flags,
 )
-from xgpu.dialects.llvm.target import ChipTargetAttr
 
 __all__ = [
     "LLVM",

@@ -25,6 +25,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.arith import SelectOp
+from xgpu.dialects.chip_targets import marked_subgroup_size, target_subgroup_size
 from xgpu.dialects.gpu import (
     AddressSpace,
     AddressSpaceAttr,
@@ -38,7 +39,6 @@ from xgpu.dialects.gpu import (
     known_block_size,
     reduction_kind,
 )
-from xgpu.dialects.llvm.target import marked_subgroup_size, target_subgroup_size
 from xgpu.transforms.combining import FLOAT_OPS, INTEGER_OPS
 from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_function
 from xgpu.transforms.gpu_rewrite.emitter import Emitter

@@ -15,9 +15,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.launches import code_of
 from xgpu.analysis.transfers import Buffers
 from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import BlockIdOp, GridDimOp, is_workgroup_memory
 from xgpu.dialects.gpu.attributions import private_attributions
-from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.dialects.scf import ForallOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option

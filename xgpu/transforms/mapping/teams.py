@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.launches import callee_of, code_of
+from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import (
     BarrierOp,
     BlockDimOp,
@@ -21,7 +22,6 @@ from xgpu.dialects.gpu import (
     known_block_size,
     launch_sizes,
 )
-from xgpu.dialects.llvm.target import marked_subgroup_size
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.subgroup_barriers import subgroup_barrier
