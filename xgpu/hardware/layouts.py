@@ -17,9 +17,10 @@ which add 8 rows and a column. So register 3 of lane 6 holds the element (9, 5).
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 Point = tuple[int, ...]
+_Number = TypeVar("_Number", bound=Any)
 
 
 class Digit(NamedTuple):
@@ -113,13 +114,22 @@ def count(digits: Iterable[Digit]) -> int:
     return prod(digit.size for digit in digits)
 
 
-def position(digits: Iterable[Digit], number: int, rank: int) -> Point:
-    """How far the digits of the number move."""
-    point = [0] * rank
-    for size, dim, stride in digits:
-        number, value = divmod(number, size)
+def counts(digits: Digits, rank: int) -> Point:
+    """How many places the digits tell apart along each dimension."""
+    return tuple(count(each for each in digits if each.dim == dim) for dim in range(rank))
+
+
+def position(digits: Iterable[Digit], number: _Number, rank: int) -> tuple[_Number | int, ...]:
+    """How far the digits of a number move. It is below their count.
+
+    The number may also be an object that builds code for its arithmetic.
+    """
+    point: list[Any] = [0] * rank
+    moves = [digit for digit in digits if digit.size > 1]
+    for place, (size, dim, stride) in enumerate(moves, start=1):
         if dim is not None:
-            point[dim] += value * stride
+            point[dim] += (number if place == len(moves) else number % size) * stride
+        number //= size
     return tuple(point)
 
 

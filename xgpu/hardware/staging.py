@@ -1,11 +1,13 @@
-"""How threads copy a tile into workgroup memory without meeting in a bank."""
+"""How threads copy a tile into workgroup memory without meeting in a bank.
+
+The layouts have a lane for each block that a thread copies at once. Fewer threads take turns.
+"""
 
 from math import gcd
-from typing import NamedTuple
 
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import Family
-from xgpu.hardware.layouts import Digit
+from xgpu.hardware.layouts import Digit, Layout
 
 ASYNC_COPY_BYTES = (4, 8, 16)
 """What one cp.async can move. Both of its addresses are aligned to that."""
@@ -44,36 +46,28 @@ def padded_row(row_bytes: int, unit: int) -> int:
     return (-(-row_bytes // unit) | 1) * unit
 
 
-class CopyLayout(NamedTuple):
-    """A tile cut into blocks. Thread t takes block t, then block t + threads, and so on."""
-
-    block: tuple[int, int]
-    digits: tuple[Digit, ...]
-    """From the number of a block to where it starts."""
-
-
-def straight_copy(shape: tuple[int, int], element_bytes: int, width: int, unit: int) -> CopyLayout:
+def straight_copy(shape: tuple[int, int], element_bytes: int, width: int, unit: int) -> Layout:
     """Threads run along the rows. Short rows of one cycle are far enough apart to fill it."""
-    rows, columns = shape
+    (rows, columns), block = shape, (Digit(width, 1, 1),)
     row_bytes, units = columns * element_bytes, width * element_bytes // unit
     if units > 1 and row_bytes > _BANK_SPAN and row_bytes % _BANK_SPAN == rows % units == 0:
         # A block is stored a unit at a time, so a row leaves gaps in a cycle for the next to fill.
         span = _BANK_SPAN // element_bytes
         cycle = Digit(span // width, 1, width), Digit(units, 0, 1)
         others = Digit(columns // span, 1, span), Digit(rows // units, 0, units)
-        return CopyLayout((1, width), (*cycle, *others))
+        return Layout(2, block, (*cycle, *others))
     along = Digit(columns // width, 1, width)
     together, apart = _BANK_SPAN // row_bytes, row_bytes // unit
     if together * apart * unit != _BANK_SPAN or rows % (together * apart) or together == 1:
-        return CopyLayout((1, width), (along, Digit(rows, 0, 1)))
+        return Layout(2, block, (along, Digit(rows, 0, 1)))
     across = Digit(together, 0, apart), Digit(apart, 0, 1)
     rest = Digit(rows // (together * apart), 0, together * apart)
-    return CopyLayout((1, width), (along, *across, rest))
+    return Layout(2, block, (along, *across, rest))
 
 
 def transposing_copy(
     shape: tuple[int, int], element_bytes: int, width: int, unit: int, threads: int
-) -> CopyLayout:
+) -> Layout:
     """For a source that is contiguous down the columns. Each thread turns a small block."""
     rows, columns = shape
     width = gcd(width, max(columns * element_bytes // unit, 1))
@@ -90,4 +84,4 @@ def transposing_copy(
         Digit(rows // (width * down), 0, width * down),
         Digit(columns // (run * across), 1, run * across),
     )
-    return CopyLayout((width, run), digits)
+    return Layout(2, (Digit(width, 0, 1), Digit(run, 1, 1)), digits)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.instructions import Family, MatrixInstruction, Role
+from xgpu.hardware.layouts import Digit, Layout, count, counts
 from xgpu.hardware.staging import (
     ASYNC_COPY_BYTES,
     WIDEST_ACCESS,
@@ -78,22 +79,22 @@ class Tiling:
     m: int
     n: int
     k: int
-    workers_m: int
-    workers_n: int
+    workers: Layout
+    """Their grid along M, N and K. The sums of those that share a step are added at the end."""
     instruction: MatrixInstruction | None
     stages: int = 1
     """How many steps are under way at once."""
-    workers_k: int = 1
-    """The subgroups that share each step of a worker's tile. Their sums are added at the end."""
 
     @property
     def worker_tile(self) -> tuple[int, int]:
-        return self.m // self.workers_m, self.n // self.workers_n
+        rows, columns, _ = self.workers.shape
+        return self.m // rows, self.n // columns
 
     @property
     def block(self) -> tuple[int, int, int]:
         lanes = self.instruction.subgroup_size if self.instruction else 1
-        return self.workers_n * lanes, self.workers_m, self.workers_k
+        rows, columns, layers = self.workers.shape
+        return columns * lanes, rows, layers
 
     def staged_along_k(self, problem: Problem) -> tuple[bool, bool]:
         """Whether the rows of each operand's tile run along K in workgroup memory."""
@@ -124,14 +125,19 @@ class Tiling:
 
     def strip_bytes(self, rows: int) -> int:
         """What it takes to pass that many rows of each worker's sums to the epilogue."""
-        return self.workers_k * self.workers_m * rows * self.n * ACCUMULATOR_BYTES
+        return count(self.workers.threads) * rows * self.worker_tile[1] * ACCUMULATOR_BYTES
 
     def workgroups(self, problem: Problem) -> int:
         return problem.batch * -(-problem.m // self.m) * -(-problem.n // self.n)
 
 
-def workers_text(m: int, n: int, k: int) -> str:
-    return f"{m}x{n}" if k == 1 else f"{m}x{n}x{k}"
+def worker_grid(rows: int, columns: int, layers: int = 1) -> Layout:
+    return Layout(3, subgroups=(Digit(columns, 1, 1), Digit(rows, 0, 1), Digit(layers, 2, 1)))
+
+
+def grid_text(grid: Layout) -> str:
+    rows, columns, layers = grid.shape
+    return f"{rows}x{columns}" if layers == 1 else f"{rows}x{columns}x{layers}"
 
 
 def instructions_for(problem: Problem, chip: Chip, allow_tf32: bool) -> list[MatrixInstruction]:
@@ -186,21 +192,21 @@ def _on_subgroups(m: int, n: int, instructions: list[MatrixInstruction]) -> Tili
     subgroups = max(m * n // (first.subgroup_size * sums_per_lane), wanted)
     if subgroups > _MAX_SUBGROUPS:
         return None
-    workers_m = workers_n = 1
-    while workers_m * workers_n < subgroups:
-        if m // workers_m > n // workers_n:
-            workers_m *= 2
+    rows = columns = 1
+    while rows * columns < subgroups:
+        if m // rows > n // columns:
+            rows *= 2
         else:
-            workers_n *= 2
-    instruction = best_instruction(instructions, m // workers_m, n // workers_n, 0)
-    return Tiling(m, n, 0, workers_m, workers_n, instruction)
+            columns *= 2
+    instruction = best_instruction(instructions, m // rows, n // columns, 0)
+    return Tiling(m, n, 0, worker_grid(rows, columns), instruction)
 
 
 def _on_threads(m: int, n: int) -> Tiling | None:
     """Four neighbouring columns each, so that a subgroup reads a row of B without conflicts."""
-    workers_n = n // 4
-    workers_m = min(256 // workers_n, m)
-    return Tiling(m, n, 0, workers_m, workers_n, None) if m // workers_m <= 8 else None
+    columns = n // 4
+    rows = min(256 // columns, m)
+    return Tiling(m, n, 0, worker_grid(rows, columns), None) if m // rows <= 8 else None
 
 
 def _split_along_k(outline: Tiling, problem: Problem, chip: Chip) -> Tiling:
@@ -208,14 +214,15 @@ def _split_along_k(outline: Tiling, problem: Problem, chip: Chip) -> Tiling:
     if outline.instruction is None:
         return outline
     resident = -(-outline.workgroups(problem) // chip.compute_units)
-    idle = _SUBGROUPS // max(resident * outline.workers_m * outline.workers_n, 1)
+    idle = _SUBGROUPS // max(resident * count(outline.workers.threads), 1)
     long_enough = problem.k * problem.lhs.element_bytes // (_ROW_BYTES[0] * _ASYNC_STAGES[0])
-    return replace(outline, workers_k=next((x for x in (4, 2) if x <= min(idle, long_enough)), 1))
+    layers = next((x for x in (4, 2) if x <= min(idle, long_enough)), 1)
+    return replace(outline, workers=outline.workers.compose(worker_grid(1, 1, layers)))
 
 
 def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
     """For each step along K that fits the memory and the registers, its best depth; best first."""
-    steps = [outline.workers_k * size // problem.lhs.element_bytes for size in _ROW_BYTES]
+    steps = [outline.workers.shape[2] * size // problem.lhs.element_bytes for size in _ROW_BYTES]
     subgroups = prod(outline.block) // chip.subgroup_size
     should_share = subgroups < _MAX_SUBGROUPS and outline.workgroups(problem) > chip.compute_units
 
@@ -254,44 +261,43 @@ def _registers_per_byte(operand: Operand, chip: Chip) -> float:
     return loaded / min(piece, packed) / piece
 
 
-class Reduction(NamedTuple):
-    """Groups of threads, each of which computes a few neighbouring outputs without staging."""
+def reduction_layout(lanes: int, groups: int, outputs: int, depth: int) -> Layout:
+    """A workgroup's outputs and one step along K, for a kernel that stages nothing.
 
-    lanes: int
-    """The threads of a group. They take turns along K."""
-    groups: int
-    outputs: int
-    """Of each group."""
-    depth: int
-    """The elements along K that a thread takes in its turn."""
-
-    def shuffled(self, subgroup_size: int, stride: int) -> int:
-        """How many lanes of a group, `stride` threads apart, can add their sums with shuffles."""
-        is_whole = self.lanes * self.groups % subgroup_size == subgroup_size % stride == 0
-        return gcd(self.lanes, subgroup_size // stride) if is_whole else 1
+    Each group of `lanes` threads sums a few neighbouring outputs, `depth` elements a thread.
+    """
+    block = Layout(2, (Digit(outputs, 0, 1), Digit(depth, 1, 1)))
+    return block.compose(Layout(2, lanes=(Digit(lanes, 1, 1), Digit(groups, 0, 1))))
 
 
-def reductions(problem: Problem, chip: Chip) -> list[Reduction]:
+def shuffled_lanes(layout: Layout, subgroup_size: int, stride: int) -> int:
+    """How many lanes of a group, `stride` threads apart, can add their sums with shuffles."""
+    is_whole = count(layout.threads) % subgroup_size == subgroup_size % stride == 0
+    return gcd(counts(layout.threads, 2)[1], subgroup_size // stride) if is_whole else 1
+
+
+def reductions(problem: Problem, chip: Chip) -> list[Layout]:
     """For a vector times the K x N matrix `problem.rhs`, with the best guess first."""
     width = problem.rhs.access_bytes // problem.rhs.element_bytes
     outputs, depth = (1, max(width, 4)) if problem.rhs.along_k else (width, 4)
     found = [
-        Reduction(threads // groups, groups, outputs, depth)
+        reduction_layout(threads // groups, groups, outputs, depth)
         for threads in (256, chip.subgroup_size)
         for groups in (32, 16, 8, 4, 2, 1)
         if groups == 1 or groups * outputs < 2 * problem.n
     ]
 
-    def cost(each: Reduction) -> tuple[bool, bool, int, int]:
+    def cost(each: Layout) -> tuple[bool, bool, int, int]:
         # A group should read a cache line at a time, or the groups together should.
-        line = each.lanes * each.depth if problem.rhs.along_k else each.groups * each.outputs
+        tile, step = each.shape
+        line = step if problem.rhs.along_k else tile
         wanted = min(128 // problem.rhs.element_bytes, problem.k if problem.rhs.along_k else 16)
-        workgroups = problem.batch * -(-problem.n // (each.groups * each.outputs))
+        workgroups = problem.batch * -(-problem.n // tile)
         return (
-            each.lanes * each.depth > max(problem.k, each.depth),
+            step > max(problem.k, depth),
             line < wanted,
-            -min(workgroups * each.lanes * each.groups, 1024 * chip.compute_units),
-            abs(each.lanes - chip.subgroup_size),
+            -min(workgroups * count(each.threads), 1024 * chip.compute_units),
+            abs(step // depth - chip.subgroup_size),
         )
 
     return sorted(found, key=cost)

@@ -12,14 +12,14 @@ from xgpu.conversions.compilation.launch_text import as_table, launch_lines
 from xgpu.conversions.linalg_to_gpu.host import host_parameters
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
 from xgpu.hardware.chips import Chip
+from xgpu.hardware.layouts import Layout, counts
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import (
     ASSUMED_EXTENT,
     Problem,
-    Reduction,
     Tiling,
+    grid_text,
     instructions_for,
-    workers_text,
 )
 from xgpu.host.program import Program
 from xgpu.transforms.planning import Plan, problem_of
@@ -90,7 +90,7 @@ def _loop_names(fused: FusedContraction) -> list[str]:
 
 
 def _of_tiling(tiling: Tiling, findings: Findings) -> list[str]:
-    workers = workers_text(tiling.workers_m, tiling.workers_n, tiling.workers_k)
+    workers = grid_text(tiling.workers)
     unit = f"subgroups with {tiling.instruction.name}" if tiling.instruction else "threads (SIMT)"
     copies = "copies are not overlapped with the computation"
     if findings.copies_async:
@@ -100,11 +100,12 @@ def _of_tiling(tiling: Tiling, findings: Findings) -> list[str]:
     return [f"{tiling.m}x{tiling.n}x{tiling.k} tiles on {workers} {unit}", copies]
 
 
-def _of_reduction(each: Reduction) -> list[str]:
-    outputs = f"{each.groups}x{each.outputs} outputs a workgroup"
-    if each.lanes == 1:
+def _of_reduction(layout: Layout) -> list[str]:
+    groups, lanes = counts(layout.threads, 2)
+    outputs = f"{groups}x{counts(layout.registers, 2)[0]} outputs a workgroup"
+    if lanes == 1:
         return [f"{outputs}, each summed by one thread"]
-    return [f"{outputs}, each reduced by {each.lanes} threads with shuffles"]
+    return [f"{outputs}, each reduced by {lanes} threads with shuffles"]
 
 
 def _why_tiled(fused: FusedContraction, chip: Chip, tiling: Tiling) -> list[str]:

@@ -17,7 +17,8 @@ from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Workgroup
 from xgpu.dialects.gpu import ShuffleMode, ShuffleOp
 from xgpu.dialects.vector import FromElementsOp
-from xgpu.hardware.tiling import ACCUMULATOR_BYTES, Reduction
+from xgpu.hardware.layouts import Layout, counts
+from xgpu.hardware.tiling import ACCUMULATOR_BYTES, shuffled_lanes
 from xgpu.transforms.kernel_builder import Number, vector_type
 
 _NO_LOOP = -1
@@ -25,31 +26,32 @@ _NO_LOOP = -1
 
 
 class ReductionBody:
-    def __init__(self, group: Workgroup, reduction: Reduction, tile: Sequence[int]):
+    def __init__(self, group: Workgroup, layout: Layout, tile: Sequence[int]):
         fused = group.fused
-        self._b, self._group, self._fused, self._reduction = group.b, group, fused, reduction
+        self._b, self._group, self._fused, self._layout = group.b, group, fused, layout
+        self._outputs, self._depth = counts(layout.registers, 2)
+        groups, self._lanes = counts(layout.threads, 2)
         self._tile = {loop: tile[loop] for loop in fused.parallel}
         self._along = max((x for x, size in self._tile.items() if size > 1), default=_NO_LOOP)
-        self._sizes = {self._along: reduction.outputs, fused.k: reduction.depth}
+        self._sizes = {self._along: self._outputs, fused.k: self._depth}
         self._factors = fused.lhs.access, fused.rhs.access
         # Neighbouring threads read neighbouring elements of the matrix.
         if any(self._loops(access)[-1] != fused.k for access in self._factors):
-            self._lane, team = group.thread // reduction.groups, group.thread % reduction.groups
-            self._stride = reduction.groups
+            self._lane, team = group.thread // groups, group.thread % groups
+            self._stride = groups
         else:
-            self._lane, team = group.thread % reduction.lanes, group.thread // reduction.lanes
+            self._lane, team = group.thread % self._lanes, group.thread // self._lanes
             self._stride = 1
-        self._first = team * reduction.outputs
+        self._first = team * self._outputs
         """The number, within the tile, of the thread's first output."""
 
     def build(self) -> None:
-        reduction = self._reduction
-        sums = self._b.zeros(self._fused.accumulator, reduction.outputs)
+        sums = self._b.zeros(self._fused.accumulator, self._outputs)
         inner = [self._loops(access)[-1] for access in self._factors]
         runs = [(x, loop, self._sizes[loop]) for x, loop in zip(self._factors, inner, strict=True)]
-        for phase in direct_phases(self._group.buffers, reduction.lanes * reduction.depth, runs):
+        for phase in direct_phases(self._group.buffers, self._layout.shape[1], runs):
             sums = self._group.along_k(phase, sums, partial(self._add_step, phase.buffers))
-        shuffled = reduction.shuffled(self._group.chip.subgroup_size, self._stride)
+        shuffled = shuffled_lanes(self._layout, self._group.chip.subgroup_size, self._stride)
         self._finish(self._shuffle(sums, shuffled), shuffled)
 
     def _loops(self, access: Access) -> tuple[int, ...]:
@@ -60,7 +62,7 @@ class ReductionBody:
         return (along, k) if along == _NO_LOOP and access is self._factors[0] else (k,)
 
     def _add_step(self, buffers: Buffers, point: Point, sums: SSAValue) -> SSAValue:
-        k, depth = self._fused.k, self._reduction.depth
+        k, depth = self._fused.k, self._depth
         point = moved(point, digits(self._first, self._tile) | {k: self._lane * depth})
         blocks: list[tuple[SSAValue, Sequence[int]]] = []
         for access in self._factors:
@@ -76,7 +78,7 @@ class ReductionBody:
         """Adds up the sums of that many lanes, in a butterfly."""
         if lanes == 1:
             return sums
-        b, element, count = self._b, self._fused.accumulator, self._reduction.outputs
+        b, element, count = self._b, self._fused.accumulator, self._outputs
         width = b.constant(IntegerAttr(self._group.chip.subgroup_size, i32))
         totals: list[SSAValue] = []
         for output in range(count):
@@ -91,10 +93,10 @@ class ReductionBody:
     def _finish(self, sums: SSAValue, shuffled: int) -> None:
         """What shuffles cannot reach meets in workgroup memory. A thread finishes each output."""
         b, group, element = self._b, self._group, self._fused.accumulator
-        parts, outputs = self._reduction.lanes // shuffled, prod(self._tile.values())
+        parts, outputs = self._lanes // shuffled, prod(self._tile.values())
         with group.allocated(element, (parts, outputs)) as partial_sums:
             with b.only_if(b.equal(self._lane % shuffled, 0) if shuffled > 1 else None):
-                alignment = self._reduction.outputs * ACCUMULATOR_BYTES
+                alignment = self._outputs * ACCUMULATOR_BYTES
                 b.store(sums, partial_sums, [self._lane // shuffled, self._first], alignment)
             b.barrier()
 

@@ -21,12 +21,12 @@ from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point, moved
 from xgpu.conversions.linalg_to_gpu.copies import Tile, copy_tile
 from xgpu.conversions.linalg_to_gpu.epilogue import finish
-from xgpu.conversions.linalg_to_gpu.grid import digits
 from xgpu.conversions.linalg_to_gpu.phases import staged_phases
 from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Phase, Workgroup
 from xgpu.dialects import gpu
 from xgpu.dialects.vector import ExtractStridedSliceOp
+from xgpu.hardware.layouts import position
 from xgpu.hardware.tiling import ACCUMULATOR_BYTES, Tiling
 from xgpu.transforms.kernel_builder import Index, Number, vector_type
 from xgpu.transforms.planning import problem_of
@@ -59,8 +59,8 @@ class TiledBody:
         worker = group.thread
         if tiling.instruction is not None:
             worker = Index(b, b.add(gpu.SubgroupIdOp()).result)
-        counts = {fused.k: tiling.workers_k, fused.m: tiling.workers_m, fused.n: tiling.workers_n}
-        self._layer, self._row, self._column = digits(worker, counts).values()
+        self._row, self._column, self._layer = position(tiling.workers.threads, worker, 3)
+        self._rows, _, self._layers = tiling.workers.shape
 
     def build(self) -> None:
         sums = self._b.zeros(self._fused.accumulator, *self._tiling.worker_tile)
@@ -90,7 +90,7 @@ class TiledBody:
     def _multiply(self, staged: Sequence[SSAValue], sums: SSAValue) -> SSAValue:
         """Goes through the step in slices, so that few of its elements are in registers."""
         tiling, instruction, k = self._tiling, self._tiling.instruction, self._fused.k
-        share = tiling.k // tiling.workers_k
+        share = tiling.k // self._layers
         depth = lcm(instruction.k, gcd(share, 16)) if instruction else gcd(share, 4)
         rows, columns = tiling.worker_tile
         sizes = {self._m: rows, self._n: columns, k: depth}
@@ -137,8 +137,8 @@ class TiledBody:
         """
         b, tiling, height = self._b, self._tiling, self._strip_height()
         rows, columns = tiling.worker_tile
-        shape = tiling.workers_k * tiling.workers_m * height, tiling.n
-        place = self._layer * tiling.workers_m + self._row
+        shape = self._layers * self._rows * height, tiling.n
+        place = self._layer * self._rows + self._row
         with self._group.allocated(self._fused.accumulator, shape) as strips:
             for top in range(0, rows, height):
                 strip = sums
@@ -167,7 +167,7 @@ class TiledBody:
     def _finish_strips(self, strips: SSAValue, top: int, height: int) -> None:
         b, group, tiling, n = self._b, self._group, self._tiling, self._n
         widest = gcd(tiling.n, max(access.widest(n) for access, _ in self._fused.stores))
-        layer_rows = tiling.workers_m * height
+        layer_rows = self._rows * height
 
         def finish_runs(buffers: Buffers) -> None:
             width = gcd(widest, buffers.divisors[n])
@@ -177,7 +177,7 @@ class TiledBody:
                 row, column = run // runs_per_row, run % runs_per_row * width
                 parts = (
                     b.load(strips, [row + first, column], type, width * ACCUMULATOR_BYTES)
-                    for first in range(0, tiling.workers_k * layer_rows, layer_rows)
+                    for first in range(0, self._layers * layer_rows, layer_rows)
                 )
                 sums = reduce(partial(added, b), parts)
                 if height < tiling.worker_tile[0]:

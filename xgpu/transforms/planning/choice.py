@@ -19,7 +19,8 @@ from xgpu.dialects.iree.codegen import (
     TranslationInfoAttr,
 )
 from xgpu.hardware.chips import Chip, Vendor
-from xgpu.hardware.tiling import Reduction, Tiling, reductions, tilings
+from xgpu.hardware.layouts import Layout, counts
+from xgpu.hardware.tiling import Tiling, reductions, tilings
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.configuration.dispatch import compute_ops, set_lowering_config
 from xgpu.transforms.configuration.user_configs import MaterializeUserConfigsPass
@@ -103,15 +104,15 @@ def _of_tiling(fused: FusedContraction, chip: Chip, tiling: Tiling) -> Compilati
     )
 
 
-def _of_reduction(fused: FusedContraction, chip: Chip, each: Reduction) -> CompilationInfoAttr:
-    tile = {vector_loop(fused): each.groups * each.outputs, fused.k: each.lanes * each.depth}
+def _of_reduction(fused: FusedContraction, chip: Chip, layout: Layout) -> CompilationInfoAttr:
+    tile = {vector_loop(fused): layout.shape[0], fused.k: layout.shape[1]}
     sizes = list(enumerate(_sizes(fused, tile)))
     levels = [
         [size if loop in loops else 0 for loop, size in sizes]
         for loops in (fused.parallel, fused.reductions)
     ]
-    block = each.lanes, each.groups, 1
+    groups, lanes = counts(layout.threads, 2)
     return CompilationInfoAttr(
         LoweringConfigAttr(levels),
-        TranslationInfoAttr(Pipeline.WARP_REDUCTION, block, chip.subgroup_size),
+        TranslationInfoAttr(Pipeline.WARP_REDUCTION, (lanes, groups, 1), chip.subgroup_size),
     )

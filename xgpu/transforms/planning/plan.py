@@ -17,14 +17,17 @@ from xgpu.dialects.iree.codegen import (
 from xgpu.dialects.iree.gpu import MMAScheduleAttr
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.instructions import MatrixInstruction
+from xgpu.hardware.layouts import Layout
 from xgpu.hardware.tiling import (
     ACCUMULATOR_BYTES,
     Problem,
-    Reduction,
     Tiling,
     best_instruction,
+    grid_text,
     instructions_for,
-    workers_text,
+    reduction_layout,
+    shuffled_lanes,
+    worker_grid,
 )
 from xgpu.transforms.configuration.dispatch import attribute_of, compute_ops
 from xgpu.transforms.configuration.target import INSTRUCTION_OF
@@ -56,7 +59,8 @@ class Plan:
     tile: tuple[int, ...]
     """For each loop, what a workgroup covers: in all if it is parallel, else in one step."""
     block: tuple[int, int, int]
-    schedule: Tiling | Reduction
+    schedule: Tiling | Layout
+    """A kernel that stages nothing has only its `reduction_layout`."""
 
 
 class _Impossible(Exception):
@@ -106,16 +110,16 @@ def _plan(
         if loop in fused.parallel and loop not in (fused.m, fused.n) and size != 1:
             raise _Impossible(f"the batch loop d{loop} has the tile size {size}, not 1")
     problem = problem_of(fused, fused.m, fused.n)
-    shape, workers_k = (tile[fused.m], tile[fused.n], tile[fused.k]), 1
+    shape, layers = (tile[fused.m], tile[fused.n], tile[fused.k]), 1
     if pipeline == Pipeline.MATMUL_SIMT:
         workers, instruction = _divided(shape, block[1] * block[2], block[0]), None
     elif instructions := instructions_for(problem, chip, allow_tf32):
         workers, instruction = _on_subgroups(shape, block, chip, info, instructions)
-        workers_k = block[2]
+        layers = block[2]
     else:
         columns = gcd(prod(block), shape[1] // gcd(shape[1], 4))
         workers, instruction = _divided(shape, prod(block) // columns, columns), None
-    tiling = Tiling(*shape, *workers, instruction, _stages(info), workers_k)
+    tiling = Tiling(*shape, worker_grid(*workers, layers), instruction, _stages(info))
     _check_fit(tiling, problem, chip)
     return Plan(tuple(tile), block, tiling)
 
@@ -166,7 +170,7 @@ def _on_subgroups(
         if instruction := best_instruction(instructions, m // rows, n // columns, k // block[2]):
             return (rows, columns), instruction
     names = " or ".join(each.name for each in instructions)
-    split = f"a {m}x{n}x{k} tile on {workers_text(*counts, block[2])} subgroups"
+    split = f"a {m}x{n}x{k} tile on {grid_text(worker_grid(*counts, block[2]))} subgroups"
     raise _Impossible(f"{split} is not a multiple of {names}")
 
 
@@ -206,11 +210,11 @@ def _unstaged(
     last = next((size for size in reversed(tile) if size > 1), 1)
     if outputs % groups or last % (outputs // groups):
         raise _Impossible(f"the {outputs} outputs of a tile cannot be split {groups} ways")
-    reduction = Reduction(lanes, groups, outputs // groups, depth)
-    if (products := reduction.outputs * depth) > _MAX_PRODUCTS_PER_TURN:
+    layout = reduction_layout(lanes, groups, outputs // groups, depth)
+    if (products := outputs // groups * depth) > _MAX_PRODUCTS_PER_TURN:
         limit = _MAX_PRODUCTS_PER_TURN
         raise _Impossible(f"each thread has {products} products a step, and at most {limit} fit")
-    partials = lanes // reduction.shuffled(chip.subgroup_size, groups)
+    partials = lanes // shuffled_lanes(layout, chip.subgroup_size, groups)
     _check_memory(partials * outputs * ACCUMULATOR_BYTES, chip)
     tile[fused.k] = lanes * depth
-    return Plan(tuple(tile), block, reduction)
+    return Plan(tuple(tile), block, layout)
