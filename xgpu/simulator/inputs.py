@@ -20,6 +20,7 @@ from xgpu.simulator.limits import MAX_INPUT_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.makers import Flavour, Maker, steering_values, takes_only_scalars
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Launch
+from xgpu.simulator.values import Array
 
 _Knobs = tuple[int, ...]
 """The position of each setting: the launch, the extent, the arguments, and the free sizes."""
