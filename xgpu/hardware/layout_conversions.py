@@ -1,8 +1,10 @@
 """The cheapest way from one layout of a tile to another.
 
-The source is dense and covers the tile. The target may be a part of it that starts at `origin`.
+The source is dense and covers the tile. The target has as many lanes and subgroups, and may be a
+part of the tile that starts at `origin`.
 """
 
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 from itertools import product
@@ -25,11 +27,12 @@ class Conversion(IntEnum):
 def cheapest_conversion(source: Layout, target: Layout, origin: Point | None = None) -> Conversion:
     origin = origin or (0,) * source.rank
     if merged(source.threads) == merged(target.threads):
-        starts = [shifted(origin, target.element(each)) for each in range(count(target.registers))]
-        registers = [number_at(source.registers, start) for start in starts]
-        if starts == [source.element(register) for register in registers]:
-            is_same = registers == list(range(count(source.registers)))
-            return Conversion.NONE if is_same else Conversion.REGISTERS
+        if not any(origin) and merged(source.registers) == merged(target.registers):
+            return Conversion.NONE
+        if all(
+            x == source.element(number_at(source.registers, x)) for x in _starts(target, origin)
+        ):
+            return Conversion.REGISTERS
     within = target.registers + target.lanes
     for subgroup in range(count(target.subgroups)):
         start = shifted(origin, position(target.subgroups, subgroup, source.rank))
@@ -43,8 +46,13 @@ def cheapest_conversion(source: Layout, target: Layout, origin: Point | None = N
 @lru_cache(maxsize=4096)
 def source_registers(source: Layout, target: Layout, origin: Point) -> list[list[int]]:
     """For each register of the target, those of the source that it comes from in some thread."""
-    starts = (shifted(origin, target.element(each)) for each in range(count(target.registers)))
+    starts = _starts(target, origin)
     return [sorted(_numbers_at(source.registers, target.threads, start)) for start in starts]
+
+
+def _starts(layout: Layout, origin: Point) -> Iterator[Point]:
+    """The elements of the first thread."""
+    return (shifted(origin, layout.element(each)) for each in range(count(layout.registers)))
 
 
 def _numbers_at(level: Digits, moves: Digits, start: Point) -> set[int]:

@@ -64,7 +64,7 @@ class Layout(NamedTuple):
         return shifted(position(self.threads, thread, self.rank), own)
 
     def is_dense(self) -> bool:
-        """Whether it holds every element of its shape, and repeats none along a dimension."""
+        """Whether it holds every element of its shape once, but for the digits that hold copies."""
         reach = [1] * self.rank
         for size, dim, stride in sorted(self.registers + self.threads, key=lambda x: x.stride):
             if dim is not None and size > 1:
@@ -164,7 +164,10 @@ def merged(digits: Iterable[Digit]) -> Digits:
 
 
 def without(digits: Iterable[Digit], part: Iterable[Digit]) -> Digits | None:
-    """The digits that make the same moves as `digits` when `part` is added, if there are such."""
+    """The digits that make the same moves as `digits` when `part` is added, if there are such.
+
+    `digits` are one level of a dense layout, and neither argument holds copies.
+    """
     rest = list(merged(sorted(digits, key=lambda each: (each.dim is None, each.dim, each.stride))))
     for size, dim, stride in merged(part):
         for place, (whole, along, unit) in enumerate(rest):

@@ -1,5 +1,7 @@
 """Layouts in the IR. A vector's type has no place for one, so an op anchors it."""
 
+from itertools import accumulate
+from operator import mul
 from typing import ClassVar
 
 from xdsl.dialects.builtin import VectorType
@@ -20,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from xgpu.hardware.layouts import Digit, Digits, Layout, count
+from xgpu.hardware.layouts import Digit, Digits, Layout
 
 SUBGROUPS = "xgpu.subgroups"
 """On a tile kernel or its `gpu.launch`, the number of subgroups to spread it over."""
@@ -39,18 +41,29 @@ class LayoutAttr(Data[Layout]):
     name = "tile.layout"
 
     def verify(self) -> None:
-        if not self.data.is_dense():
-            raise VerifyException("a layout must hold each element of its shape once")
-        if count(self.data.threads) > _MAX_THREADS or count(self.data.registers) > _MAX_REGISTERS:
-            limits = f"{_MAX_THREADS} threads and {_MAX_REGISTERS} registers"
-            raise VerifyException(f"a layout may have at most {limits}")
+        layout = self.data
+        for what, digits, limit in (
+            ("threads", layout.threads, _MAX_THREADS),
+            ("registers", layout.registers, _MAX_REGISTERS),
+        ):
+            # The first product past the limit ends it, so huge sizes cost no time.
+            if any(total > limit for total in accumulate((x.size for x in digits), mul)):
+                raise VerifyException(f"a layout may have at most {limit} {what}")
+        if any(x.dim is None and x.size > 1 for x in layout.registers):
+            raise VerifyException("only lanes and subgroups can hold copies, and registers cannot")
+        if not layout.is_dense():
+            raise VerifyException(
+                "a layout must leave no gap and hold no element twice: along each dimension, one"
+                " digit moves by 1 and each other as far as those with smaller steps reach"
+            )
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Layout:
         levels: dict[str, Digits] = {}
         with parser.in_angle_brackets():
-            dims = parser.parse_comma_separated_list(
-                parser.Delimiter.PAREN, parser.parse_identifier
+            dims: dict[str, int] = {}
+            parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, lambda: _declare_dim(parser, dims)
             )
             while parser.parse_optional_punctuation(","):
                 start, level = parser.pos, parser.parse_identifier()
@@ -71,7 +84,14 @@ class LayoutAttr(Data[Layout]):
         printer.print_string(f"<{', '.join(parts)}>")
 
 
-def _parse_digit(parser: AttrParser, dims: list[str]) -> Digit:
+def _declare_dim(parser: AttrParser, dims: dict[str, int]) -> None:
+    start, name = parser.pos, parser.parse_identifier()
+    if name in dims:
+        parser.raise_error(f"the dimension '{name}' is named twice", start)
+    dims[name] = len(dims)
+
+
+def _parse_digit(parser: AttrParser, dims: dict[str, int]) -> Digit:
     start, size = parser.pos, parser.parse_integer(allow_boolean=False, allow_negative=False)
     if size == 0:
         parser.raise_error("a digit must count to 1 at least", start)
@@ -84,7 +104,7 @@ def _parse_digit(parser: AttrParser, dims: list[str]) -> Digit:
     start, dim = parser.pos, parser.parse_identifier()
     if dim not in dims:
         parser.raise_error(f"'{dim}' is not one of the layout's dimensions", start)
-    return Digit(size, dims.index(dim), stride or 1)
+    return Digit(size, dims[dim], stride or 1)
 
 
 def _spelling(digit: Digit) -> str:
