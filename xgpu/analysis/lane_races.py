@@ -18,11 +18,11 @@ from xgpu.analysis.hazards import Access, Accesses
 from xgpu.analysis.launches import CALLS, FUNCTIONS, callee_of, code_of
 from xgpu.analysis.lone_tiles import without_lone_tiles
 from xgpu.analysis.memory_effects import (
-    ASYNC_COPY,
     ASYNC_WAIT,
     Effect,
     effects_of,
     fills_a_stage,
+    is_async_copy,
 )
 from xgpu.analysis.places import Places, Tiling
 from xgpu.analysis.value_flow import ValueFlow
@@ -80,7 +80,7 @@ class _Finder:
         self._copied = Accesses(
             (self._access(op, each[1]), ())
             for op, each in self._effects.items()
-            if op.name == ASYNC_COPY
+            if is_async_copy(op)
         )
         called_from_outside = {
             code
@@ -151,7 +151,7 @@ class _Finder:
             yield _Summary(late=self._copied)
         elif op in self._effects and (accesses := self._accesses(op, self._effects[op])):
             early = late = accesses
-            if op.name == ASYNC_COPY:
+            if is_async_copy(op):
                 # It writes at any time up to the wait. A pipeline frees its stages with barriers
                 # of its own, which it needs whether or not the lanes share their tiles.
                 late = self._accesses(op, self._effects[op][:1])

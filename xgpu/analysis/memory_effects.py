@@ -11,6 +11,7 @@ from xgpu.analysis.aliasing import MEMREFS, is_view
 from xgpu.xdsl_extras.constants import integer_constant
 
 ASYNC_COPY, ASYNC_WAIT = "nvgpu.device_async_copy", "nvgpu.device_async_wait"
+TILE_COPY = "tile.copy"
 
 _NO_MEMORY = ("arith.", "math.", "index.", "scf.", "cf.", "vector.contract", "affine.for")
 _NO_CONTENTS = {
@@ -50,15 +51,21 @@ def effects_of(op: Operation) -> Sequence[Effect]:
         return ()
     if op.results and isinstance(op.results[0].type, MEMREFS) and is_view(op.results[0]):
         return ()
-    if name in ("memref.copy", "linalg.copy"):
+    if name in ("memref.copy", "linalg.copy", TILE_COPY):
         return [Effect(buffers[0], False), Effect(buffers[-1], True)]
     if name == ASYNC_COPY:
         return [Effect(buffers[1], False), Effect(buffers[0], True)]
     return [Effect(buffer, True) for buffer in buffers]
 
 
+def is_async_copy(op: Operation) -> bool:
+    return op.name == ASYNC_COPY or (op.name == TILE_COPY and "async" in op.properties)
+
+
 def fills_a_stage(copy: Operation) -> bool:
     """Whether an asynchronous copy goes to one of several tiles, which is chosen at run time."""
+    if copy.name == TILE_COPY:
+        return "target_is_free" in copy.properties
     target, stage = copy.operands[:2]
     is_ring = isinstance(target.type, MemRefType) and target.type.get_num_dims() > 2
     return is_ring and integer_constant(stage) is None

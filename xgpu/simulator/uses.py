@@ -16,6 +16,7 @@ _WRITE_NO_GLOBAL_MEMORY = {
     *("nvgpu.device_async_copy", "nvvm.cp.async.shared.global", "nvvm.wmma.load"),
     *("llvm.load", "llvm.intr.masked.load", "llvm.ptrtoint", "llvm.icmp", "memref.dim"),
 }
+_COPIES = ("memref.copy", "tile.copy")
 _VIEWS = {
     *("memref.subview", "memref.view", "memref.cast", "memref.reinterpret_cast"),
     *("memref.expand_shape", "memref.collapse_shape", "memref.transpose", "arith.select"),
@@ -75,7 +76,7 @@ def _results(use: Use) -> Sequence[SSAValue] | None:
 
 def _views(use: Use) -> Sequence[SSAValue] | None:
     user = use.operation
-    if user.name in _WRITE_NO_GLOBAL_MEMORY or (user.name, use.index) == ("memref.copy", 0):
+    if user.name in _WRITE_NO_GLOBAL_MEMORY or (user.name in _COPIES and use.index == 0):
         return ()
     if user.name in _VIEWS:
         return [x for x in user.results if not isinstance(x.type, IndexType | IntegerType)]

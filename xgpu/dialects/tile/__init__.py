@@ -2,8 +2,9 @@
 
 from xdsl.ir import Dialect
 
+from xgpu.dialects.tile.copies import CopyOp
 from xgpu.dialects.tile.layouts import SUBGROUPS, LayoutAttr, ToLayoutOp
 
-__all__ = ["SUBGROUPS", "LayoutAttr", "Tile", "ToLayoutOp"]
+__all__ = ["SUBGROUPS", "CopyOp", "LayoutAttr", "Tile", "ToLayoutOp"]
 
-Tile = Dialect("tile", [ToLayoutOp], [LayoutAttr])
+Tile = Dialect("tile", [CopyOp, ToLayoutOp], [LayoutAttr])

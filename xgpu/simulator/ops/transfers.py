@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from xgpu.simulator.attributes import attribute, integers, operand_groups, static_shape
@@ -32,13 +32,13 @@ def _both(a: Array | None, b: Array | None) -> Array | None:
     return b if a is None else a if b is None else a & b
 
 
-class _Transfer:
+class Transfer:
     """Which elements a transfer op moves."""
 
-    def __init__(self, op: Operation, vector: SSAValue, source: SSAValue):
+    def __init__(self, op: Operation, vector: Attribute, source: SSAValue):
         if isinstance(element_type_of(source.type), VectorType):
             raise Unsupported("the simulator does not model transfers of vectors of vectors")
-        if element_type_of(source.type) != element_type_of(vector.type):
+        if element_type_of(source.type) != element_type_of(vector):
             raise Unsupported("the simulator does not model transfers that change the element type")
         self.shape, rank = static_shape(vector), len(static_shape(source))
         results = attribute(op, "permutation_map").data.results
@@ -70,6 +70,20 @@ class _Transfer:
             offsets = offsets + steps * view.strides[dim]
         return offsets, None
 
+    def read(
+        self,
+        threads: Threads,
+        view: MemRef,
+        indices: Sequence[Array],
+        padding: Array,
+        mask: Array | None,
+    ) -> Array:
+        offsets, moved = self.locate(threads, view, indices, mask)
+        values = view.load(threads, offsets, moved)
+        if moved is not None:
+            values = np.where(moved, values, padding)
+        return values if shape_of(values) == self.shape else spread(values, self.shape)
+
     def _in_vector_order(self, mask: Array) -> Array:
         """A mask's axes follow the source's dimensions, and it has none for a broadcast."""
         if not self.axes:
@@ -81,24 +95,20 @@ class _Transfer:
 
 @model("vector.transfer_read")
 def _transfer_read(op: Operation) -> Step:
-    transfer = _Transfer(op, op.results[0], op.operands[0])
+    transfer = Transfer(op, op.results[0].type, op.operands[0])
     _, indices, padding, own_mask = operand_groups(op)
 
     def read(threads: Threads, *operands: Value, where: Array | None = None) -> Array:
         view = MemRef.of(operands[0])
         mask = next(iter(operands[own_mask]), where)
-        offsets, moved = transfer.locate(threads, view, operands[indices], mask)
-        values = view.load(threads, offsets, moved)
-        if moved is not None:
-            values = np.where(moved, values, operands[padding.start])
-        return values if shape_of(values) == transfer.shape else spread(values, transfer.shape)
+        return transfer.read(threads, view, operands[indices], operands[padding.start], mask)
 
     return read
 
 
 @model("vector.transfer_write")
 def _transfer_write(op: Operation) -> Step:
-    transfer = _Transfer(op, op.operands[0], op.operands[1])
+    transfer = Transfer(op, op.operands[0].type, op.operands[1])
     _, _, indices, own_mask = operand_groups(op)
 
     def write(threads: Threads, *operands: Value, where: Array | None = None) -> Array | None:

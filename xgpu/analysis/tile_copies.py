@@ -1,0 +1,97 @@
+"""A `tile.copy` seen as a read and a write, and whether cp.async can do it."""
+
+from math import copysign, gcd
+from typing import cast
+
+from xdsl.dialects import arith, ub
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, NoneAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from xgpu.analysis.congruence import Congruences, element_bytes
+from xgpu.analysis.masks import limits_of
+from xgpu.analysis.transfers import Transfer, transfer_of
+from xgpu.analysis.views import View, shape_of
+from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
+from xgpu.dialects.tile import CopyOp
+from xgpu.hardware.layouts import Layout, row_major
+from xgpu.hardware.staging import ASYNC_COPY_BYTES
+from xgpu.xdsl_extras.strides import has_unit_minor_stride
+
+_GLOBAL_SPACES = (NoneAttr(), AddressSpaceAttr(AddressSpace.GLOBAL), IntegerAttr(1, 64))
+
+
+def sides_of(copy: CopyOp) -> tuple[Transfer, Transfer]:
+    """The vector between the two stands for the tile, and is not in the IR."""
+    tile, rank = Block(arg_types=[copy.tile]).args[0], copy.tile.get_num_dims()
+    source = View(copy.source, copy.dims, (0,) * len(copy.source_indices))
+    last = len(copy.target_indices)
+    target = View(copy.target, range(last - rank, last), (0,) * last)
+    in_bounds = [bool(flag.value.data) for flag in copy.in_bounds]
+    return (
+        Transfer(copy, tile, source, copy.source_indices, in_bounds, copy.mask),
+        Transfer(copy, tile, target, copy.target_indices, [True] * rank, None),
+    )
+
+
+def transfer_or_source(op: Operation) -> Transfer:
+    """Of a transfer, or of the side of a copy that may be out of bounds."""
+    return sides_of(op)[0] if isinstance(op, CopyOp) else transfer_of(op)
+
+
+def async_run(
+    copy: CopyOp, congruences: Congruences, assume_aligned_rows: bool = False
+) -> int | None:
+    """How many neighbours one cp.async can move, anywhere in the tile.
+
+    It needs aligned runs that are wholly read or wholly left out, and it fills with zeros only.
+    """
+    (read, write), size = sides_of(copy), element_bytes(copy.source)
+    type, shape, guarded = read.memref_type, shape_of(read.vector), read.dims_out_of_bounds()
+    last = type.get_num_dims() - 1
+    if type.memory_space not in _GLOBAL_SPACES or size is None or read.view.dims[-1] != last:
+        return None
+    if getattr(type.element_type, "bitwidth", 1) % 8 or (ends := _mask_ends(read)) is None:
+        return None
+    if (guarded or read.mask) and not _is_zero(copy.padding):
+        return None
+    run = gcd(shape[-1], max(ASYNC_COPY_BYTES) // size, _aligned_run(write, congruences))
+    row = type.get_shape()[last]
+    has_dynamic_rows = row < 0 and isinstance(type.layout, NoneAttr)
+    if has_dynamic_rows and (assume_aligned_rows or copy.aligned_rows is not None):
+        ends.append(read.indices[last])
+        run = gcd(run, congruences.of_element(read.buffer, [0] * (last + 1)).divisor)
+    else:
+        ends += [read.indices[last], max(row, 1)] if last in guarded else []
+        run = gcd(run, _aligned_run(read, congruences))
+    run = gcd(run, *(congruences.of(end).divisor for end in ends))
+    return run if run * size in ASYNC_COPY_BYTES else None
+
+
+def _aligned_run(transfer: Transfer, congruences: Congruences) -> int:
+    """What divides the address, in elements, of each row of the tile."""
+    if not has_unit_minor_stride(transfer.memref_type):
+        return 1
+    rows = zip(transfer.view.dims[:-1], shape_of(transfer.vector), strict=False)
+    steps = ([int(x == dim) for x in range(len(transfer.indices))] for dim, n in rows if n > 1)
+    starts = (congruences.of_element(transfer.buffer, transfer.indices, x) for x in ((), *steps))
+    return gcd(*(start.divisor for start in starts))
+
+
+def _mask_ends(read: Transfer) -> list[SSAValue | int] | None:
+    """Where its mask cuts the rows, or None if that is no box."""
+    if (mask := read.mask_view) is None:
+        return []
+    shape = shape_of(read.vector)
+    whole = Layout(len(shape), row_major(shape)).remap(mask.dims, len(shape))
+    if (limits := limits_of(mask.source, tuple(mask.origin), whole)) is None:
+        return None
+    along = (x for x in limits if x.dim is not None and x.layout.registers[0].dim == x.dim)
+    return [end for limit in along for end in (limit.offset, cast(SSAValue | int, limit.size))]
+
+
+def _is_zero(value: SSAValue) -> bool:
+    """Whether all its bits may be taken for zeros."""
+    if not isinstance(op := value.owner, arith.ConstantOp):
+        return isinstance(op, ub.PoisonOp)
+    number = cast(FloatAttr | IntegerAttr, op.value).value.data
+    return number == 0 and copysign(1, number) > 0

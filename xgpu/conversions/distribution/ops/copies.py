@@ -1,0 +1,151 @@
+"""`tile.copy`. Each thread moves runs of neighbours, with cp.async or through its registers."""
+
+from collections.abc import Iterator, Sequence
+from math import gcd, prod
+from typing import NamedTuple, cast
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xgpu.analysis.tile_copies import async_run, sides_of
+from xgpu.analysis.transfers import Transfer
+from xgpu.analysis.views import shape_of
+from xgpu.conversions.distribution.access import Access, address, load, store
+from xgpu.conversions.distribution.ops.anchors import Anchor
+from xgpu.conversions.distribution.ops.transfers import MAX_SPLIT, guards_of, plan_transfer
+from xgpu.conversions.distribution.pieces import (
+    Fragment,
+    Piece,
+    Refusal,
+    Step,
+    Tiling,
+    bits_of,
+    register_type,
+)
+from xgpu.conversions.distribution.rewriting import DistributionPattern
+from xgpu.conversions.distribution.rules import Rule
+from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects.nvgpu import IS_ALIGNED, DeviceAsyncCopyOp
+from xgpu.dialects.tile import CopyOp, ToLayoutOp
+from xgpu.hardware.coalescing import coalesced_layout, widest_run
+from xgpu.hardware.copy_layouts import with_run_along
+from xgpu.hardware.layouts import Digit, count, number_at
+from xgpu.hardware.staging import WIDEST_ACCESS
+
+_LINE_BYTES = 128
+
+
+class _Side(NamedTuple):
+    transfer: Transfer
+    access: Access
+    fragment: Fragment
+
+
+class Copy(Rule[CopyOp]):
+    def roots(self, op: CopyOp) -> Iterator[Step]:
+        (read, write), scope = sides_of(op), self.analysis.scope
+        is_async = op.is_async is not None and scope.chip and scope.chip.has_async_copy
+        run = async_run(op, self.analysis.congruences) if is_async else None
+        tiling = self._tiling(op, read, run)
+        if len(pieces := tiling.pieces(read.vector)) > MAX_SPLIT:
+            raise Refusal(op, f"would take more than {MAX_SPLIT} stores")
+        for piece in pieces:
+            if run and tiling.piece.registers == (Digit(run, tiling.piece.rank - 1, 1),):
+                sides = [self._run_of(each, piece) for each in (read, write)]
+                yield Step(DistributeAsyncCopy, op, [], sides)
+            else:
+                (source, masks), (target, _) = (self._side(each, piece) for each in (read, write))
+                yield Step(DistributeCopy, op, masks, (source, target))
+
+    def _tiling(self, op: CopyOp, read: Transfer, async_run: int | None) -> Tiling:
+        scope, shape = self.analysis.scope, shape_of(read.vector)
+        if op.layout is not None:
+            # A piece has all the neighbours that a thread holds, in either direction.
+            block = Anchor(self.analysis).own_tiling(cast(ToLayoutOp, op)).block
+            runs = tuple(digit for digit in block.registers if digit.stride == 1)
+            rest = tuple(digit for digit in block.registers if digit.stride != 1)
+            return Tiling(block._replace(registers=runs), block._replace(registers=runs + rest))
+        last, contiguous = len(shape) - 1, read.contiguous_dim()
+        size = max(bits_of(op.tile.element_type) // 8, 1)
+        run = widest_run(shape, last if contiguous is None else contiguous, size)
+        if async_run:
+            # A cp.async takes only a short offset from its source address. So the threads span one
+            # line of each row, and each goes on along its row with the address that it has.
+            run = run._replace(size=async_run)
+            line = (*shape[:-1], gcd(shape[-1], _LINE_BYTES // size))
+            fills_threads = prod(line) % (async_run * scope.lanes * scope.subgroups) == 0
+            shape = line if fills_threads and line[-1] * size == _LINE_BYTES else shape
+        return Tiling.of(coalesced_layout(shape, run, scope.lanes, scope.subgroups))
+
+    def _side(self, transfer: Transfer, piece: Piece) -> tuple[_Side, list[Piece]]:
+        layout = with_run_along(piece.layout, transfer.contiguous_dim())
+        piece = piece._replace(fragment=piece.fragment._replace(layout=layout))
+        access, masks = plan_transfer(self.analysis, transfer, piece)
+        return _Side(transfer, access, piece.fragment), masks
+
+    def _run_of(self, transfer: Transfer, piece: Piece) -> _Side:
+        place = piece.through(transfer.view)
+        access = Access(place.origin, place.layout, guards_of(transfer, piece)[0])
+        return _Side(transfer, access, piece.fragment)
+
+
+class DistributeCopy(DistributionPattern[CopyOp]):
+    """Some loads start before the first of their stores, so that they overlap."""
+
+    _IN_FLIGHT = 8
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        assert isinstance(op, CopyOp)
+        threads = self.distribution.threads(rewriter, op)
+        steps = [step for _, step in self.distribution.take_work(op, type(self))]
+        for first in range(0, len(steps), self._IN_FLIGHT):
+            batch = steps[first : first + self._IN_FLIGHT]
+            loaded = [self._load(threads, op, step) for step in batch]
+            for step, registers in zip(batch, loaded, strict=True):
+                source, (write, access, fragment) = step.choice
+                registers = _reordered(threads, registers, source.fragment, fragment)
+                store(threads, registers, write.buffer, write.indices, access)
+        self.distribution.replace(op)
+
+    def _load(self, threads: Threads, op: CopyOp, step: Step) -> SSAValue:
+        read, access, fragment = step.choice[0]
+        mask = next(map(self.distribution.value_of, step.inputs), None)
+        type = register_type(fragment)
+        return load(threads, read.buffer, read.indices, access, type, op.padding, mask)
+
+
+class DistributeAsyncCopy(DistributionPattern[CopyOp]):
+    """A run that is out of bounds or masked reads no element, and so gets zeros."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        threads = self.distribution.threads(rewriter, op)
+        for _, step in self.distribution.take_work(op, type(self)):
+            _start(threads, step.choice)
+        self.distribution.replace(op)
+
+
+def _start(threads: Threads, sides: Sequence[_Side]) -> None:
+    source, target = sides
+    run = count(source.fragment.layout.registers)
+    read = threads.is_within(source.access.limits, 0)
+    copy = DeviceAsyncCopyOp(
+        source.transfer.buffer,
+        address(threads, source.transfer.indices, source.access, 0),
+        target.transfer.buffer,
+        address(threads, target.transfer.indices, target.access, 0),
+        run,
+        read and threads.select(read, threads.index(run), threads.index(0)),
+        bypass_l1=run * bits_of(source.fragment.element) == 8 * WIDEST_ACCESS,
+    )
+    copy.attributes[IS_ALIGNED] = UnitAttr()
+    is_owner = threads.is_owner(target.access.layout)
+    threads.only_if(threads.all_of([is_owner, threads.is_within(target.access.limits, 0)]), [copy])
+
+
+def _reordered(threads: Threads, registers: SSAValue, old: Fragment, new: Fragment) -> SSAValue:
+    if old == new:
+        return registers
+    points = map(new.layout.element, range(count(new.layout.registers)))
+    elements = [threads.register(registers, number_at(old.layout.registers, x)) for x in points]
+    return threads.assemble(elements, register_type(new))
