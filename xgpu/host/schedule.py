@@ -30,7 +30,7 @@ MAX_STEPS = 2**17
 
 _ADDRESSABLE_BYTES = 2**57
 _ALLOCATION_ALIGNMENT = 256
-_NARROW_ELEMENTS = 2**31 - 2**22
+NARROW_ELEMENTS = 2**31 - 2**22
 """What 32-bit indices reach, less more than a tile or a pipeline looks past an extent."""
 _MAX_BLOCK_DEPTH = {Vendor.NVIDIA: 64, Vendor.AMD: 1024}
 
@@ -38,7 +38,7 @@ _MAX_BLOCK_DEPTH = {Vendor.NVIDIA: 64, Vendor.AMD: 1024}
 def has_narrow_indices(layout: Layout) -> bool:
     """Whether indices of 32 bits reach every element."""
     numbers = (layout.extent.stop, *layout.sizes, *layout.strides)
-    return all(abs(number) < _NARROW_ELEMENTS for number in numbers)
+    return all(abs(number) < NARROW_ELEMENTS for number in numbers)
 
 
 class Schedule:

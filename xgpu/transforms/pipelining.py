@@ -22,10 +22,12 @@ from xdsl.dialects.memref import AllocOp, DeallocOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.fusion.model import bytes_of
 from xgpu.analysis.transfers import READS
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.nvgpu import (
     IS_ALIGNED,
     DeviceAsyncCopyOp,
@@ -34,7 +36,17 @@ from xgpu.dialects.nvgpu import (
 )
 from xgpu.hardware.staging import ASYNC_COPY_BYTES
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
-from xgpu.transforms.staged_loops import Clones, StagedLoop, is_global_load, rewrite_staged_loops
+from xgpu.transforms.staged_loops import (
+    STAGES,
+    Clones,
+    StagedLoop,
+    is_global_load,
+    rewrite_staged_loops,
+)
+from xgpu.transforms.tile.async_copies import PipelineCopies
+from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.loops import counted_loops, erase_dead_code_around
+from xgpu.transforms.tile.prefetch import PrefetchTiles
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
 _Build = Callable[[], Sequence[SSAValue]]
@@ -47,25 +59,41 @@ class AsyncCopiesPass(ModulePass):
     Its buffers get N stages. While it computes on one, copies into the next N - 1 are under way,
     and an iteration has one barrier. A loop stays for `xgpu-prefetch` unless each of its stores
     takes an aligned load of 4, 8 or 16 bytes as it is.
+
+    In a tile kernel it makes each `tile.copy` asynchronous that depends on nothing in the loop but
+    its counter. Where a dynamic size turns out to misalign the rows, a plain loop runs instead.
     """
 
     name = "xgpu-async-copies"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rewrite_staged_loops(op, _pipeline)
+        tile_loops = _rewrite_tile_loops(op, PipelineCopies(op))
+        rewrite_staged_loops(op, _pipeline, tile_loops)
 
 
 @dataclass(frozen=True)
 class PrefetchPass(ModulePass):
     """Loads the next iteration's tiles into registers, in each loop marked `xgpu.stages`.
 
-    The loads start before the computation, and their values are stored after it.
+    The loads start before the computation, and their values are stored after it. In a tile kernel
+    it takes each `tile.copy`, or else each read, that depends only on the loop's counter.
     """
 
     name = "xgpu-prefetch"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rewrite_staged_loops(op, _prefetch)
+        tile_loops = _rewrite_tile_loops(op, PrefetchTiles(op))
+        rewrite_staged_loops(op, _prefetch, tile_loops)
+
+
+def _rewrite_tile_loops(module: ModuleOp, pattern: RewritePattern) -> set[Operation]:
+    """Returns the marked loops of tile kernels."""
+    kernels = tile_kernels(ValueFlow(module))
+    marked = [loop for each in kernels for loop in counted_loops(each) if STAGES in loop.attributes]
+    for loop in marked:
+        pattern.match_and_rewrite(loop, PatternRewriter(loop))
+    erase_dead_code_around(kernels if marked else ())
+    return set(marked)
 
 
 def _pipeline(loop: StagedLoop) -> None:

@@ -1,6 +1,6 @@
 """Recognises the loops that copy tiles into workgroup memory and then compute on them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +19,8 @@ from xgpu.xdsl_extras.diagnostics import Diagnostic, report
 STAGES = "xgpu.stages"
 """On an `scf.for`: how many iterations may be under way at once.
 
-It promises that an iteration reads only the workgroup memory that it wrote itself.
+Outside a tile kernel it promises that an iteration reads only the workgroup memory that it wrote
+itself.
 """
 
 Clones = dict[SSAValue, SSAValue]
@@ -97,10 +98,13 @@ class StagedLoop:
         return [clones.get(value, value) for value in terminator.operands]
 
 
-def rewrite_staged_loops(root: Operation, rewrite: Callable[[StagedLoop], None]) -> None:
+def rewrite_staged_loops(
+    root: Operation, rewrite: Callable[[StagedLoop], None], skipped: Container[Operation]
+) -> None:
     """A marked loop of another form gets a remark, and loses its mark."""
     for kernel in [op for op in root.walk() if isinstance(op, gpu.FuncOp)]:
         marked = [op for op in kernel.walk(region_first=True) if STAGES in op.attributes]
+        marked = [op for op in marked if op not in skipped]
         for op in marked:
             if isinstance(loop := StagedLoop.of(op, kernel), str):
                 report(Diagnostic.at(op, "remark", f"the loop is not pipelined: {loop}"))

@@ -142,7 +142,7 @@ def programs(seed, in_launch):
 def test_the_result_is_that_of_the_loops(seed, in_launch):
     module, reference = programs(seed, in_launch)
     chip, x = chip_named(["sm_80", "gfx942"][seed % 2]), np.arange(BLOCKS * LENGTH, dtype=np.int32)
-    for step in user_kernel_passes(chip, allow_tf32=False):
+    for step in user_kernel_passes(module, chip, allow_tf32=False):
         step.apply(xgpu.context(), module)
     xgpu.verify(module)
     assert not any(op.name == "scf.forall" or op.dialect_name() == "linalg" for op in module.walk())

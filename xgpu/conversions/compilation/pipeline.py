@@ -45,8 +45,9 @@ class CompilePipeline(ModulePass):
     Options:
     - `chip`: the chip, `sm_80` by default.
     - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
-    - `index-bitwidth`: 32 or 64. The default is 64 for a function's own kernels. For a contraction
-      it is 32, unless a static shape needs more or a fused op computes an `index`.
+    - `index-bitwidth`: 32 or 64. The default is 64 for a function's own kernels, but 32 for tile
+      kernels whose indices are proved to fit. For a contraction it is 32, unless a static shape
+      needs more or a fused op computes an `index`.
     """
 
     name = "xgpu-compile"
@@ -75,12 +76,14 @@ class CompilePipeline(ModulePass):
         # They take a while to import, and a contraction needs none of them.
         from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 
-        chip, bitwidth = chip_option(module, self.chip), self._asked_bitwidth(module) or 64
-        yield from user_kernel_passes(chip, self.allow_tf32)
+        chip, asked = chip_option(module, self.chip), self._asked_bitwidth(module)
+        needed = yield from user_kernel_passes(module, chip, self.allow_tf32)
         yield LowerAffinePass(sequential=True)
         launches = (op for op in module.walk() if isinstance(op, gpu.LaunchFuncOp))
         types = (type for launch in launches for type in launch.kernelOperands.types)
-        yield lowering_for(chip, bitwidth, bare_pointers=not any(map(has_dynamic_layout, types)))
+        yield lowering_for(
+            chip, asked or needed, bare_pointers=not any(map(has_dynamic_layout, types))
+        )
 
     def contraction_steps(self, module: ModuleOp) -> Iterator[ModulePass]:
         """As `own_kernel_steps`."""

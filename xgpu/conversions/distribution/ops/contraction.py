@@ -1,6 +1,8 @@
 """Matrix products. Each piece of the result is the accumulator of one instruction."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -25,6 +27,11 @@ from xgpu.conversions.distribution.rules import Analysis, Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.hardware.layouts import merged, without
 from xgpu.hardware.subgroup_grids import spread_over_subgroups
+
+_LARGE_SIDE = 32
+"""Every instruction's rows and columns divide it."""
+_LARGE_ACCUMULATORS = 32
+"""For each thread."""
 
 
 class Choice(NamedTuple):
@@ -129,8 +136,20 @@ class Contraction(Rule[Operation]):
                 if not may_pad or matmul.instruction not in (None, "fma"):
                     raise
                 multiplies = [plain_multiply(problem, self.analysis.scope.lanes)]
+            if self._has_large_tiles and not any(size % _LARGE_SIDE for size in (m, n)):
+                multiplies = sorted(multiplies, key=lambda each: -prod(each.c.layout.shape))
             self._multiplies[problem] = multiplies
         return multiplies
+
+    @cached_property
+    def _has_large_tiles(self) -> bool:
+        """Then the largest instruction reads the fewest operands, and issues least often.
+
+        All of a kernel's products choose alike, so that one can feed the next in registers.
+        """
+        scope, matmuls = self.analysis.scope, self.analysis.matmuls.values()
+        least = _LARGE_ACCUMULATORS * scope.lanes * scope.subgroups
+        return scope.is_workgroup and all(prod(shape_of(each.acc)) >= least for each in matmuls)
 
 
 class DistributeContraction(DistributionPattern[Operation]):

@@ -1,0 +1,117 @@
+"""Which reads and copies of a tile kernel's loop may run some iterations early."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from xdsl.dialects import gpu, memref, scf, vector
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, NoneAttr
+from xdsl.ir import Operation, SSAValue
+
+from xgpu.analysis.aliasing import Aliasing, is_view
+from xgpu.analysis.contraction import is_pure
+from xgpu.analysis.memory_effects import effects_of
+from xgpu.analysis.transfers import READS, WRITES
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.dialects.tile import CopyOp
+from xgpu.transforms.staged_loops import STAGES
+from xgpu.transforms.tile.loops import dependences
+from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.diagnostics import LocatedError
+
+MAX_STAGES = 16
+
+_PLAIN_ACCESSES = (*READS, *WRITES, CopyOp, memref.LoadOp, memref.StoreOp)
+_STRUCTURE = (scf.ForOp, scf.IfOp, scf.YieldOp, gpu.BarrierOp, memref.DimOp)
+
+
+def stages_of(loop: scf.ForOp) -> int:
+    """What the loop is marked with. 1 means no pipeline."""
+    stages = loop.attributes.get(STAGES, IntegerAttr(1, 64))
+    if not (isinstance(stages, IntegerAttr) and 1 <= stages.value.data <= MAX_STAGES):
+        raise LocatedError.at(loop, f"'{STAGES}' must be a number from 1 to {MAX_STAGES}")
+    return stages.value.data
+
+
+def early_loads(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp | vector.TransferReadOp]:
+    """The loads from global memory that depend on the loop's counter, and on nothing else in it.
+
+    So the loop writes nothing that they read, and they take no value that it carries.
+    """
+    ops = list(loop.body.walk())
+    if not all(map(_is_plain, ops)):
+        return ()
+    effects = [effect for op in ops for effect in effects_of(op)]
+    aliasing = Aliasing(flow, (cast(SSAValue, effect.buffer) for effect in effects))
+    written = {aliasing.memory_of(cast(SSAValue, x.buffer)) for x in effects if x.writes}
+    counter, *carried = loop.body.block.args
+
+    def reads_what_stays(op: Operation) -> bool:
+        memory = aliasing.memory_of(cast(SSAValue, effects_of(op)[0].buffer))
+        return not any(map(memory.may_overlap, written))
+
+    def may_run_early(load: Operation) -> bool:
+        sources = dependences(loop, load.operands)
+        used = {each for op in (load, *sources) for each in op.operands}
+        return (
+            counter in used
+            and used.isdisjoint(carried)
+            and not any(op.regions for op in sources)
+            and all(reads_what_stays(op) for op in (load, *sources) if effects_of(op))
+        )
+
+    return [
+        op
+        for op in loop.body.block.ops
+        if isinstance(op, CopyOp | vector.TransferReadOp) and _is_global(op.source)
+        if (not isinstance(op, CopyOp) or _fills_own_buffer(op)) and may_run_early(op)
+    ]
+
+
+def _is_plain(op: Operation) -> bool:
+    """No call, atomic or assertion: a load that passed one might see too little, or fault."""
+    if isinstance(op, CopyOp):
+        return op.is_async is None
+    is_alias = bool(op.results) and is_view(op.results[0])
+    is_known = isinstance(op, (*_PLAIN_ACCESSES, *_STRUCTURE)) or op.dialect_name() == "vector"
+    return is_known or is_alias or is_pure(op)
+
+
+def _is_global(buffer: SSAValue) -> bool:
+    return isinstance(buffer.type, MemRefType) and not is_workgroup_memory(buffer.type)
+
+
+def _fills_own_buffer(copy: CopyOp) -> bool:
+    """Whether its buffer only ever holds a tile from a copy, for the rest of that copy's block.
+
+    The buffer may have a dimension for stages already, of which this copy then uses the first.
+    """
+    buffer, type = copy.target, cast(MemRefType, copy.target.type)
+    rank = copy.tile.get_num_dims()
+    if not (isinstance(buffer.owner, memref.AllocOp) and isinstance(type.layout, NoneAttr)):
+        return False
+    if type.get_shape()[-rank:] != copy.tile.get_shape() or not type.has_static_shape():
+        return False
+    if copy.parent is None or copy.parent.is_ancestor(buffer.owner):
+        return False
+    if any(integer_constant(each) != 0 for each in copy.target_indices):
+        return False
+    for user in (use.operation for use in buffer.uses):
+        if isinstance(user, CopyOp):
+            if user.source is buffer or (user is not copy and copy.parent.is_ancestor(user)):
+                return False
+        elif not (isinstance(user, memref.DeallocOp) or _follows_a_copy(user, buffer)):
+            return False
+    return True
+
+
+def _follows_a_copy(read: Operation, buffer: SSAValue) -> bool:
+    """Whether a copy of a whole tile comes before it in its block, with no other between them."""
+    if not isinstance(read, vector.TransferReadOp):
+        return False
+    copies = [use.operation for use in buffer.uses if isinstance(use.operation, CopyOp)]
+    op = read.prev_op
+    while op is not None and not any(map(op.is_ancestor, copies)):
+        op = op.prev_op
+    shape = cast(MemRefType, buffer.type).get_shape()
+    return isinstance(op, CopyOp) and op.tile.get_shape() == shape[-op.tile.get_num_dims() :]

@@ -1,0 +1,209 @@
+"""The pass `xgpu-peel-loops`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple, cast
+
+from xdsl.context import Context
+from xdsl.dialects import arith, memref, scf, vector
+from xdsl.dialects.affine import ApplyOp
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    ArrayAttr,
+    BoolAttr,
+    MemRefType,
+    ModuleOp,
+    VectorType,
+)
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from xgpu.analysis.linear_forms import LinearForms
+from xgpu.analysis.ranges import Intervals
+from xgpu.analysis.tile_copies import transfer_or_source
+from xgpu.analysis.transfers import Transfer
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.analysis.views import shape_of
+from xgpu.dialects.tile import CopyOp
+from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
+from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.loops import (
+    builder_before,
+    clone_at,
+    counted_loops,
+    erase_dead_code_around,
+    is_inside,
+    split_off_remainder,
+)
+from xgpu.xdsl_extras.constants import integer_constant
+
+_GUARDED = (vector.TransferReadOp, vector.TransferWriteOp, CopyOp)
+_MAX_TILE_OPS = 20
+"""A longer body hides the cost of its guards, and a copy of it would take long to compile."""
+
+
+@dataclass(frozen=True)
+class PeelLoopsPass(ModulePass):
+    """Frees the transfers of a tile kernel from guards that they do not need.
+
+    A dimension is marked `in_bounds` where the grid and the loops prove it. A short innermost loop
+    whose tiles move towards an edge, or whose masks shrink, then stops before that edge. A
+    remainder loop with all the guards does the rest.
+    """
+
+    name = "xgpu-peel-loops"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        flow = ValueFlow(op)
+        for kernel in (kernels := tile_kernels(flow)):
+            intervals = Intervals(flow.launches)
+            for each in [each for each in kernel.walk() if isinstance(each, _GUARDED)]:
+                ProveInBounds(intervals).match_and_rewrite(each, PatternRewriter(each))
+            for loop in counted_loops(kernel):
+                PeelRemainder(intervals).match_and_rewrite(loop, PatternRewriter(loop))
+        erase_dead_code_around(kernels)
+
+
+@dataclass
+class ProveInBounds(RewritePattern):
+    intervals: Intervals
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        transfer = transfer_or_source(op)
+        for own, dim, extent in _guarded_dims(transfer):
+            least, greatest = self.intervals.of(transfer.indices[dim])
+            if least >= 0 and greatest + extent <= transfer.memref_type.get_shape()[dim]:
+                _mark_in_bounds(op, own)
+
+
+class _Slack(NamedTuple):
+    """`limit - sign * value`. A guard holds while it is not negative."""
+
+    limit: Callable[[KernelBuilder], Number]
+    value: SSAValue
+    sign: int
+    loss: int
+    """In each iteration."""
+
+
+class _Guard(NamedTuple):
+    slacks: Sequence[_Slack]
+    remove: Callable[[], None]
+
+
+@dataclass
+class PeelRemainder(RewritePattern):
+    intervals: Intervals
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
+        b = builder_before(op)
+        bounds = [self._number(b, each) for each in op.operands[:3]]
+        for place, bound in enumerate(bounds):
+            if isinstance(bound, int) and integer_constant(op.operands[place]) is None:
+                op.operands[place] = b.value(bound)
+        ops, step = list(op.body.walk()), integer_constant(op.step) or 0
+        tile_ops = sum(any(isinstance(x, VectorType) for x in each.result_types) for each in ops)
+        if step <= 0 or tile_ops > _MAX_TILE_OPS or any(isinstance(x, scf.ForOp) for x in ops):
+            return
+        guards = [guard for each in ops for guard in _guards_of(each, op)]
+        if not (slacks := [slack for guard in guards for slack in guard.slacks]):
+            return
+        start, stop, _ = bounds
+        trips = reduce(b.minimum, (self._safe_trips(b, op, slack) for slack in slacks))
+        if trips == 0:
+            return
+        split = start + trips * step
+        if not (isinstance(split, int) and isinstance(stop, int) and split >= stop):
+            split_off_remainder(op, b.value(b.minimum(split, stop)), b.value(split))
+        for guard in guards:
+            guard.remove()
+
+    def _safe_trips(self, b: KernelBuilder, loop: scf.ForOp, slack: _Slack) -> Number:
+        first = slack.value
+        if first is loop.body.block.args[0]:
+            first = loop.lb
+        elif isinstance(first.owner, Operation):
+            first = clone_at(b, loop, b.number(loop.lb), [first.owner])[0].results[0]
+        limit, value = slack.limit(b) + slack.loss, self._number(b, first)
+        room = limit - value if slack.sign > 0 else limit + value
+        room = max(room, 0) if isinstance(room, int) else Index(b, b.pure(arith.MaxSIOp, room, 0))
+        return room // slack.loss
+
+    def _number(self, b: KernelBuilder, value: SSAValue) -> Number:
+        least, greatest = self.intervals.of(value)
+        return int(least) if least == greatest else b.number(value)
+
+
+def _guards_of(op: Operation, loop: scf.ForOp) -> Iterator[_Guard]:
+    """Those that fail only from some iteration on."""
+    if isinstance(op, _GUARDED) and not is_inside(
+        (transfer := transfer_or_source(op)).buffer, loop
+    ):
+        for own, dim, extent in _guarded_dims(transfer):
+            if (gain := _gain(transfer.indices[dim], loop)) > 0:
+                limit = partial(_last_start, transfer.buffer, dim, extent)
+                slack = _Slack(limit, transfer.indices[dim], 1, gain)
+                yield _Guard([slack], partial(_mark_in_bounds, op, own))
+    elif isinstance(op, vector.CreateMaskOp):
+        for own, extent in enumerate(shape_of(op.results[0])):
+            sizes = [x for x in _least_of(op.operands[own]) if (_constant(x) or 0) < extent]
+            slacks = [_Slack(lambda _, n=extent: -n, x, -1, -_gain(x, loop)) for x in sizes]
+            if slacks and all(slack.loss > 0 for slack in slacks):
+                yield _Guard(slacks, partial(_fill_mask, op, own, extent))
+
+
+def _guarded_dims(transfer: Transfer) -> Iterator[tuple[int, int, int]]:
+    """The vector's dimension, the buffer's, and the extent."""
+    type, shape = transfer.buffer.type, shape_of(transfer.vector)
+    vector_type = cast(VectorType, transfer.vector.type)
+    if isinstance(type, MemRefType) and type.element_type == vector_type.element_type:
+        for own, dim in enumerate(transfer.view.dims):
+            is_fixed = not vector_type.get_num_scalable_dims()
+            if is_fixed and dim is not None and not transfer.claimed_in_bounds[own]:
+                yield own, dim, shape[own]
+
+
+def _gain(value: SSAValue, loop: scf.ForOp) -> int:
+    """What it grows by in each iteration, or 0 if that is no constant."""
+    gain = 0
+    for unknown, factor in LinearForms().of(value).terms.factors:
+        if unknown.values == (loop.body.block.args[0],) and isinstance(unknown.function, str):
+            gain = factor
+        elif any(is_inside(each, loop) for each in unknown.values):
+            return 0
+    return gain
+
+
+def _constant(value: SSAValue) -> int | None:
+    form = LinearForms().of(value)
+    return None if form.terms.factors else form.constant
+
+
+def _least_of(value: SSAValue) -> Sequence[SSAValue]:
+    """The values of which it is the least. Those of an `affine.min` are made for the purpose."""
+    if isinstance(op := value.owner, arith.MinSIOp):
+        return op.operands
+    if isinstance(op, Operation) and op.name == "affine.min":
+        map, b = cast(AffineMapAttr, op.properties["map"]).data, builder_before(op)
+        parts = (AffineMap(map.num_dims, map.num_symbols, (expr,)) for expr in map.results)
+        return [b.add(ApplyOp(op.operands, AffineMapAttr(part))).result for part in parts]
+    return [value]
+
+
+def _last_start(buffer: SSAValue, dim: int, extent: int, b: KernelBuilder) -> Number:
+    size = cast(MemRefType, buffer.type).get_shape()[dim]
+    return (size if size >= 0 else Index(b, b.pure(memref.DimOp, buffer, dim))) - extent
+
+
+def _mark_in_bounds(op: Operation, own: int) -> None:
+    flags = list(cast(ArrayAttr[BoolAttr], op.properties["in_bounds"]))
+    flags[own] = BoolAttr.from_bool(True)
+    op.properties["in_bounds"] = ArrayAttr(flags)
+
+
+def _fill_mask(op: Operation, own: int, extent: int) -> None:
+    op.operands[own] = builder_before(op).value(extent)

@@ -1,0 +1,95 @@
+"""Loads a loop's next tiles into registers. It is a part of `xgpu-prefetch`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects import scf, vector
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.tile import CopyOp, ToLayoutOp
+from xgpu.hardware.copy_layouts import with_run_along
+from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
+from xgpu.transforms.staged_loops import STAGES
+from xgpu.transforms.tile.dependences import early_loads, stages_of
+from xgpu.transforms.tile.loops import builder_before, carry, clone_at, dependences, if_it_runs
+from xgpu.xdsl_extras.diagnostics import Diagnostic, report
+from xgpu.xdsl_extras.positions import inherit_span
+
+
+@dataclass
+class PrefetchTiles(RewritePattern):
+    """An iteration is: stores of the tiles that it was given, a barrier, loads, the computation.
+
+    A loop with copies prefetches those. Any other prefetches its reads.
+    """
+
+    root: Operation
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
+        stages = stages_of(op)
+        op.attributes.pop(STAGES, None)
+        if stages == 1:
+            return
+        loads = early_loads(ValueFlow(self.root), op)
+        if not loads:
+            cause = "none of its loads from global memory can start an iteration early"
+            report(Diagnostic.at(op, "remark", f"the loop is not pipelined: {cause}"))
+            return
+        copies = [each for each in loads if isinstance(each, CopyOp)]
+        needed = dependences(op, (each for load in loads for each in load.operands))
+        reads = [_read_for(each) for each in copies] or [x for x in loads if x not in needed]
+        _prefetch(op, reads, copies)
+
+
+def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[CopyOp]) -> None:
+    def fetch(b: KernelBuilder, index: Number) -> list[SSAValue]:
+        tiles = [each.results[0] for each in clone_at(b, loop, index, reads)]
+        for place, copy in enumerate(copies):
+            if copy.layout is not None:
+                tiles[place] = b.add(ToLayoutOp(tiles[place], copy.layout.data)).result
+        return tiles
+
+    b, body = builder_before(loop), loop.body.block
+    start = b.number(loop.lb)
+    given = [carry(loop, x) for x in if_it_runs(b, loop, start, lambda: fetch(b, start), reads)]
+    top = builder_before(cast(Operation, body.first_op))
+    for copy, tile in zip(copies, given, strict=False):
+        _write(top, copy, tile)
+        Rewriter.erase_op(copy)
+    if copies:
+        top.barrier()
+    # The branch also keeps LLVM from sinking the loads into the computation.
+    index = Index(top, body.args[0]) + top.number(loop.step)
+    goes_on = top.less(index, top.number(loop.ub))
+    following = top.branch(goes_on, lambda: fetch(top, index), lambda: given)
+    terminator = cast(Operation, body.last_op)
+    terminator.operands = [*terminator.operands, *following]
+    for read, tile in zip(reads, given, strict=True):
+        Rewriter.replace_op(read, [], [tile])
+
+
+def _read_for(copy: CopyOp) -> vector.TransferReadOp:
+    read = vector.TransferReadOp(
+        *(copy.source, copy.source_indices, copy.padding, copy.tile),
+        *(copy.in_bounds, copy.permutation_map, copy.mask),
+    )
+    inherit_span(read, copy)
+    Rewriter.insert_op(read, InsertPoint.before(copy))
+    return read
+
+
+def _write(b: KernelBuilder, copy: CopyOp, tile: SSAValue) -> None:
+    rank, origin = copy.tile.get_num_dims(), b.values([0] * len(copy.target_indices))
+    if copy.layout is not None:
+        tile = b.add(ToLayoutOp(tile, with_run_along(copy.layout.data, rank - 1))).result
+    in_bounds = ArrayAttr([BoolAttr.from_bool(True)] * rank)
+    map = AffineMapAttr(AffineMap.minor_identity(len(origin), rank))
+    write = vector.TransferWriteOp(tile, copy.target, origin, in_bounds, None, map)
+    inherit_span(b.add(write), copy)

@@ -1,0 +1,75 @@
+"""The pass `xgpu-choose-stages`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.passes import ModulePass
+
+from xgpu.analysis.congruence import Congruences
+from xgpu.analysis.ranges import Intervals
+from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.tile import CopyOp
+from xgpu.hardware.chips import Chip
+from xgpu.transforms.chip_option import chip_option
+from xgpu.transforms.staged_loops import STAGES
+from xgpu.transforms.tile.async_copies import can_be_async
+from xgpu.transforms.tile.block_size import choose_subgroups
+from xgpu.transforms.tile.dependences import early_loads
+from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.loops import counted_loops
+from xgpu.transforms.tile.room import Room, bytes_in
+
+_USUAL_STAGES = 3
+_MOST_PREFETCHED_BYTES = 256
+"""For each thread, which holds them in registers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChooseStagesPass(ModulePass):
+    """Marks with `xgpu.stages` each loop of a tile kernel whose copies can run ahead of it.
+
+    With cp.async it takes three stages, or two if the memory holds no more. Otherwise it takes two,
+    if the registers hold the next tiles. A loop that is marked already stays as it is.
+
+    Options:
+    - `chip`: the chip, `sm_80` by default.
+    """
+
+    name = "xgpu-choose-stages"
+
+    chip: str = "sm_80"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chip, flow = chip_option(op, self.chip), ValueFlow(op)
+        for kernel in tile_kernels(flow):
+            copying = {each.parent_op() for each in kernel.walk() if isinstance(each, CopyOp)}
+            if not copying or len(kernel.regions[0].blocks) > 1:
+                continue
+            room, threads = Room(kernel, chip), chip.subgroup_size * choose_subgroups(kernel, chip)
+            for loop in counted_loops(kernel):
+                if loop in copying and STAGES not in loop.attributes and _repeats(flow, loop):
+                    copies = [x for x in early_loads(flow, loop) if isinstance(x, CopyOp)]
+                    if copies and (stages := _choose(flow, copies, chip, room, threads)) > 1:
+                        loop.attributes[STAGES] = IntegerAttr(stages, i64)
+
+
+def _repeats(flow: ValueFlow, loop: scf.ForOp) -> bool:
+    """Whether it may. A remainder loop starts where a main loop has stopped, and is short."""
+    if isinstance(loop.prev_op, scf.ForOp) and tuple(loop.prev_op.results) == tuple(loop.iter_args):
+        return False
+    start, stop, step = map(Intervals(flow.launches).of, loop.operands[:3])
+    return start.least + step.least < stop.greatest
+
+
+def _choose(flow: ValueFlow, copies: Sequence[CopyOp], chip: Chip, room: Room, threads: int) -> int:
+    size = sum(bytes_in(copy.tile) for copy in copies)
+    if not (chip.has_async_copy and can_be_async(copies, Congruences(flow))):
+        return 2 if size <= _MOST_PREFETCHED_BYTES * threads else 1
+    spans = [room.lifetime(copy.target) for copy in copies]
+    stages = min(_USUAL_STAGES, 1 + min(map(room.free, spans)) // size)
+    for copy, span in zip(copies, spans, strict=True):
+        room.take(span, max(stages - 1, 0) * bytes_in(copy.tile))
+    return stages
