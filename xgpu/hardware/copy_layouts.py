@@ -16,16 +16,14 @@ def turning_layout(
     None, if the threads cannot share the blocks out evenly.
     """
     width, threads = widest_run(shape, 0, element_bytes).size, chip.subgroup_size * subgroups
-    (down, across), rest = transposing_copy(
-        shape, element_bytes, width, padding_unit(chip), threads
-    )
-    levels: list[Digits] = []
+    blocks = transposing_copy(shape, element_bytes, width, padding_unit(chip), threads)
+    rest, levels = blocks.lanes, list[Digits]()
     for number in chip.subgroup_size, subgroups:
         if (parts := _split(rest, number)) is None:
             return None
         levels.append(parts[0])
         rest = parts[1]
-    return Layout(2, (Digit(down, 0, 1), Digit(across, 1, 1), *rest), *levels)
+    return Layout(2, blocks.registers + rest, *levels)
 
 
 def with_run_along(layout: Layout, dim: int | None) -> Layout:
