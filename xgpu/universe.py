@@ -54,12 +54,13 @@ PASSES = {
     "iree-codegen-materialize-user-configs": "transforms.kernel_config:MaterializeUserConfigsPass",
     "iree-llvmgpu-select-lowering-strategy": "transforms.kernel_config:SelectLoweringStrategyPass",
     "xgpu-async-copies": "transforms.pipelining:AsyncCopiesPass",
+    "xgpu-choose-stages": "transforms.tile.stages:ChooseStagesPass",
     "xgpu-compile": "conversions.compilation:CompilePipeline",
     "xgpu-configure": "transforms.planning:ConfigurePass",
+    "xgpu-decompose-tiles": "transforms.tile.decomposition:DecomposeTilesPass",
     "xgpu-distribute-copies": "transforms.mapping:DistributeCopiesPass",
     "xgpu-expand-linalg": "transforms.mapping:ExpandLinalgPass",
     "xgpu-fit-workgroup-memory": "transforms.workgroup_memory:FitWorkgroupMemoryPass",
-    "xgpu-decompose-tiles": "transforms.tile.decomposition:DecomposeTilesPass",
     "xgpu-insert-barriers": "transforms.tile.barriers:InsertBarriersPass",
     "xgpu-linalg-to-gpu": "conversions.linalg_to_gpu:LinalgToGPUPass",
     "xgpu-lower-affine": "conversions.lower_affine:LowerAffinePass",
@@ -67,10 +68,13 @@ PASSES = {
     "xgpu-order-stores": "transforms.mapping:OrderStoresPass",
     "xgpu-pack-workgroup-memory": "transforms.workgroup_memory:PackWorkgroupMemoryPass",
     "xgpu-pad-workgroup-memory": "transforms.workgroup_memory:PadWorkgroupMemoryPass",
+    "xgpu-peel-loops": "transforms.tile.peeling:PeelLoopsPass",
     "xgpu-place-buffers": "transforms.mapping:PlaceBuffersPass",
     "xgpu-prefetch": "transforms.pipelining:PrefetchPass",
+    "xgpu-promote-operands": "transforms.tile.promotion:PromoteOperandsPass",
     "xgpu-simplify-buffers": "transforms.mapping:SimplifyBuffersPass",
     "xgpu-sink-into-launches": "transforms.mapping:SinkIntoLaunchesPass",
+    "xgpu-slice-contractions": "transforms.tile.slicing:SliceContractionsPass",
 }
 
 _TARGETS = {
