@@ -27,6 +27,8 @@ func.func @large(%x: memref<64xf32>, %i: index) {
       memref.store %value, %inner[%t] : memref<8192xf32, 3>
       memref.dealloc %inner : memref<8192xf32, 3>
     }
+    memref.store %value, %tile[%t] : memref<8192xf32, 3>
+    memref.store %value, %declared[%t] : memref<2048xf32, 3>
     gpu.terminator
   }
   memref.dealloc %tile : memref<8192xf32, 3>
@@ -74,8 +76,8 @@ func.func @filled_by_the_host(%x: f32, %n: index) {
 // -----
 
 func.func @too_large(%x: f32, %n: index) {
-  %tile = memref.alloc() : memref<65536xf32, 3>
   // expected-error @+1 {{needs 262144 bytes of shared memory, and sm_80 has 166912}}
+  %tile = memref.alloc() : memref<65536xf32, 3>
   gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n) threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) {
     memref.store %x, %tile[%g] : memref<65536xf32, 3>
     gpu.terminator
