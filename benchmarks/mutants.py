@@ -172,7 +172,7 @@ def measure(seed: int, sources: Sequence[str] = SOURCES) -> Iterator[Verdict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=1500, help="mutants that change a result")
+    parser.add_argument("--count", type=int, default=1000, help="mutants that change a result")
     parser.add_argument("--quick", action="store_true", help="a few, to try the benchmark out")
     args = parser.parse_args()
     changed, caught = Counter[str | None](), Counter[str | None]()

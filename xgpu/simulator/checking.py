@@ -28,6 +28,7 @@ from xgpu.simulator.launching import (
     launched_sizes,
     needs_lanes,
     subgroup_size_of,
+    wider_launches,
 )
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.simulator.machine import Prepared, Progress
@@ -171,10 +172,11 @@ class _Checker:
         setting = before, replace(self.sizes, grid=grid, block=block), lanes, needs_lanes(after)
         is_made_up = self.inputs is None and bool(parameters)
         launches = candidate_launches(*setting) if is_made_up else [choose_launch(*setting)]
+        wider = wider_launches(before, after, setting[1], launches[0])
         tf32 = asks_for_tf32(chain(before.all_ops(), after.all_ops()))
         trials = Trials(before, run, launches, lanes, tf32)
         return (
-            trials.made_up(self.seed, self.max_steps)
+            trials.made_up(self.seed, self.max_steps, wider)
             if is_made_up
             else trials.given(self.inputs or ())
         )

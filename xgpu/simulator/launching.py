@@ -1,5 +1,6 @@
 """Chooses the threads that run a function when no launch op says."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ from xgpu.simulator.threads import Dim3, Launch
 from xgpu.xdsl_extras.constants import integer_constant
 
 SUBGROUP_SIZES = (32, 64)
+
+_THREAD_IDS = re.compile(r"thread_id|subgroup_id|\.tid\.|workitem\.id")
 
 
 @dataclass(frozen=True)
@@ -138,3 +141,13 @@ def candidate_launches(
         blocks = [(subgroups * lanes, y, z), (lanes, y, z), default.block]
         blocks += [(n, 1, 1) for n in (32, 16, 4, 1) if x > 1 or ("gpu.lane_id", 0) in read]
     return list(dict.fromkeys(replace(default, grid=g, block=b) for b in blocks for g in grids))
+
+
+def wider_launches(before: Function, after: Function, sizes: Sizes, first: Launch) -> list[Launch]:
+    """Blocks of several subgroups, if none is stated and the second program tells them apart."""
+    if first == Launch() or sizes.block or before.known_size("block") or after.known_size("block"):
+        return []
+    if not any(_THREAD_IDS.search(op.name) for op in after.reachable_ops()):
+        return []
+    lanes = first.subgroup_size
+    return [replace(first, block=block) for block in ((3 * lanes, 2, 2), (2 * lanes, 1, 1))]

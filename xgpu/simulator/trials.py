@@ -27,9 +27,9 @@ Runner = Callable[..., Outcome]
 """Runs one function on a trial. It takes `max_steps` as a keyword."""
 
 _SCALAR_ROUNDS = 12
-_RANDOM_ROUNDS = 8
+_RANDOM_ROUNDS = 16
 _SHORT_RUN_STEPS = 200
-_MOST_RANDOM_STEPS = 8000
+_MOST_RANDOM_STEPS = 12000
 _FEW_ELEMENTS = 64
 _MOST_RANDOM_ELEMENTS = 2**18
 
@@ -56,7 +56,7 @@ class Trials:
             outcome = self.run(trial := replace(trial, finds_global_races=False))
         yield self._reference(trial, outcome)
 
-    def made_up(self, seed: int, max_steps: int) -> Iterator[Reference]:
+    def made_up(self, seed: int, max_steps: int, wider: Sequence[Launch]) -> Iterator[Reference]:
         """The first trial must run. Any other is left out if it does not."""
         yield (first := self._first(seed, max_steps))
         # A NaN or a negative count may keep a loop from ending.
@@ -68,6 +68,9 @@ class Trials:
                 limit = patience if is_risky else max_steps
                 yield (reference := self._search(flavour, seed + offset, limit))
                 was_rounded = was_rounded or reference.was_lenient
+        if wider:
+            with suppress(Fault):
+                yield self._search(Flavour.WHOLE, seed, max_steps, wider)
         # A lost term may have passed for rounding, which it cannot among few terms.
         if was_rounded:
             with suppress(Fault):
@@ -110,7 +113,7 @@ class Trials:
         repeats = _SCALAR_ROUNDS if only_scalars and steps < _SHORT_RUN_STEPS else 1
         is_dynamic = any(min(each.shape or [0]) < 0 for each in first.parameters)
         has_indices = not steering_values(function).isdisjoint(function.parameter_values)
-        draws = int(is_dynamic or has_indices)
+        draws = 2 * (is_dynamic or has_indices)
         if draws or any(x.size <= _FEW_ELEMENTS for x in (*inputs, *first.outcome.results)):
             searched, elements = steps * self._attempts, sum(x.size for x in inputs)
             cost = searched / _MOST_RANDOM_STEPS + elements / _MOST_RANDOM_ELEMENTS
@@ -121,7 +124,9 @@ class Trials:
             *[(0, Flavour.ORIGIN)] * has_indices,
         ][1:]
 
-    def _search(self, flavour: Flavour, seed: int, max_steps: int) -> Reference:
+    def _search(
+        self, flavour: Flavour, seed: int, max_steps: int, launches: Sequence[Launch] = ()
+    ) -> Reference:
         def attempt(trial: Trial) -> Outcome:
             self._attempts += 1
             try:
@@ -132,7 +137,7 @@ class Trials:
                 self._race = self._race or race
                 raise
 
-        search = InputSearch(self.function, self.launches, self.lanes, flavour, seed)
+        search = InputSearch(self.function, launches or self.launches, self.lanes, flavour, seed)
         trial, outcome = search.first_that_runs(attempt)
         return self._reference(replace(trial, finds_global_races=self._finds_races), outcome)
 

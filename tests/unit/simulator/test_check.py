@@ -600,3 +600,16 @@ def test_an_index_is_also_zero():
         )
 
     assert not check(at_least("%c0"), at_least("%c1")).equal
+
+
+def test_scratch_memory_must_be_right_for_several_subgroups():
+    def copy(body):
+        last = "memref.store %v, %m[] : memref<f32>"
+        return parse(f"""gpu.module @m {{ gpu.func @k(%m: memref<f32>, %x: f32)
+          workgroup(%s: memref<1xf32, {WORKGROUP}>) kernel {{ {body} {last} gpu.return }} }}""")
+
+    staged = f"""%w = gpu.subgroup_id : index memref.store %x, %s[%w] : memref<1xf32, {WORKGROUP}>
+    %v = memref.load %s[%w] : memref<1xf32, {WORKGROUP}>"""
+    before = copy("%v = arith.maximumf %x, %x : f32")
+    assert check(before, copy(staged), block=[32]).equal
+    assert "out of bounds" in str(check(before, copy(staged)))
