@@ -1,7 +1,7 @@
 """Random tile kernels. `tile_trials.py` runs them before and after they are spread over threads.
 
-A program is grown from its writes: `tile` is asked for a shape and an element type, picks an op that
-can give them, and asks for that op's operands in turn.
+A program is grown from its writes: `tile` is asked for a shape and an element type, picks an op
+that can give them, and asks for that op's operands in turn.
 """
 
 from math import prod
@@ -98,7 +98,7 @@ class Program(Writer):
         return name
 
     def index(self, low, high):
-        """A constant, an argument, or something that changes from block to block or trip to trip."""
+        """A constant, an argument, or something that changes with the block or the loop."""
         number = self.random.randint(low, high)
         if self.chance(0.6):
             return self.constant(number)
@@ -515,7 +515,8 @@ class Program(Writer):
             operands = [source, acc] if mask or self.chance(0.5) else [source]
             text = f"vector.reduction <{kind}>, {listed(operands)} : {source.type} into $"
         else:
-            text = f"vector.multi_reduction <{kind}>, {source}, {acc} {list(dims)} : {source.type} to $"
+            text = f"vector.multi_reduction <{kind}>, {source}, {acc} {list(dims)}"
+            text += f" : {source.type} to $"
         return self.op(self.masked(mask, text, "$"), shape, element, bound)
 
     def contraction(self, shape, element):
@@ -606,7 +607,8 @@ class Program(Writer):
                     self.mask(shape),
                     self.tile(shape, element),
                 )
-                text = f"vector.maskedload {at}, {mask}, {other} : {buffer.type}, {mask.type}, $ into $"
+                types = f"{buffer.type}, {mask.type}, $ into $"
+                text = f"vector.maskedload {at}, {mask}, {other} : {types}"
                 return self.op(text, shape, element, max(SMALL, other.bound))
             case "from_elements":
                 a, b = self.scalar(element), self.scalar(element)

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import gcd
 from typing import cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import MemRefType, NoneType, VectorType, i1
+from xdsl.dialects.builtin import VectorType, i1
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 
-from xgpu.analysis.masks import Limit
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.access import Access, load, plan_access, store
 from xgpu.conversions.distribution.pieces import (
     Cast,
     Fragment,
@@ -24,14 +21,11 @@ from xgpu.conversions.distribution.pieces import (
 )
 from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.conversions.distribution.through_memory import IN_MEMORY, reloaded, stored
 from xgpu.dialects.gpu import ShuffleMode
 from xgpu.hardware.layout_conversions import Conversion, cheapest_conversion, source_registers
-from xgpu.hardware.layouts import Digits, Layout, Point, count
+from xgpu.hardware.layouts import Digits, Layout, count
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
-from xgpu.xdsl_extras.strides import row_major_strides
-
-IN_MEMORY = Fragment(Layout(0), NoneType())
-"""Stands for the whole vector, in a workgroup buffer of its shape."""
 
 MAX_WHOLE = 4096
 """The most elements of a vector that one thread holds whole."""
@@ -40,73 +34,46 @@ _SHUFFLES_FOR_A_REGISTER = 2
 """With more, on average, workgroup memory is faster."""
 
 
-def in_memory(value: SSAValue) -> Piece:
-    return Piece(value, (), IN_MEMORY)
-
-
 def converted(analysis: Analysis, piece: Piece, tiling: Tiling) -> Cast:
-    value, place = piece.value, analysis.place_of(piece.value)
-    source = tiling.block.repeated(shape_of(value))
+    """The cheapest way from a tiling of the piece's vector: registers, shuffles or memory."""
+    value, source = piece.value, tiling.block.repeated(shape_of(piece.value))
     conversion = cheapest_conversion(source, piece.layout, piece.origin)
-    if conversion is not Conversion.MEMORY:
-        choices = source_registers(source, piece.layout, piece.origin)
-        is_cheap = sum(map(len, choices)) <= _SHUFFLES_FOR_A_REGISTER * len(choices)
-        if is_cheap or not analysis.scope.is_workgroup:
-            held, fragment = (
-                count(tiling.piece.registers),
-                Fragment(tiling.piece, element_of(value)),
-            )
-            numbers = sorted({each // held for registers in choices for each in registers})
-            inputs = [Piece(value, source.element(each * held), fragment) for each in numbers]
-            crosses = conversion is Conversion.SHUFFLES and any(
-                x.dim is not None for x in source.lanes
-            )
-            return Cast(partial(_exchange, source, piece, numbers, crosses), place, inputs)
-    access = buffer_access(value, piece.origin, piece.layout, piece.overhang())
-    type, zeros = register_type(piece.fragment), [None] * piece.layout.rank
-    return Cast(
-        lambda threads, x: load(threads, x[0], zeros, access, type), place, [in_memory(value)]
-    )
-
-
-def stored(analysis: Analysis, value: SSAValue) -> Cast:
-    shape = shape_of(value)
-    pieces = analysis.tilings.for_memory(value).pieces(value)
-
-    def build(threads: Threads, inputs: Sequence[SSAValue]) -> SSAValue:
-        buffer = threads.allocate(element_of(value), shape)
-        for piece, registers in zip(pieces, inputs, strict=True):
-            access = buffer_access(value, piece.origin, piece.layout, piece.overhang())
-            store(threads, registers, buffer, [None] * len(shape), access)
-        threads.barrier()
-        return buffer
-
-    return Cast(build, analysis.place_of(value), pieces)
+    if conversion is Conversion.MEMORY:
+        return reloaded(analysis, piece)
+    choices = source_registers(source, piece.layout, piece.origin)
+    is_dear = sum(map(len, choices)) > _SHUFFLES_FOR_A_REGISTER * len(choices)
+    if is_dear and analysis.scope.is_workgroup:
+        return reloaded(analysis, piece)
+    held, fragment = count(tiling.piece.registers), Fragment(tiling.piece, element_of(value))
+    numbers = sorted({each // held for registers in choices for each in registers})
+    inputs = [Piece(value, source.element(each * held), fragment) for each in numbers]
+    lanes_differ = any(digit.dim is not None for digit in source.lanes)
+    crosses_lanes = conversion is Conversion.SHUFFLES and lanes_differ
+    build = partial(_exchange, source, piece, numbers, crosses_lanes)
+    return Cast(build, analysis.place_of(value), inputs)
 
 
 def from_whole(analysis: Analysis, piece: Piece) -> Cast:
     """For a vector that no rule makes, which every thread therefore holds as the source did."""
-    value, scope = piece.value, analysis.scope
-    if not scope.is_workgroup:
-        if isinstance(op := value.owner, Operation) and element_of(value) != i1:
-            cause = "is not a splat" if isinstance(op, arith.ConstantOp) else None
-            raise Refusal(op, cause or "gives a vector that cannot be made as a fragment")
-        analysis.require_uniform(analysis.place_of(value), [value])
-    tiling = whole_tiling(analysis, value, analysis.place_of(value))
-    analysis.tilings.setdefault(value, tiling)
+    value, place = piece.value, analysis.place_of(piece.value)
+    maker = value.owner if isinstance(value.owner, Operation) else None
+    if not analysis.scope.is_workgroup:
+        if maker and element_of(value) != i1:
+            cause = "is not a splat" if isinstance(maker, arith.ConstantOp) else None
+            raise Refusal(maker, cause or "gives a vector that cannot be made as a fragment")
+        analysis.require_uniform(place, [value])
+    tiling = analysis.tilings[value] = whole_tiling(analysis, value, maker or place)
+    if piece.fragment is IN_MEMORY:
+        return stored(analysis, piece)
     if not tiling.has(piece):
         return converted(analysis, piece, tiling)
     shape = register_type(piece.fragment).get_shape()
-    return Cast(lambda threads, _: threads.reshape(value, shape), analysis.place_of(value))
+    return Cast(lambda threads, _: threads.reshape(value, shape), place)
 
 
 def whole_tiling(analysis: Analysis, value: SSAValue, op: Operation) -> Tiling:
+    """For an operand or result of an op that has no rule."""
     if (size := cast(VectorType, value.type).element_count()) > MAX_WHOLE:
-        op = (
-            value.owner
-            if op is analysis.place_of(value) and isinstance(value.owner, Operation)
-            else op
-        )
         cause = f"has no rule, so each thread would hold {size} elements; the limit is {MAX_WHOLE}"
         raise Refusal(op, cause)
     return Tiling.of(analysis.scope.whole(shape_of(value)))
@@ -120,15 +87,6 @@ def cleared(piece: Piece) -> Cast:
         return threads.select(threads.mask_of(limits, type), inputs[0], threads.zeros(type))
 
     return Cast(build, piece.clearing.op, [piece._replace(clearing=None)])
-
-
-def buffer_access(
-    value: SSAValue, origin: Point, layout: Layout, limits: Sequence[Limit]
-) -> Access:
-    """Of a buffer that `Threads.allocate` made for the vector, or of a view with its shape."""
-    shape = shape_of(value)
-    start = gcd(*(at * stride for at, stride in zip(origin, row_major_strides(shape), strict=True)))
-    return plan_access(MemRefType(element_of(value), shape), origin, layout, limits, start)
 
 
 def _exchange(

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import VectorType, i1
 from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.carried_values import Slot
@@ -17,9 +17,14 @@ from xgpu.conversions.distribution.ops import Rules
 from xgpu.conversions.distribution.ops.control_flow import DistributeCarried, carry
 from xgpu.conversions.distribution.pieces import Cast, Piece, Refusal, Step, element_of
 from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.through_memory import IN_MEMORY, stored
 from xgpu.conversions.distribution.tilings import Tilings
 from xgpu.hardware.instructions import Role
+from xgpu.hardware.layouts import Layout, number_at
 from xgpu.transforms.captured_vectors import is_launch
+
+_MAX_WAYS = 4
+"""In how many layouts and shifts a free vector is computed. Further ones are converted."""
 
 
 @dataclass
@@ -35,6 +40,7 @@ class Planner:
         self._planned: dict[Piece, Step | Cast] = {}
         self._refused: dict[Piece, Refusal] = {}
         self._orders: dict[Piece, str] = {}
+        self._ways = defaultdict[SSAValue, set[tuple[Layout, int]]](set)
         self._launches: dict[Block, Operation | None] = {}
 
     def start(self, kernel: Operation | None = None) -> Tilings:
@@ -68,27 +74,43 @@ class Planner:
                         pending += reversed(step.inputs)
 
     def _making(self, piece: Piece) -> Step | Cast:
-        analysis = self.analysis
+        analysis, value = self.analysis, piece.value
         if piece.fragment.role is not None:
             return self._opaque(piece)
         if piece.clearing:
             return casts.cleared(piece)
-        if piece.fragment is casts.IN_MEMORY:
-            return casts.stored(analysis, piece.value)
-        slot = analysis.carried.slot_of(piece.value)
-        rule = None if slot else self._rule_of(piece.value)
+        slot = analysis.carried.slot_of(value)
+        rule = None if slot else self._rule_of(value)
         if not slot and rule is None:
             return casts.from_whole(analysis, piece)
-        if tiling := analysis.tilings.get(piece.value):
-            if tiling.role is not None:
-                is_computed = slot or piece.value.owner in analysis.matmuls
-                if is_computed and (staged := analysis.backend.from_opaque(analysis, piece)):
-                    return staged
-            elif not (tiling.has(piece) or (rule and rule.passes_layouts_on) or piece.is_narrow()):
+        if piece.fragment is IN_MEMORY:
+            return stored(analysis, piece)
+        tiling = analysis.tilings.get(value)
+        if tiling and tiling.role is not None:
+            is_computed = slot or value.owner in analysis.matmuls
+            if is_computed and (staged := analysis.backend.from_opaque(analysis, piece)):
+                return staged
+        elif not ((rule and rule.passes_layouts_on) or piece.is_narrow()):
+            if tiling is None and self._is_remade_too_often(piece):
+                tiling = analysis.tilings.for_memory(value)
+            if tiling and not tiling.has(piece):
                 return casts.converted(analysis, piece, tiling)
         if rule:
-            return rule.step(piece.value.owner, piece)
+            return rule.step(value.owner, piece)
         return carry(analysis, cast(Slot, slot), piece)
+
+    def _is_remade_too_often(self, piece: Piece) -> bool:
+        """A free vector is computed anew for each layout and shift, which a chain multiplies."""
+        owner, layout = piece.value.owner, piece.layout
+        is_source = isinstance(owner, Operation) and not any(
+            isinstance(each.type, VectorType) for each in owner.operands
+        )
+        if not self.analysis.scope.is_workgroup or (is_source and not owner.regions):
+            return False
+        way = layout, number_at(layout.registers + layout.threads, piece.origin)
+        if len(ways := self._ways[piece.value]) < _MAX_WAYS:
+            ways.add(way)
+        return way not in ways
 
     def _opaque(self, piece: Piece) -> Step | Cast:
         """What `gpu.subgroup_mma_*` cannot do, lanes may, if the back end stages."""

@@ -7,7 +7,6 @@ from typing import cast
 from xdsl.dialects import arith, gpu
 from xdsl.dialects.builtin import (
     DenseArrayBase,
-    FixedBitwidthType,
     IndexType,
     IntegerAttr,
     VectorType,
@@ -23,6 +22,7 @@ from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
 from xgpu.dialects.vector import MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.layouts import count
+from xgpu.transforms.tile.capacity import check_fits_workgroup
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 _USUAL_SUBGROUPS = 4
@@ -37,7 +37,7 @@ def choose_subgroups(kernel: Operation, chip: Chip) -> int:
     """The number that the kernel or its anchors state, or else one that suits its tiles."""
     tiles, most = list(_tiles(kernel)), chip.max_threads // chip.subgroup_size
     for op, type in tiles:
-        _check_size(op, type, chip)
+        check_fits_workgroup(op, type, chip)
     if (stated := kernel.attributes.get(SUBGROUPS)) is not None:
         if not (isinstance(stated, IntegerAttr) and 1 <= stated.value.data <= most):
             raise LocatedError.at(kernel, f"'{SUBGROUPS}' must be a number from 1 to {most}")
@@ -92,19 +92,3 @@ def _tiles(kernel: Operation) -> Iterator[tuple[Operation, VectorType]]:
         is_long = isinstance(op, MultiDimReductionOp) and prod(shape_of(op.source)) > _MAX_REDUCED
         if is_long and not any(find_sums_of_products(op)):
             raise LocatedError.at(op, f"reduces more than {_MAX_REDUCED} elements; use a loop")
-
-
-def _check_size(op: Operation, type: VectorType, chip: Chip) -> None:
-    element, shape = type.element_type, list(type.get_shape())
-    size = element.size if isinstance(element, FixedBitwidthType) else 8
-    if (needed := prod(shape) * size) <= (
-        room := max(chip.register_bytes, chip.shared_memory_bytes)
-    ):
-        return
-    while prod(shape) * size > room:
-        longest = shape.index(max(shape))
-        shape[longest] = -(-shape[longest] // 2)
-    registers, memory = chip.register_bytes // 1024, chip.shared_memory_bytes // 1024
-    has = f"{registers} KiB of registers and {memory} KiB of memory"
-    message = f"{type} takes {-(-needed // 1024)} KiB, and a workgroup on {chip.name} has {has}"
-    raise LocatedError.at(op, f"{message}; {VectorType(element, shape)} would fit")

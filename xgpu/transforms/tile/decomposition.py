@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import cast
 
 from xdsl.context import Context
-from xdsl.dialects import arith, gpu, ub, vector
+from xdsl.dialects import arith, gpu, memref, ub, vector
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyFloat,
     ArrayAttr,
     BoolAttr,
+    DenseIntOrFPElementsAttr,
     IndexType,
     IntegerAttr,
     MemRefType,
     ModuleOp,
+    StringAttr,
+    TensorType,
+    UnitAttr,
     VectorType,
 )
 from xdsl.dialects.vector import CombiningKindFlag
@@ -22,6 +27,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.masks import limits_of
 from xgpu.analysis.products import find_sums_of_products
@@ -31,6 +37,7 @@ from xgpu.dialects.arith import ExtFOp, ExtSIOp, SelectOp
 from xgpu.dialects.gpu import BlockIdOp
 from xgpu.dialects.vector import (
     ContractionOp,
+    LoadOp,
     MaskOp,
     MultiDimReductionOp,
     OuterProductOp,
@@ -38,10 +45,14 @@ from xgpu.dialects.vector import (
 )
 from xgpu.hardware.layouts import Layout
 from xgpu.transforms.combining import combining_op, neutral_element
+from xgpu.transforms.dead_code import function_of
 from xgpu.transforms.masked_transfers import UnwrapMaskedTransfer
+from xgpu.transforms.tile.inlining import inline_calls
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
+from xgpu.xdsl_extras.splats import splat_bytes
+from xgpu.xdsl_extras.symbols import is_pass_scope, lookup_symbol
 
 _ZERO = ("gpu.thread_id", "gpu.lane_id", "gpu.subgroup_id")
 _ONE = ("gpu.block_dim", "gpu.num_subgroups")
@@ -51,9 +62,10 @@ _ONE = ("gpu.block_dim", "gpu.num_subgroups")
 class DecomposeTilesPass(ModulePass):
     """Rewrites the rarer ops of a tile kernel as those that have a rule for spreading them.
 
-    Thread ids become 0. Contractions that are no matrix product, outer products and
-    `vector.reduction` become elementwise ops and `vector.multi_reduction`, and masked loads and
-    stores become transfers. `convert-vector-to-gpu` does this by itself.
+    Functions on tiles are inlined, and thread ids become 0. Contractions that are no matrix
+    product, outer products and `vector.reduction` become elementwise ops and
+    `vector.multi_reduction`. Masked loads and stores become transfers, and a constant that is no
+    splat is read from a global. `convert-vector-to-gpu` does this by itself.
     """
 
     name = "xgpu-decompose-tiles"
@@ -64,6 +76,7 @@ class DecomposeTilesPass(ModulePass):
 
 
 def decompose(kernel: Operation) -> None:
+    inline_calls(kernel)
     if isinstance(kernel, gpu.LaunchOp):
         body = kernel.body.blocks[0]
         for argument, value in (
@@ -183,7 +196,31 @@ class MaskedAccessToTransfer(RewritePattern):
         rewriter.replace(op, [read, SelectOp(op.mask, read, op.pass_thru)])
 
 
+class ConstantToGlobal(RewritePattern):
+    """Each thread can then load its own elements."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: arith.ConstantOp, rewriter: PatternRewriter) -> None:
+        value, type, function = op.value, op.result.type, function_of(op)
+        if not isinstance(value, DenseIntOrFPElementsAttr) or splat_bytes(value) is not None:
+            return
+        table = function.parent_op()
+        if not isinstance(type, VectorType) or table is None or is_pass_scope(table):
+            return
+        element, shape = element_type_of(type), shape_of(op.result)
+        # Equal constants get one name, and so one global.
+        name = f"__constant_{sha256(str(type).encode() + value.data.data).hexdigest()[:16]}"
+        buffer = MemRefType(element, shape)
+        if lookup_symbol(table, name) is None:
+            contents = DenseIntOrFPElementsAttr(TensorType(element, shape), value.data)
+            variable = memref.GlobalOp.get(StringAttr(name), buffer, contents, constant=UnitAttr())
+            rewriter.insert(variable, InsertPoint.before(function))
+        address, zero = memref.GetGlobalOp(name, buffer), _index(0)
+        rewriter.replace(op, [address, zero, LoadOp(address, [zero] * len(shape), type)])
+
+
 _PATTERNS: dict[str, RewritePattern] = {
+    "arith.constant": ConstantToGlobal(),
     **dict.fromkeys((*_ZERO, *_ONE, "gpu.global_id"), FoldThreadIds()),
     **dict.fromkeys(("vector.maskedload", "vector.maskedstore"), MaskedAccessToTransfer()),
     "vector.contract": ExpandContraction(),

@@ -10,7 +10,6 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.masks import Limit
 from xgpu.analysis.views import View, shape_of
 from xgpu.conversions.distribution.access import load, plan_access
-from xgpu.conversions.distribution.casts import in_memory
 from xgpu.conversions.distribution.pieces import (
     Fragment,
     Piece,
@@ -21,6 +20,7 @@ from xgpu.conversions.distribution.pieces import (
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.conversions.distribution.through_memory import in_memory
 from xgpu.hardware.layouts import Layout, count
 
 
@@ -34,14 +34,14 @@ class Extract(Rule[vector.ExtractOp]):
         return is_plain and (self.analysis.scope.is_workgroup or not op.dynamic_position)
 
     def step(self, op: vector.ExtractOp, piece: Piece) -> Step:
-        return Step(DistributeDynamicExtract, op, [in_memory(op.vector)])
+        return Step(DistributeDynamicExtract, op, [in_memory(self.analysis, op, op.vector)])
 
     def roots(self, op: vector.ExtractOp) -> list[Step]:
         if isinstance(op.result.type, VectorType):
             return []
         self.analysis.require_uniform(op)
         if op.dynamic_position:
-            return [Step(DistributeDynamicExtract, op, [in_memory(op.vector)])]
+            return [Step(DistributeDynamicExtract, op, [in_memory(self.analysis, op, op.vector)])]
         position = op.static_position.get_values()
         fragment = Fragment(self.analysis.scope.whole((1,) * len(position)), op.result.type)
         return [Step(DistributeExtract, op, [Piece(op.vector, position, fragment)])]

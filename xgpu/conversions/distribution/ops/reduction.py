@@ -40,15 +40,15 @@ class Reduction(Rule[Operation]):
         reduction = cast(MultiDimReductionOp, _inner(op))
         if tiling.role is not None:
             raise Refusal(reduction, "uses a product, and cannot take it as a fragment")
-        if operand or not isinstance(reduction.acc.type, VectorType):
+        is_source = self.analysis.tilings.get(reduction.source) is tiling
+        if not (is_source and isinstance(reduction.acc.type, VectorType)):
             return None
         return tiling.changed(lambda layout: layout.drop(reduction.reduction_dims.get_values()))
 
     def fix_tiling(self, op: Operation) -> None:
-        """Of the result, where the source is free. Call it once all other tilings are fixed."""
+        """Of a source that is free, and so of the result. Call it once all others are fixed."""
         source, tilings = _inner(op).operands[0], self.analysis.tilings
-        if tiling := self.tiling(op, 0, tilings.for_memory(source)):
-            tilings.fix(op.results[0], tiling)
+        tilings.fix(source, tilings.for_memory(source))
 
     def step(self, op: Operation, piece: Piece) -> Step:
         if op.results[0] not in self.analysis.tilings:
@@ -89,9 +89,11 @@ class DistributeReduction(DistributionPattern[Operation]):
         )
         # A minimum may count its accumulator any number of times, so it needs no neutral element.
         neutral = neutral_element(kind, element)
-        total = acc
+        total = start = acc
         if neutral is not None:
-            total = threads.emit(vector.BroadcastOp(threads.once(arith.ConstantOp, neutral), type))
+            total = start = threads.emit(
+                vector.BroadcastOp(threads.once(arith.ConstantOp, neutral), type)
+            )
         for number, source in enumerate(sources):
             mask = inputs[len(sources) + number] if isinstance(op, MaskOp) else None
             total = _in_thread(threads, reduction, source, inputs[number], mask, total)
@@ -100,7 +102,8 @@ class DistributeReduction(DistributionPattern[Operation]):
                 other = threads.shuffle(total, count(layout.lanes[:place]) << bit, ShuffleMode.XOR)
                 total = threads.emit(combining_op(kind, total, other))
         if count(digit for digit in layout.subgroups if digit.dim in dims) > 1:
-            total = _across_subgroups(threads, reduction, layout, total)
+            parts = _of_all_subgroups(threads, layout, dims, total)
+            total = threads.emit(MultiDimReductionOp(parts, start, [1], kind))
         if neutral is not None:
             total = threads.emit(combining_op(kind, acc, total))
         if is_scalar:
@@ -134,11 +137,11 @@ def _in_thread(
     return threads.reshape(threads.emit(op), shape_of(total))
 
 
-def _across_subgroups(
-    threads: Threads, reduction: MultiDimReductionOp, layout: Layout, total: SSAValue
+def _of_all_subgroups(
+    threads: Threads, layout: Layout, dims: Sequence[int], total: SSAValue
 ) -> SSAValue:
     """A table has a row for each result and a column for each subgroup. All read a whole row."""
-    dims, size = reduction.reduction_dims.get_values(), shape_of(total)[0]
+    size = shape_of(total)[0]
     reach = [size, 1]
 
     def in_table(digits: Digits, columns: bool) -> Digits:
@@ -159,18 +162,5 @@ def _across_subgroups(
     store(threads, threads.reshape(total, [1, size]), table, [None] * 2, Access((0, 0), own))
     threads.barrier()
     rows = own.remap((0, None), 2)._replace(registers=(Digit(reach[1], 1, 1), *own.registers))
-    parts = load(
-        threads,
-        table,
-        [None] * 2,
-        Access((0, 0), rows),
-        VectorType(element_of(total), [size, reach[1]]),
-    )
-    kind, neutral = reduction.kind.data, neutral_element(reduction.kind.data, element_of(total))
-    if neutral is not None:
-        total = threads.emit(
-            vector.BroadcastOp(
-                threads.once(arith.ConstantOp, neutral), cast(VectorType, total.type)
-            )
-        )
-    return threads.emit(MultiDimReductionOp(parts, total, [1], kind))
+    type = VectorType(element_of(total), [size, reach[1]])
+    return load(threads, table, [None] * 2, Access((0, 0), rows), type)

@@ -11,13 +11,13 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis import insertions, views
 from xgpu.analysis.masks import Limit, overhang
 from xgpu.analysis.views import shape_of, view_of
-from xgpu.conversions.distribution.access import load
-from xgpu.conversions.distribution.casts import buffer_access, in_memory
 from xgpu.conversions.distribution.pieces import Piece, Refusal, Step, Tiling, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.conversions.distribution.through_memory import Slab, in_memory
 from xgpu.dialects.vector import ExtractStridedSliceOp, ShapeCastOp
+from xgpu.hardware.layouts import Digit, Layout, position, row_major
 from xgpu.xdsl_extras.strides import row_major_strides
 
 
@@ -104,13 +104,15 @@ class DistributeInsertion(DistributionPattern[Operation]):
 
 
 class Reshape(Rule[ShapeCastOp]):
-    """Any other shape cast stores the vector, and reads its buffer in the new shape."""
+    """Any other shape cast. Where no layout of the source fits, it is stored and read back."""
 
     def accepts(self, op: ShapeCastOp) -> bool:
         return self.analysis.scope.is_workgroup
 
     def step(self, op: ShapeCastOp, piece: Piece) -> Step:
-        return Step(DistributeReshape, op, [in_memory(op.operands[0])])
+        source = op.operands[0]
+        before = _before_reshape(piece, source) or in_memory(self.analysis, op, source)
+        return Step(DistributeReshape, op, [before])
 
 
 class DistributeReshape(DistributionPattern[ShapeCastOp]):
@@ -122,11 +124,33 @@ class DistributeReshape(DistributionPattern[ShapeCastOp]):
         choice: None,
         inputs: Sequence[SSAValue],
     ) -> SSAValue:
+        if isinstance(inputs[0].type, VectorType):
+            return threads.reshape(inputs[0], register_type(piece.fragment).get_shape())
         buffer = threads.once(_reshaped, inputs[0], shape_of(piece.value))
-        access = buffer_access(piece.value, piece.origin, piece.layout, piece.overhang())
-        return load(
-            threads, buffer, [None] * piece.layout.rank, access, register_type(piece.fragment)
-        )
+        return Slab.all_of(piece.value).load(threads, buffer, piece)
+
+
+def _before_reshape(piece: Piece, source: SSAValue) -> Piece | None:
+    """The same elements of the source, unless a digit crosses the ends of its rows unevenly."""
+    shape, strides = shape_of(source), row_major_strides(shape_of(piece.value))
+    units = list(enumerate(row_major_strides(shape)))
+    levels: list[list[Digit]] = [[], [], []]
+    for level, digits in zip(levels, piece.layout[1:], strict=True):
+        for size, along, stride in digits:
+            step = 0 if along is None or size == 1 else stride * strides[along]
+            level += [] if step else [Digit(size)]
+            while step and size > 1:
+                dim, unit = next((x for x in units if x[1] <= step), units[0])
+                part = min(size, shape[dim] * unit // step)
+                if step % unit or part < 2 or size % part:
+                    return None
+                level.append(Digit(part, dim, step // unit))
+                size, step = size // part, step * part
+    start = sum(map(int.__mul__, piece.origin, strides))
+    layout = Layout(len(shape), *map(tuple, levels))
+    origin = position(row_major(shape), start, len(shape))
+    before = Piece(source, origin, piece.fragment._replace(layout=layout))
+    return None if piece.overhang() or before.overhang() else before
 
 
 def _reshaped(buffer: SSAValue, shape: tuple[int, ...]) -> Operation:
