@@ -29,7 +29,7 @@ _SUBCOMMANDS = {
     "run": _Subcommand("run a function or kernel on the simulator or a GPU"),
     "check": _Subcommand("check that a pipeline keeps a program's results", error_status=2),
     "tune": _Subcommand("time schedules on a GPU and write the fastest into the file"),
-    "layout": _Subcommand("show which lane holds each element of a matrix instruction"),
+    "layout": _Subcommand("show which lane holds each element of a tile or a matrix instruction"),
 }
 
 

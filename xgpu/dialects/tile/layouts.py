@@ -1,5 +1,6 @@
 """Layouts in the IR. A vector's type has no place for one, so an op anchors it."""
 
+from contextlib import suppress
 from itertools import accumulate
 from operator import mul
 from typing import ClassVar
@@ -29,6 +30,7 @@ SUBGROUPS = "xgpu.subgroups"
 
 _LEVELS = Layout._fields[1:]
 _MAX_THREADS, _MAX_REGISTERS = 1024, 65536
+_MAX_NUMBER = _MAX_THREADS * _MAX_REGISTERS
 
 
 @irdl_attr_definition
@@ -92,11 +94,11 @@ def _declare_dim(parser: AttrParser, dims: dict[str, int]) -> None:
 
 
 def _parse_digit(parser: AttrParser, dims: dict[str, int]) -> Digit:
-    start, size = parser.pos, parser.parse_integer(allow_boolean=False, allow_negative=False)
-    if size == 0:
-        parser.raise_error("a digit must count to 1 at least", start)
+    start, size = parser.pos, _parse_optional_number(parser)
+    if not size:
+        parser.raise_error("expected a digit that counts to 1 at least, such as '4 : 2 * n'", start)
     parser.parse_punctuation(":")
-    stride = parser.parse_optional_integer(allow_boolean=False, allow_negative=False)
+    stride = _parse_optional_number(parser)
     if stride == 0:
         return Digit(size)
     if stride is not None:
@@ -105,6 +107,15 @@ def _parse_digit(parser: AttrParser, dims: dict[str, int]) -> Digit:
     if dim not in dims:
         parser.raise_error(f"'{dim}' is not one of the layout's dimensions", start)
     return Digit(size, dims[dim], stride or 1)
+
+
+def _parse_optional_number(parser: AttrParser) -> int | None:
+    start = parser.pos
+    with suppress(ValueError):  # Python refuses thousands of decimal digits.
+        number = parser.parse_optional_integer(allow_boolean=False, allow_negative=False)
+        if number is None or number <= _MAX_NUMBER:
+            return number
+    parser.raise_error(f"a number in a layout may be at most {_MAX_NUMBER}", start)
 
 
 def _spelling(digit: Digit) -> str:

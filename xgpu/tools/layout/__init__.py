@@ -1,4 +1,7 @@
-"""Shows which lane and register hold each element of a matrix instruction's A, B and C."""
+"""Shows which subgroup, lane and register hold each element of a tile.
+
+It draws a matrix instruction's A, B and C, or a layout that is written as in the IR.
+"""
 
 import argparse
 import difflib
@@ -7,17 +10,17 @@ from xgpu.hardware.chips import CHIPS
 from xgpu.hardware.instructions import INSTRUCTIONS, MatrixInstruction
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import write_output
-from xgpu.tools.layout.cells import signature
-from xgpu.tools.layout.svg import to_svg
+from xgpu.tools.layout.cells import of_instruction, of_layout, signature
+from xgpu.tools.layout.svg import as_product, as_stack, to_svg
 from xgpu.tools.layout.terminal import print_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "instruction",
-        metavar="INSTRUCTION",
+        "subject",
+        metavar="INSTRUCTION|LAYOUT",
         nargs="?",
-        help="the one to show; without it, all are listed",
+        help="a name, or a quoted '#tile.layout<...>'; without it, the instructions are listed",
     )
     parser.add_argument(
         "-o", dest="output", metavar="FILE.svg", help="draw a picture; - is standard output"
@@ -25,16 +28,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.instruction is None:
+    if args.subject is None:
         if args.output is not None:
-            raise CommandError("-o needs an instruction to draw; 'xgpu layout' lists them")
+            cause = "-o needs an instruction or a quoted layout to draw"
+            raise CommandError(f"{cause}; 'xgpu layout' lists the instructions")
         _print_list()
-    elif args.output is None:
-        print_tables(_find(args.instruction))
-    elif args.output == "-" or args.output.lower().endswith(".svg"):
-        write_output(args.output, to_svg(_find(args.instruction)))
-    else:
+        return 0
+    if args.output not in (None, "-") and not args.output.lower().endswith(".svg"):
         raise CommandError(f"the picture is an SVG file, so '{args.output}' must end in .svg")
+    if "#" in args.subject or "<" in args.subject:
+        from xgpu.tools.layout.text import parse_layout  # The parser is slow to import.
+
+        drawing, arrange = of_layout(parse_layout(args.subject)), as_stack
+    else:
+        drawing, arrange = of_instruction(_find(args.subject)), as_product
+    if args.output is None:
+        print_tables(drawing)
+    else:
+        name = "".join(filter(str.isprintable, args.subject))
+        write_output(args.output, to_svg(name, drawing, arrange(drawing)))
     return 0
 
 
