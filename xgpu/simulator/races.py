@@ -35,6 +35,10 @@ class WorkgroupsRace(GlobalRace):
     """One that no barrier could prevent. `run` warns of it, and goes on."""
 
 
+class ReadBesideUpdate(WorkgroupsRace):
+    """Treated likewise, as a program may look before it updates, and not mind a stale value."""
+
+
 class _Users:
     """For each cell, the range of threads that have used it in one way, and when last."""
 
@@ -322,9 +326,23 @@ class WorkgroupHistory(AccessHistory):
 
 
 class GlobalHistory(AccessHistory):
-    """That of one launch. A read is taken not to race with an atomic update."""
+    """That of one launch."""
 
     _memory = "global memory"
+
+    def _check_read(self, threads: Threads, access: Access, is_shared_work: bool) -> None:
+        super()._check_read(threads, access, is_shared_work)
+        self._expect_order(threads, access, "reads", self._updaters)
+
+    def _check_update(self, threads: Threads, access: Access) -> None:
+        super()._check_update(threads, access)
+        self._expect_order(threads, access, "updates", self._readers)
+
+    def _expect_order(self, threads: Threads, access: Access, verb: str, others: _Users) -> None:
+        try:
+            self._require_order(threads, access, verb, others)
+        except GlobalRace as race:
+            raise ReadBesideUpdate(*race.diagnostics) from None
 
     def _horizon(self, threads: Threads) -> int:
         is_alone = threads.launch.grid == (1, 1, 1)

@@ -67,7 +67,8 @@ def test_a_race_within_a_workgroup_is_a_fault(script):
         ("write own, sync warp, read other, sync warp, read own, write own", 1),
         ("write own, barrier, read far", 100),
         ("fill first, read first", 100),
-        ("add first, read first, add first", 100),
+        ("add first, add first", 100),
+        ("add first, barrier, read first, barrier, add first", 1),
         ("write block, take a turn, read next block", 2),
     ],
 )
@@ -82,6 +83,16 @@ def test_a_race_between_workgroups_is_a_warning(script):
     (warning,) = warnings_of(program(script), 2)
     assert "warning: " in warning
     assert "of workgroup (1, 0, 0)" in warning
+
+
+@pytest.mark.parametrize(
+    "script", ["add first, barrier, read first", "read first, barrier, add first"]
+)
+def test_a_read_beside_an_atomic_update_is_a_warning_and_a_lost_barrier(script):
+    unordered = program(script.replace("barrier, ", ""))
+    (warning,) = warnings_of(unordered, 1)
+    assert "in a race with" in warning
+    assert not check(program(script), unordered, block=[64]).equal
 
 
 def test_workgroups_race_across_batches():
