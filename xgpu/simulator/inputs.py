@@ -17,7 +17,7 @@ from xgpu.simulator.execution import Outcome, Trial
 from xgpu.simulator.functions import Function
 from xgpu.simulator.implied_sizes import ImpliedSizes
 from xgpu.simulator.limits import MAX_INPUT_BYTES, MAX_VALUE_ELEMENTS
-from xgpu.simulator.makers import Flavour, Maker, steering_values, takes_only_scalars
+from xgpu.simulator.makers import Flavour, Maker, steering_values, takes_only_scalars, thresholds
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Launch
 from xgpu.simulator.values import Array
@@ -47,7 +47,8 @@ class InputSearch:
     ):
         self.lanes, is_odd = lanes, flavour is Flavour.REAL
         self.slack = 3 if is_odd else 32
-        setting = flavour, seed % 2**64, takes_only_scalars(function)
+        planted = thresholds(function) if flavour is Flavour.THRESHOLDS else ()
+        setting = flavour, seed % 2**64, takes_only_scalars(function), planted
         sizes, steering = ImpliedSizes(function.op), steering_values(function)
         self.makers = [
             Maker(

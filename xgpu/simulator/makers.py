@@ -1,11 +1,13 @@
 """Makes up the seeded input of one parameter."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 
 import ml_dtypes
 import numpy as np
@@ -13,7 +15,8 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.simulator.arguments import Parameter, parameters_of
-from xgpu.simulator.attributes import attribute
+from xgpu.simulator.attributes import attribute, constant_value
+from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body
 from xgpu.simulator.scalars import Scalar
 from xgpu.simulator.symbols import lookup
@@ -36,6 +39,8 @@ class Flavour(Enum):
     """Floats of any scale; small sizes; any indices and flags."""
     ORIGIN = auto()
     """As `WHOLE`, with indices and counts of 0."""
+    THRESHOLDS = auto()
+    """As `WHOLE`, with a few numbers next to those that the program compares with."""
 
 
 _DENSITIES = {Flavour.SPARSE: 8, Flavour.SPARSER: 1, Flavour.SPARSEST: 1 / 16}
@@ -92,6 +97,7 @@ class Maker:
     seed: int
     among_scalars: bool
     """Whether no parameter is an array, so that a NaN or a negative index hides nothing."""
+    thresholds: Sequence[float]
 
     @cached_property
     def settings(self) -> Sequence[int | str]:
@@ -127,15 +133,26 @@ class Maker:
     def make(self, setting: int | str, shape: Sequence[int], extent: int) -> Array:
         rng = self._rng()
         if self.scalar.is_float:
-            return self._floats(rng, shape).astype(self.scalar.dtype, copy=False)
+            return self._planted(rng, self._floats(rng, shape)).astype(
+                self.scalar.dtype, copy=False
+            )
         if setting in ("any", "not zero"):
-            numbers = self._full_range(rng, shape, setting == "not zero")
+            numbers = self._planted(rng, self._full_range(rng, shape, setting == "not zero"))
         else:
             bound = extent if isinstance(setting, str) else setting
             numbers = np.full(shape, bound)
             if shape and bound > 1:
                 numbers = rng.integers(0, bound, shape)
         return self.scalar.convert(np.reshape(numbers, -1)).reshape(shape)
+
+    def _planted(self, rng: np.random.Generator, numbers: Array) -> Array:
+        """With thresholds among them, except those that a sum could overflow with."""
+        most = float(ml_dtypes.finfo(self.scalar.dtype).max) / 64 if self.scalar.is_float else inf
+        if usable := [x for x in self.thresholds if abs(x) < most]:
+            chosen = rng.permutation(usable)[: numbers.size]
+            chosen = chosen if self.scalar.is_float else chosen.astype(np.int64).view(np.uint64)
+            numbers.flat[rng.choice(numbers.size, chosen.size, replace=False)] = chosen
+        return numbers
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.flavour.value, self.parameter.position])
@@ -189,3 +206,26 @@ class Maker:
 
 def takes_only_scalars(function: Function) -> bool:
     return all(each.shape == () and not each.is_buffer for each in parameters_of(function))
+
+
+def compares(op: Operation) -> bool:
+    """Whether it orders data, as opposed to indices."""
+    if op.operands and op.operands[0].type == IndexType():
+        return False
+    kinds = (str(op.properties.get(name)) for name in ("kind", "op", "opType"))
+    return any(re.search(r"\b(f?cmp|max|min|clamp)", word) for word in (op.name, *kinds))
+
+
+def thresholds(function: Function) -> list[float]:
+    """Numbers at and beyond the large constants that data is compared with, and ties to round."""
+    found: set[float] = set()
+    for op in function.all_ops():
+        if ".round" in op.name:
+            found |= {-2.5, -0.5, 0.5, 1.5, 2.5}
+        for source in (each.owner for each in op.operands) if compares(op) else ():
+            if isinstance(source, Operation) and source.name.endswith(".constant"):
+                with suppress(Unsupported):
+                    first = constant_value(attribute(source, "value")).flat[:1].astype(float)
+                    large = (float(x) for x in first if 3 < abs(x) < 2**52)
+                    found |= {y for x in large for y in (x - 1, x, x + 1, 2 * x)}
+    return sorted(found)

@@ -1,6 +1,5 @@
 """Chooses the trials on which `check` compares a function."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,8 +7,6 @@ from functools import partial
 from itertools import product
 
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Operation
 
 from xgpu.simulator.arguments import checked_inputs, parameters_of
 from xgpu.simulator.comparing import Reference
@@ -17,7 +14,7 @@ from xgpu.simulator.errors import Fault, StepLimit
 from xgpu.simulator.execution import Outcome, Trial
 from xgpu.simulator.functions import Function
 from xgpu.simulator.inputs import InputSearch
-from xgpu.simulator.makers import Flavour, steering_values, takes_only_scalars
+from xgpu.simulator.makers import Flavour, compares, steering_values, takes_only_scalars, thresholds
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.races import GlobalRace
 from xgpu.simulator.threads import Launch
@@ -108,8 +105,9 @@ class Trials:
         function, inputs, steps = self.function, first.trial.inputs, first.outcome.steps
         flags = sum(x.dtype == bool and not x.shape for x in inputs)
         only_scalars = takes_only_scalars(function)
-        has_edges = flags > 1 or only_scalars or any(map(_compares, function.all_ops()))
+        has_edges = flags > 1 or only_scalars or any(map(compares, function.all_ops()))
         flavours = [Flavour.WHOLE, Flavour.REAL, *[Flavour.EDGES] * has_edges]
+        flavours += [Flavour.THRESHOLDS] * bool(thresholds(function))
         repeats = _SCALAR_ROUNDS if only_scalars and steps < _SHORT_RUN_STEPS else 1
         is_dynamic = any(min(each.shape or [0]) < 0 for each in first.parameters)
         has_indices = not steering_values(function).isdisjoint(function.parameter_values)
@@ -143,11 +141,3 @@ class Trials:
 
     def _reference(self, trial: Trial, outcome: Outcome) -> Reference:
         return Reference(parameters_of(self.function), trial, outcome, self.run, Noise(self.tf32))
-
-
-def _compares(op: Operation) -> bool:
-    """Whether it orders data, as opposed to indices."""
-    if op.operands and op.operands[0].type == IndexType():
-        return False
-    kinds = (str(op.properties.get(name)) for name in ("kind", "op", "opType"))
-    return any(re.search(r"\b(f?cmp|max|min|clamp)", word) for word in (op.name, *kinds))

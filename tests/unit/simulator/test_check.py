@@ -62,6 +62,18 @@ def on_vectors(element, body, result=None):
             "%six = arith.constant dense<6.0> : $T %r = arith.minimumf %a, %six : $T",
             "%r = arith.minimumf %a, %a : $T",
         ),
+        (
+            "f32",
+            "%most = arith.constant dense<448.0> : $T %r = arith.minimumf %a, %most : $T",
+            "%most = arith.constant dense<500.0> : $T %r = arith.minimumf %a, %most : $T",
+        ),
+        (
+            "i32",
+            "%n = arith.constant dense<-1000> : $T %k = arith.cmpi eq, %a, %n : $T "
+            "%r = arith.extui %k : $i1> to $T",
+            "%r = arith.constant dense<0> : $T",
+        ),
+        ("f32", "%r = math.round %a : $T", "%r = math.roundeven %a : $T"),
         ("f16", "%r = math.floor %a : $T", "%r = math.trunc %a : $T"),
         (
             "f32",
@@ -70,7 +82,19 @@ def on_vectors(element, body, result=None):
             "%r = arith.extf %n : $f16> to $T",
         ),
     ],
-    ids=["sign", "division", "width", "nan", "ties", "clamp", "fractions", "precision"],
+    ids=[
+        "sign",
+        "division",
+        "width",
+        "nan",
+        "ties",
+        "clamp",
+        "bound",
+        "key",
+        "halves",
+        "fractions",
+        "precision",
+    ],
 )
 def test_inputs_hide_no_fault(element, before, after):
     assert not check(on_vectors(element, before), on_vectors(element, after)).equal
