@@ -3,6 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation
 
 from xgpu.analysis.elementwise import is_elementwise
@@ -36,6 +37,9 @@ RULES = {
 }
 """An op takes the first of its rules that accepts it. Each is imported when it is first met."""
 
+REGISTERED: dict[str, type[Rule[Any]]] = {}
+"""The rules that other packages have added, by the op's name. They serve tile kernels only."""
+
 _OPAQUE_RULES = {
     "constants:Splat": "opaque:Splat",
     "elementwise:Elementwise": "opaque:Elementwise",
@@ -67,12 +71,17 @@ class Rules:
 
     def named(self, name: str) -> Rule[Any]:
         if name not in self._rules:
-            self._rules[name] = resolve_name(f"{__name__}.{name}")(self._analysis)
+            rule = REGISTERED.get(name) or resolve_name(f"{__name__}.{name}")
+            self._rules[name] = rule(self._analysis)
         return self._rules[name]
 
     def _name_for(self, op: Operation) -> str | None:
         if op in self._analysis.matmuls:
             return "contraction:Contraction"
+        if op.name in REGISTERED and self._analysis.scope.is_workgroup:
+            gives_one_vector = [isinstance(each, VectorType) for each in op.result_types] == [True]
+            if gives_one_vector and self.named(op.name).accepts(op):
+                return op.name
         if (names := RULES.get(op.name)) is None:
             return "elementwise:Elementwise" if is_elementwise(op) else None
         return next((name for name in names.split() if self.named(name).accepts(op)), None)
