@@ -21,7 +21,7 @@ from xgpu.hardware.chips import chip_named
 from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator import run
-from xgpu.simulator.running import find_entry
+from xgpu.xdsl_extras.symbols import lookup_symbol
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 
 CHIPS = ("sm_80", "gfx942", "sm_80", "gfx1100", "gfx942", "sm_80", "sm_75")
@@ -45,7 +45,7 @@ def assert_same_results(module, inputs, chip, compiles=False, device=None):
     """Changes the module. No kernel may stay on one thread."""
     before = run(module, inputs, entry="main")
     if compiles or device:
-        types = find_entry(module, "main").function_type.inputs
+        types = lookup_symbol(module, "main").function_type.inputs
         pairs = zip(inputs, types, strict=True)
         actual = [laid_out(x.copy(), t) if isinstance(t, MemRefType) else x for x, t in pairs]
         with xgpu.collect_diagnostics() as remarks:
