@@ -37,6 +37,9 @@ _SHUFFLES_FOR_A_REGISTER = 2
 def converted(analysis: Analysis, piece: Piece, tiling: Tiling) -> Cast:
     """The cheapest way from a tiling of the piece's vector: registers, shuffles or memory."""
     value, source = piece.value, tiling.block.repeated(shape_of(piece.value))
+    if any(map(int.__ge__, piece.origin, shape_of(value))):
+        type = register_type(piece.fragment)
+        return Cast(lambda threads, _: threads.zeros(type), analysis.place_of(value))
     conversion = cheapest_conversion(source, piece.layout, piece.origin)
     if conversion is Conversion.MEMORY:
         return reloaded(analysis, piece)

@@ -60,7 +60,7 @@ class WorkgroupConversion:
     def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
         if not all(map(flow.root.is_ancestor, flow.launches.launches_of(kernel))):
             raise Refusal(kernel, "is a tile kernel whose launches this nested pass cannot change")
-        self._flow, self.kernel, self._plan = flow, kernel, Plan()
+        self._flow, self.kernel, self.plan = flow, kernel, Plan()
         self._scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
         self._ops = [
             op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
@@ -74,12 +74,12 @@ class WorkgroupConversion:
         self._fix_tilings()
 
     def planned(self) -> Self:
-        self._planner.plan(list(self._roots()), self._plan)
+        self._planner.plan(list(self._roots()), self.plan)
         return self
 
     def carry_out(self) -> None:
         scope, kernel = self._scope, self.kernel
-        Distribution(scope, self._plan.roots, self._plan.pieces).apply([kernel])
+        Distribution(scope, self.plan.roots, self.plan.pieces).apply([kernel])
         set_block_size(
             kernel, self._flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
         )
@@ -96,17 +96,14 @@ class WorkgroupConversion:
         tilings.fix_all(anchors)
         users = {matmul: list(self._users_of(op.results[0])) for op, matmul in matmuls.items()}
         prefers_rows = any(
-            isinstance(rules.of(user), Reduction)
-            or (user in matmuls and index != matmuls[user].acc_index)
-            for uses in users.values()
-            for user, index in uses
+            user in matmuls or isinstance(rules.of(user), Reduction)
+            for each in users.values()
+            for user in each
         )
         for op, matmul in matmuls.items():
             if op.results[0] not in tilings:
                 asked = (
-                    anchors[user.result]
-                    for user, _ in users[matmul]
-                    if isinstance(user, ToLayoutOp)
+                    anchors[user.result] for user in users[matmul] if isinstance(user, ToLayoutOp)
                 )
                 fitting = (contraction.as_accumulators(matmul, each) for each in asked)
                 tiling: Tiling | None = next(filter(None, fitting), None)
@@ -118,19 +115,19 @@ class WorkgroupConversion:
             if isinstance(rule := rules.of(op), Reduction) and op.results[0] not in tilings:
                 rule.fix_tiling(op)
 
-    def _users_of(self, product: SSAValue) -> Iterator[tuple[Operation, int]]:
-        """The ops that take a product, or what is computed from it element by element."""
-        reached, seen = [product], {product}
+    def _users_of(self, product: SSAValue) -> Iterator[Operation]:
+        """The ops that take a product, a sum with it, or what is computed from those by element."""
+        reached, seen, matmuls = [product], {product}, self._planner.analysis.matmuls
         for use in (use for value in reached for use in value.uses):  # The list grows.
-            user, slot = use.operation, self._flow.carried.slot_fed_by(use)
-            if slot or is_elementwise(user):
-                onward = [
-                    each for each in (slot.received if slot else user.results) if each not in seen
-                ]
+            slot, parent = self._flow.carried.slot_fed_by(use), use.operation.parent_op()
+            user = parent if isinstance(parent, MaskOp) else use.operation
+            is_summed = user in matmuls and use.index == matmuls[user].acc_index
+            if slot or is_summed or is_elementwise(user):
+                onward = [x for x in (slot.received if slot else user.results) if x not in seen]
                 seen.update(onward)
                 reached += onward if len(reached) < _MAX_FOLLOWED else ()
             else:
-                yield parent if isinstance(parent := user.parent_op(), MaskOp) else user, use.index
+                yield user
 
     def _roots(self) -> Iterator[Step]:
         rules = self._planner.rules

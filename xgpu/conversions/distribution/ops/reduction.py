@@ -1,6 +1,7 @@
 """`vector.multi_reduction`: in each thread, then across lanes, and then across subgroups."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith, vector
@@ -25,6 +26,9 @@ from xgpu.dialects.vector import MaskOp, MultiDimReductionOp
 from xgpu.hardware.layouts import Digit, Digits, Layout, count
 from xgpu.transforms.combining import combining_op, neutral_element
 
+_MAX_PARTS = 2048
+"""How many partial results the subgroups hand each other at once."""
+
 
 class _Parts(NamedTuple):
     reduction: MultiDimReductionOp
@@ -43,7 +47,8 @@ class Reduction(Rule[Operation]):
         is_source = self.analysis.tilings.get(reduction.source) is tiling
         if not (is_source and isinstance(reduction.acc.type, VectorType)):
             return None
-        return tiling.changed(lambda layout: layout.drop(reduction.reduction_dims.get_values()))
+        dims = reduction.reduction_dims.get_values()
+        return _meeting_once(reduction, tiling).changed(lambda layout: layout.drop(dims))
 
     def fix_tiling(self, op: Operation) -> None:
         """Of a source that is free, and so of the result. Call it once all others are fixed."""
@@ -62,7 +67,7 @@ class Reduction(Rule[Operation]):
         reduction = cast(MultiDimReductionOp, _inner(op))
         scalars = [each for each in reduction.operands if not isinstance(each.type, VectorType)]
         self.analysis.require_uniform(op, scalars)
-        tiling = self.analysis.tilings.for_memory(reduction.source)
+        tiling = _meeting_once(reduction, self.analysis.tilings.for_memory(reduction.source))
         sources = tiling.pieces(reduction.source, origin, reduction.reduction_dims.get_values())
         masks = [each.of(op.mask) for each in sources] if isinstance(op, MaskOp) else []
         return Step(DistributeReduction, op, [*sources, *masks, *acc], _Parts(reduction, sources))
@@ -101,7 +106,7 @@ class DistributeReduction(DistributionPattern[Operation]):
             for bit in range(digit.size.bit_length() - 1) if digit.dim in dims else ():
                 other = threads.shuffle(total, count(layout.lanes[:place]) << bit, ShuffleMode.XOR)
                 total = threads.emit(combining_op(kind, total, other))
-        if count(digit for digit in layout.subgroups if digit.dim in dims) > 1:
+        if _crosses_subgroups(layout, dims):
             parts = _of_all_subgroups(threads, layout, dims, total)
             total = threads.emit(MultiDimReductionOp(parts, start, [1], kind))
         if neutral is not None:
@@ -113,6 +118,24 @@ class DistributeReduction(DistributionPattern[Operation]):
 
 def _inner(op: Operation) -> Operation:
     return (op.masked_op or op) if isinstance(op, MaskOp) else op
+
+
+def _crosses_subgroups(layout: Layout, dims: Sequence[int]) -> bool:
+    return count(digit for digit in layout.subgroups if digit.dim in dims) > 1
+
+
+def _meeting_once(reduction: MultiDimReductionOp, tiling: Tiling) -> Tiling:
+    """Subgroups meet at a barrier for each piece of the result, so it had better be one piece."""
+    dims, own = reduction.reduction_dims.get_values(), tiling.piece.registers
+    if not _crosses_subgroups(tiling.piece, dims):
+        return tiling
+    others = tiling.block.repeated(shape_of(reduction.source)).registers[len(own) :]
+    own += tuple(digit for digit in others if digit.dim not in dims)
+    piece = tiling.piece._replace(registers=own)
+    if prod(piece.drop(dims).shape) * count(piece.subgroups) > _MAX_PARTS:
+        return tiling
+    reduced = tuple(digit for digit in others if digit.dim in dims)
+    return Tiling(piece, piece._replace(registers=own + reduced))
 
 
 def _in_thread(
