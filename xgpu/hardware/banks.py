@@ -11,7 +11,8 @@ from math import gcd
 from typing import NamedTuple
 
 _BANKS, _WORD = 32, 4
-_SPAN = _BANKS * _WORD
+LINE = _BANKS * _WORD
+"""The bytes after which the banks repeat."""
 _WIDEST = 16
 
 _CDNA_READ_ORDER = [
@@ -28,10 +29,11 @@ class Swizzle(NamedTuple):
     unit: int
     """In bytes."""
     rows: int
+    """With 0 the phase changes with each line of a row, for lanes that skip along one."""
     phases: int
 
-    def flips(self, row: int) -> int:
-        return row // self.rows % self.phases * self.unit
+    def flips(self, row: int, column: int) -> int:
+        return (row // self.rows if self.rows else column // LINE) % self.phases * self.unit
 
 
 class Storage(NamedTuple):
@@ -47,7 +49,7 @@ class Storage(NamedTuple):
         return gcd(_WIDEST, self.padding, self.swizzle.unit if self.swizzle else 0)
 
     def address(self, row: int, column: int) -> int:
-        flips = self.swizzle.flips(row) if self.swizzle else 0
+        flips = self.swizzle.flips(row, column) if self.swizzle else 0
         return row * (self.row + self.padding) + (column ^ flips)
 
 
@@ -71,7 +73,7 @@ def passes(storage: Storage, accesses: Mapping[LaneAccess, int]) -> int | None:
         if is_read and part == _WIDEST and len(starts) == len(_CDNA_READ_ORDER):
             starts = [starts[lane] for lane in _CDNA_READ_ORDER]
         slot = max(part, _WORD)
-        slots, lanes = [storage.address(*start) // slot for start in starts], _SPAN // slot
+        slots, lanes = [storage.address(*start) // slot for start in starts], LINE // slot
         phases = (set(slots[first : first + lanes]) for first in range(0, len(slots), lanes))
         each = sum(max(Counter(x % lanes for x in phase).values()) for phase in phases)
         # Each further instruction takes a turn of its own.
@@ -82,7 +84,8 @@ def passes(storage: Storage, accesses: Mapping[LaneAccess, int]) -> int | None:
 def storages(row: int, element: int) -> Iterator[Storage]:
     """Those worth trying: the plain one, the padded ones from the least, and the swizzled ones."""
     least = max(element, _WORD)
-    yield from (Storage(row, padding) for padding in range(0, _SPAN, least))
-    for unit, phases, rows in product((16, 32, 64, 8, 4), (2, 4, 8, 16, 32), (1, 2, 4, 8, 16)):
-        if unit >= least and unit * phases <= _SPAN and row % (unit * phases) == 0:
+    yield from (Storage(row, padding) for padding in range(0, LINE, least))
+    units, periods = (16, 32, 64, 8, 4), (1, 2, 4, 8, 16, 0)
+    for unit, phases, rows in product(units, (2, 4, 8, 16, 32), periods):
+        if unit >= least and unit * phases <= LINE and row % (unit * phases) == 0:
             yield Storage(row, swizzle=Swizzle(unit, rows, phases))

@@ -68,7 +68,7 @@ def _choose(kernel: Kernel, chip: Chip, congruences: Congruences) -> Iterator[_C
     placement = Placement(kernel)
     sizes = placement.sizes
     for op, size in sizes.items():
-        if type_of(op.memref).get_num_dims() < 2 or not size or SWIZZLED in op.attributes:
+        if not type_of(op.memref).get_shape() or not size or SWIZZLED in op.attributes:
             continue
         accesses = sorted(
             thread_accesses(op.memref) or (), key=lambda x: placement.order.start[x.op]
@@ -100,7 +100,7 @@ def _best(buffer: SSAValue, divisors: dict[ThreadAccess, int], chip: Chip) -> li
 
 def _usual(buffer: SSAValue, chip: Chip) -> Sequence[Storage]:
     users = [use.operation for use in buffer.uses]
-    if not all(map(_ignores_row_length, users)):
+    if type_of(buffer).get_num_dims() < 2 or not all(map(_ignores_row_length, users)):
         return []
     is_async = any(isinstance(user, DeviceAsyncCopyOp) for user in users)
     unit = max(ASYNC_COPY_BYTES) if is_async else padding_unit(chip)

@@ -18,7 +18,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import ThreadIdOp
 from xgpu.dialects.vector import ExtractStridedSliceOp, InsertStridedSliceOp, LoadOp, StoreOp
-from xgpu.hardware.banks import Swizzle
+from xgpu.hardware.banks import LINE, Swizzle
 from xgpu.transforms.workgroup_memory.accesses import Index, ThreadAccess, index_of
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
 from xgpu.xdsl_extras.positions import inherit_span
@@ -36,7 +36,8 @@ class Swizzler:
     def rewrite(self, access: ThreadAccess, column_divisor: int) -> None:
         """An access that may cross the end of a unit is split."""
         op, (*leading, column) = access.op, access.indices
-        part, row = gcd(access.width, self._unit, column_divisor), index_of(leading[-1])
+        part = gcd(access.width, self._unit, column_divisor)
+        row = index_of(leading[-1] if self._swizzle.rows else column)
         b, buffer, start = (
             Builder(InsertPoint.before(op)),
             op.operands[access.place],
@@ -71,6 +72,8 @@ class Swizzler:
     def _column(self, b: Builder, op: Operation, row: Index, start: Index, offset: int) -> SSAValue:
         _, rows, phases = self._swizzle
         high, low = divmod(start.constant + offset, span := self._unit * phases)
+        if not rows:
+            row, rows = row._replace(constant=row.constant + offset), LINE // self._size
         phase = mod(floordiv(add(row.expr, row.constant % (rows * phases)), rows), phases)
         # What depends on the thread alone is made once, outside every loop and branch.
         is_shared = not any((*row.operands, *start.operands))
