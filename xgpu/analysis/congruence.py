@@ -153,7 +153,11 @@ class Congruences:
         pairs = zip_longest(indices, offsets, fillvalue=0)
         moved = [self.of(index) + Congruence(offset) for index, offset in pairs]
         place = _place(buffer, self.of(buffer), *moved)
-        return self.of(_Base(buffer)) + place * self.of_static(element_bytes(buffer))
+        return self.of_base(buffer) + place * self.of_static(element_bytes(buffer))
+
+    def of_base(self, buffer: SSAValue) -> Congruence:
+        """Of the address, in bytes, from which a memref's offset counts."""
+        return self.of(_Base(buffer))
 
     def of_element(
         self, buffer: SSAValue, indices: Sequence[SSAValue | int], offsets: Sequence[int] = ()
@@ -219,7 +223,11 @@ class Congruences:
 
 def element_bytes(buffer: SSAValue) -> int | None:
     """How far apart neighbours are. None where the lowering chooses."""
-    element: Attribute = cast(MemRefType, buffer.type).element_type
+    return size_in_memory(cast(MemRefType, buffer.type).element_type)
+
+
+def size_in_memory(element: Attribute) -> int | None:
+    """`element_bytes`, of a type of elements."""
     count = element.element_count() if isinstance(element, VectorType) else 1
     scalar = element.element_type if isinstance(element, VectorType) else element
     if not isinstance(scalar, FixedBitwidthType):
@@ -253,10 +261,17 @@ def _place(buffer: SSAValue, offset: Congruence, *indices: Congruence) -> Congru
     type = cast(MemRefType, buffer.type)
     strides, _ = strides_and_offset(type) or ([None] * type.get_num_dims(), None)
     for dim, (index, stride) in enumerate(zip(indices, strides, strict=False)):
-        inner = type.get_shape()[dim + 1 :] if isinstance(type.layout, NoneAttr) else ()
-        factor = prod(size for size in inner if size != DYNAMIC_INDEX)
-        offset += index * (Congruence(0, factor) if stride is None else Congruence(stride))
+        known = Congruence(0, stride_divisor(type, dim)) if stride is None else Congruence(stride)
+        offset += index * known
     return offset
+
+
+def stride_divisor(type: MemRefType, dim: int) -> int:
+    """A number that divides the stride, be it static or dynamic."""
+    if (layout := strides_and_offset(type)) and (stride := layout[0][dim]) is not None:
+        return stride
+    inner = type.get_shape()[dim + 1 :] if isinstance(type.layout, NoneAttr) else ()
+    return prod(size for size in inner if size != DYNAMIC_INDEX)
 
 
 def _base_cases(buffer: SSAValue) -> Iterator[_Case]:

@@ -12,18 +12,26 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     VectorType,
+    i1,
     i64,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.analysis.congruence import size_in_memory, stride_divisor
 from xgpu.analysis.masks import Limit, SizeOf
-from xgpu.conversions.distribution.pieces import bits_of
 from xgpu.conversions.distribution.threads import Threads
-from xgpu.dialects.vector import ExtractStridedSliceOp, InsertStridedSliceOp, LoadOp, StoreOp
+from xgpu.dialects.vector import (
+    ExtractStridedSliceOp,
+    FromElementsOp,
+    InsertStridedSliceOp,
+    LoadOp,
+    MaskedLoadOp,
+    MaskedStoreOp,
+    StoreOp,
+)
 from xgpu.hardware.layouts import Layout, Point, count
+from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.xdsl_extras.strides import has_unit_minor_stride, strides_and_offset
-
-_WIDEST_BYTES = 16
 
 Indices = Sequence[SSAValue | None]
 """Where a tile starts in its buffer. None is 0."""
@@ -39,6 +47,10 @@ class Access(NamedTuple):
     """How many registers one vector access moves. With None each element moves alone."""
     alignment: int | None = None
     """In bytes, where that is more than an element's."""
+    is_tried: bool = False
+    """Whether a vector access is made only if all its elements are on. If not, they move alone."""
+    tests_alignment: bool = False
+    """Whether that also takes an alignment which is known only at run time."""
 
 
 def plan_access(
@@ -66,14 +78,18 @@ def plan_access(
             width = gcd(width, *(x.stride for x in others if x.dim == limit.dim and x.size > 1))
     if limits and width == 1:
         return Access(origin, layout, limits)
-    size = bits_of(type.element_type) // 8
+    size = size_in_memory(type.element_type)
     if start is None or not size:
         return Access(origin, layout, limits, width)
-    strides = (strides_and_offset(type) or ([1] * layout.rank,))[0]
-    moves = [x for x in layout.registers[1:] + layout.threads if x.dim is not None and x.size > 1]
-    aligned = gcd(start, width, *(x.stride * (strides[x.dim or 0] or 1) for x in moves))
-    alignment = gcd(aligned * size, _WIDEST_BYTES)
+    moves = (distance * stride_divisor(type, dim) for dim, distance in moves_of(layout))
+    alignment = gcd(gcd(start, width, *moves) * size, WIDEST_ACCESS)
     return Access(origin, layout, limits, width, alignment if alignment > size else None)
+
+
+def moves_of(layout: Layout) -> list[tuple[int, int]]:
+    """The steps from one run to the others, each as a dimension and a distance."""
+    digits = layout.registers[1:] + layout.threads
+    return [(x.dim, x.stride) for x in digits if x.dim is not None and x.size > 1]
 
 
 def load(
@@ -96,10 +112,15 @@ def load(
             if access.width
             else memref.LoadOp.get(buffer, at)
         )
-        if (condition := _condition(threads, access, mask, register)) is not None:
+        if (condition := _condition(threads, buffer, indices, access, mask, register)) is not None:
             other = padding or threads.once(_zero, type.element_type)
             other = threads.once(vector.BroadcastOp, other, part_type) if access.width else other
-            op = scf.IfOp(condition, op.result_types, [op, scf.YieldOp(op)], [scf.YieldOp(other)])
+            otherwise: list[Operation] = [scf.YieldOp(other)]
+            if access.is_tried:
+                flags = _flags(threads, access, mask, register)
+                otherwise = [flags, alone := MaskedLoadOp(buffer, at, flags, other)]
+                otherwise.append(scf.YieldOp(alone))
+            op = scf.IfOp(condition, op.result_types, [op, scf.YieldOp(op)], otherwise)
         part = threads.emit(op)
         if access.width in (None, type.get_shape()[1]):
             op = vector.InsertOp(part, registers, [row] if access.width else [row, col])
@@ -135,9 +156,12 @@ def store(
             if access.width
             else memref.StoreOp.get(part, buffer, at)
         )
-        threads.only_if(
-            threads.all_of([is_owner, _condition(threads, access, mask, register)]), [op]
-        )
+        condition = _condition(threads, buffer, indices, access, mask, register)
+        if condition is not None and access.is_tried:
+            flags = _flags(threads, access, mask, register)
+            alone = [flags, MaskedStoreOp(buffer, at, flags, part), scf.YieldOp()]
+            op, condition = scf.IfOp(condition, [], [op, scf.YieldOp()], alone), None
+        threads.only_if(threads.all_of([is_owner, condition]), [op])
 
 
 def address(
@@ -157,10 +181,52 @@ def _parts(access: Access, type: VectorType) -> Iterator[tuple[int, tuple[int, i
 
 
 def _condition(
+    threads: Threads,
+    buffer: SSAValue,
+    indices: Indices,
+    access: Access,
+    mask: SSAValue | None,
+    first: int,
+) -> SSAValue | None:
+    """On which the access that starts at a register is made."""
+    if not access.is_tried:
+        return _is_on(threads, access, mask, first)
+    registers = range(first, first + (access.width or 1))
+    # Limits that hold at both ends of a run hold in between.
+    deciding = (registers[0], registers[-1]) if mask is None else registers
+    is_aligned = _is_aligned(threads, buffer, indices, access) if access.tests_alignment else None
+    return threads.all_of([is_aligned, *(_is_on(threads, access, mask, x) for x in deciding)])
+
+
+def _is_on(
     threads: Threads, access: Access, mask: SSAValue | None, register: int
 ) -> SSAValue | None:
     flag = None if mask is None else threads.register(mask, register)
     return threads.all_of([threads.is_within(access.limits, register), flag])
+
+
+def _flags(threads: Threads, access: Access, mask: SSAValue | None, first: int) -> Operation:
+    """`_is_on`, for each element of an access."""
+    true, width = IntegerAttr(1, i1, truncate_bits=True), access.width or 1
+    flags = (_is_on(threads, access, mask, first + each) for each in range(width))
+    flags = [flag or threads.once(arith.ConstantOp, true) for flag in flags]
+    return FromElementsOp(flags, VectorType(i1, [width]))
+
+
+def _is_aligned(threads: Threads, buffer: SSAValue, indices: Indices, access: Access) -> SSAValue:
+    """Whether the tile's start, and the dynamic strides that lead on from it, are whole runs."""
+    described = threads.once(memref.ExtractStridedMetaDataOp, buffer).owner
+    assert isinstance(described, memref.ExtractStridedMetaDataOp)
+    bits: SSAValue = described.offset
+    for index, stride in zip(indices, described.strides, strict=True):
+        if index is not None:
+            bits = threads.once(arith.AddiOp, bits, threads.once(arith.MuliOp, index, stride))
+    static = (strides_and_offset(cast(MemRefType, buffer.type)) or ((),))[0]
+    for dim, stride in enumerate(described.strides):
+        if static[dim] is None and (access.origin[dim] or access.layout.shape[dim] > 1):
+            bits = threads.once(arith.OrIOp, bits, stride)
+    excess = threads.once(arith.AndIOp, bits, threads.index((access.width or 1) - 1))
+    return threads.once(arith.CmpiOp, excess, threads.index(0), "eq")
 
 
 def _zero(element: Attribute) -> Operation:

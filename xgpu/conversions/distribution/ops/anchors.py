@@ -3,13 +3,14 @@
 from xgpu.conversions.distribution.ops.views import DistributeView
 from xgpu.conversions.distribution.pieces import Piece, Step, Tiling
 from xgpu.conversions.distribution.rules import Rule
-from xgpu.dialects.tile import ToLayoutOp
+from xgpu.dialects.tile import CopyOp, ToLayoutOp
 from xgpu.hardware.layouts import count, merged
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
 class Anchor(Rule[ToLayoutOp]):
-    def own_tiling(self, op: ToLayoutOp) -> Tiling:
+    def own_tiling(self, op: ToLayoutOp | CopyOp) -> Tiling:
+        assert op.layout is not None
         layout, scope = op.layout.data, self.analysis.scope
         for level, total in ("lanes", scope.lanes), ("subgroups", scope.subgroups):
             if total % (used := count(getattr(layout, level))):

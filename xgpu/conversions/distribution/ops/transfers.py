@@ -1,14 +1,16 @@
 """Reads and writes. A read is made anew in every layout that is wanted of it."""
 
 from collections.abc import Iterator, Sequence
+from math import gcd
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import Operation, SSAValue
 
+from xgpu.analysis.congruence import element_bytes
 from xgpu.analysis.masks import Limit, SizeOf, limits_of
 from xgpu.analysis.transfers import WRITES, Transfer, transfer_of
-from xgpu.conversions.distribution.access import Access, load, plan_access, store
+from xgpu.conversions.distribution.access import Access, load, moves_of, plan_access, store
 from xgpu.conversions.distribution.pieces import (
     Piece,
     Refusal,
@@ -19,10 +21,16 @@ from xgpu.conversions.distribution.pieces import (
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Analysis, Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.vector import MaskOp
+from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.xdsl_extras.strides import strides_and_offset
 
 MAX_SPLIT = 4096
 """The most matrix ops that one contraction, or stores that one write, is split into."""
+
+_FEWEST_TRIED = 4
+"""Elements in an access that needs a second path."""
 
 
 class Read(Rule[Operation]):
@@ -120,20 +128,52 @@ def plan_transfer(
     analysis: Analysis, transfer: Transfer, piece: Piece
 ) -> tuple[Access, list[Piece]]:
     (limits, masks), place = guards_of(transfer, piece), piece.through(transfer.view)
-    if masks:
-        return Access(place.origin, place.layout, limits), masks
+    type = transfer.memref_type
 
     def divisor_of(value: SSAValue | SizeOf) -> int:
         return 1 if isinstance(value, SizeOf) else analysis.congruences.of(value).divisor
 
     start = None
     if analysis.scope.is_workgroup:
-        start = analysis.congruences.of_element(
-            transfer.buffer, transfer.indices, place.origin
-        ).divisor
-    return plan_access(
-        transfer.memref_type, place.origin, place.layout, limits, start, divisor_of
-    ), []
+        first = analysis.congruences.of_element(transfer.buffer, transfer.indices, place.origin)
+        start = first.divisor
+    access = Access(place.origin, place.layout, limits)
+    if not masks:
+        access = plan_access(type, place.origin, place.layout, limits, start, divisor_of)
+    if start is not None and not is_workgroup_memory(type):
+        access = _tried_wider(analysis, transfer, access, start) or access
+    return access, masks
+
+
+def _tried_wider(analysis: Analysis, transfer: Transfer, sure: Access, start: int) -> Access | None:
+    """An access that is wider than can be proved safe, and so is tested for at run time."""
+    whole = plan_access(transfer.memref_type, sure.origin, sure.layout, (), start)
+    if not (whole.width and (size := element_bytes(transfer.buffer))):
+        return None
+    width, alignment = gcd(whole.width, max(WIDEST_ACCESS // size, 1)), whole.alignment or size
+    chip = analysis.scope.chip
+    allowed = width if chip and chip.has_unaligned_loads else alignment // size
+    while width > allowed and not _may_be_aligned(analysis, transfer, sure, width):
+        width //= 2
+    needs_test = width > allowed
+    is_worth_a_branch = width >= _FEWEST_TRIED or (width > 1 and width * size == WIDEST_ACCESS)
+    if not is_worth_a_branch or (not needs_test and (sure.width or 1) % width == 0):
+        return None
+    alignment = width * size if needs_test else gcd(alignment, width * size)
+    return Access(sure.origin, sure.layout, sure.limits, width, alignment, True, needs_test)
+
+
+def _may_be_aligned(analysis: Analysis, transfer: Transfer, access: Access, width: int) -> bool:
+    """Whether every run starts on a multiple of its width, if the test in `access.py` passes."""
+    buffer, type, congruences = transfer.buffer, transfer.memref_type, analysis.congruences
+    strides = (strides_and_offset(type) or ((),))[0]
+    moves = [*moves_of(access.layout), *enumerate(access.origin)]
+    return (
+        isinstance(type.layout, NoneAttr | StridedLayoutAttr)
+        and congruences.of_base(buffer).is_multiple_of(width * (element_bytes(buffer) or 1))
+        and congruences.of_element(buffer, transfer.indices).may_be_multiple_of(width)
+        and all(distance * (strides[dim] or 0) % width == 0 for dim, distance in moves)
+    )
 
 
 def _oddity(transfer: Transfer) -> str | None:
