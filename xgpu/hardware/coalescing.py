@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from math import gcd
+from math import gcd, prod
 
-from xgpu.hardware.layouts import Digit, Layout, merged
+from xgpu.hardware.layouts import Digit, Layout, count, merged
 
+_SECTOR_BYTES = 32
 _LANES_IN_A_LINE = 8
 """So many runs of 16 bytes fill a cache line."""
 
@@ -36,9 +37,38 @@ def coalesced_layout(shape: tuple[int, ...], run: Digit, lanes: int, subgroups: 
     return Layout(len(shape), (run,) if shape else (), *levels)
 
 
+def layout_in_lines(shape: tuple[int, ...], run: Digit, lanes: int, subgroups: int) -> Layout:
+    """Coalesced, but its threads span one cache line along the run, if they all fit beside it."""
+    line = run.size * _LANES_IN_A_LINE
+    short = tuple(line if dim == run.dim and x % line == 0 else x for dim, x in enumerate(shape))
+    fills_threads = prod(short) % (run.size * lanes * subgroups) == 0
+    return coalesced_layout(short if fills_threads else shape, run, lanes, subgroups)
+
+
 def widest_run(shape: Sequence[int], dim: int, element_bytes: int) -> Digit:
     """As many elements as one access of 16 bytes moves, or fewer that divide the dimension."""
     return Digit(gcd(shape[dim], max(16 // element_bytes, 1)), dim, 1) if shape else Digit(1)
+
+
+def is_far_worse(layout: Layout, coalesced: Layout, element_bytes: int) -> bool:
+    """Whether its accesses leave half of each sector unused, or take eight times as many."""
+    dim = coalesced.run.dim
+    run = layout.run.size if layout.run.dim == dim else 1
+    sector = min(_SECTOR_BYTES // element_bytes, _stretch(coalesced, dim))
+    return 2 * _stretch(layout, dim) <= sector or 8 * run <= coalesced.run.size
+
+
+def copies_in(layout: Layout) -> int:
+    """How many threads hold each element."""
+    return count(digit for digit in layout.threads if digit.dim is None)
+
+
+def _stretch(layout: Layout, dim: int | None) -> int:
+    """How many neighbours along the dimension one access of a subgroup reaches."""
+    reach = layout.run.size if layout.run.dim == dim else 1
+    for digit in sorted(layout.lanes, key=lambda each: each.stride):
+        reach *= digit.size if digit[1:] == (dim, reach) else 1
+    return reach
 
 
 def _prime_factors(number: int) -> Iterator[int]:

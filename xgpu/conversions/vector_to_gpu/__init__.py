@@ -75,18 +75,7 @@ class ConvertVectorToGPUPass(ModulePass):
     def _spread(self, root: ModuleOp, kernels: list[Operation], chip: Chip) -> list[Refusal]:
         from xgpu.conversions.vector_to_gpu.workgroups import spread_tile_kernels
 
-        return spread_tile_kernels(root, kernels, chip, self._in_registers(chip))
-
-    def _in_registers(self, chip: Chip | None) -> Backend:
-        """The back end whose fragments are plain vectors."""
-        # A back end is imported where it is used, since it loads the dialects that it emits.
-        if chip and chip.vendor is Vendor.AMD:
-            from xgpu.conversions.distribution.backends.amd import AMDBackend
-
-            return AMDBackend(chip)
-        from xgpu.conversions.distribution.backends.mma_sync import MmaSyncBackend
-
-        return MmaSyncBackend(chip, self.allow_tf32)
+        return spread_tile_kernels(root, kernels, chip, backend_in_registers(chip, self.allow_tf32))
 
     def _backends(self, chip: Chip | None, flow: ValueFlow) -> list[Callable[[], Backend]]:
         """In the order in which they are tried."""
@@ -99,7 +88,7 @@ class ConvertVectorToGPUPass(ModulePass):
 
             return StagingBackend(chip, flow, self.allow_tf32)
 
-        in_registers = partial(self._in_registers, chip)
+        in_registers = partial(backend_in_registers, chip, self.allow_tf32)
         if self.use_nvgpu:
             return [in_registers]
         if chip is None:
@@ -113,3 +102,15 @@ class ConvertVectorToGPUPass(ModulePass):
             raise LocatedError(*diagnostics)
         for remark in diagnostics if self.remarks else []:
             report(remark)
+
+
+def backend_in_registers(chip: Chip | None, allow_tf32: bool) -> Backend:
+    """The back end whose fragments are plain vectors."""
+    # A back end is imported where it is used, since it loads the dialects that it emits.
+    if chip and chip.vendor is Vendor.AMD:
+        from xgpu.conversions.distribution.backends.amd import AMDBackend
+
+        return AMDBackend(chip)
+    from xgpu.conversions.distribution.backends.mma_sync import MmaSyncBackend
+
+    return MmaSyncBackend(chip, allow_tf32)
