@@ -72,6 +72,7 @@ PASSES = {
     "xgpu-place-buffers": "transforms.mapping:PlaceBuffersPass",
     "xgpu-prefetch": "transforms.pipelining:PrefetchPass",
     "xgpu-promote-operands": "transforms.tile.promotion:PromoteOperandsPass",
+    "xgpu-set-layouts": "conversions.tile_anchors:SetLayoutsPass",
     "xgpu-simplify-buffers": "transforms.mapping:SimplifyBuffersPass",
     "xgpu-sink-into-launches": "transforms.mapping:SinkIntoLaunchesPass",
     "xgpu-slice-contractions": "transforms.tile.slicing:SliceContractionsPass",
