@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from xdsl.dialects import gpu
-from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.aliasing import ANYWHERE, Aliasing
+from xgpu.analysis.barriers import orders_subgroup
 from xgpu.analysis.hazards import Access, Accesses
 from xgpu.analysis.launches import CALLS, FUNCTIONS, callee_of, code_of
 from xgpu.analysis.lone_tiles import without_lone_tiles
@@ -26,11 +26,8 @@ from xgpu.analysis.memory_effects import (
 )
 from xgpu.analysis.places import Places, Tiling
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.symbols import holder_of
 
-_WORKGROUP_BARRIERS = ("gpu.barrier", "nvvm.barrier0", "rocdl.barrier")
-_BARRIERS = {*_WORKGROUP_BARRIERS, "nvvm.bar.warp.sync", "llvm.call_intrinsic"}
 _ENTER_ONE_REGION = {
     *("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope"),
     *("vector.mask", "gpu.launch", *FUNCTIONS),
@@ -128,7 +125,7 @@ class _Finder:
     def _of_block(self, block: Block) -> _Summary:
         summary = _Summary()
         for op in block.ops:
-            if op.name in _BARRIERS and _is_barrier(op):
+            if orders_subgroup(op):
                 summary.meet()
             for part in self._parts_of(op):
                 if summary.late.race_with(part.early):
@@ -244,11 +241,3 @@ def _launches_workgroups(op: Operation) -> bool:
 
 def _branches(block: Block) -> bool:
     return block.last_op is not None and bool(block.last_op.successors)
-
-
-def _is_barrier(op: Operation) -> bool:
-    if op.name == "llvm.call_intrinsic":
-        # Without the fences around it, it does not order memory.
-        is_fenced = all(each and each.name == "llvm.fence" for each in (op.prev_op, op.next_op))
-        return is_fenced and op.properties["intrin"] == StringAttr("llvm.amdgcn.wave.barrier")
-    return op.name in _WORKGROUP_BARRIERS or integer_constant(op.operands[0]) == -1

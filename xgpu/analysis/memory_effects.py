@@ -12,16 +12,22 @@ from xgpu.xdsl_extras.constants import integer_constant
 
 ASYNC_COPY, ASYNC_WAIT = "nvgpu.device_async_copy", "nvgpu.device_async_wait"
 TILE_COPY = "tile.copy"
+LOADS = {
+    *("memref.load", "affine.load", "affine.vector_load", "gpu.subgroup_mma_load_matrix"),
+    *("vector.load", "vector.transfer_read", "vector.maskedload", "vector.gather"),
+    *("vector.expandload", "nvgpu.ldmatrix"),
+}
+STORES = {
+    *("memref.store", "affine.store", "affine.vector_store", "vector.store", "vector.maskedstore"),
+    *("vector.transfer_write", "vector.scatter", "vector.compressstore"),
+    "gpu.subgroup_mma_store_matrix",
+}
+"""Making one twice is the same as making it once, if nothing comes between."""
 
 _NO_MEMORY = ("arith.", "math.", "index.", "scf.", "cf.", "vector.contract", "affine.for")
 _NO_CONTENTS = {
     *("memref.dim", "memref.rank", "memref.dealloc", "memref.prefetch", "memref.assume_alignment"),
     *("memref.extract_aligned_pointer_as_index", "builtin.unrealized_conversion_cast"),
-}
-_READS = {
-    *("memref.load", "affine.load", "affine.vector_load", "gpu.subgroup_mma_load_matrix"),
-    *("vector.load", "vector.transfer_read", "vector.maskedload", "vector.gather"),
-    *("vector.expandload", "nvgpu.ldmatrix"),
 }
 _THROUGH_POINTERS = (
     *("llvm.load", "llvm.store", "llvm.atomicrmw", "llvm.cmpxchg", "llvm.inline_asm"),
@@ -39,7 +45,7 @@ class Effect(NamedTuple):
 def effects_of(op: Operation) -> Sequence[Effect]:
     """An unknown op reads and writes all its memrefs."""
     name = op.name
-    if name in _READS:
+    if name in LOADS:
         buffer = op.operands[0]
         return [Effect(buffer, False)] if isinstance(buffer.type, MEMREFS) else ()
     if name.startswith(_NO_MEMORY) or name in _NO_CONTENTS:

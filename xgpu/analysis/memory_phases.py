@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.utils.disjoint_set import IntDisjointSet
 
+from xgpu.analysis.barriers import orders_subgroup
 from xgpu.analysis.launches import callee_of
 from xgpu.analysis.value_flow import ValueFlow
 
-_BARRIERS = ("gpu.barrier", "nvvm.barrier0", "nvvm.bar.warp.sync", "rocdl.barrier")
 _READ_NO_ELEMENT = ("memref.dim", "memref.rank")
 _NAMED_MEMORY = ("memref.get_global", "gpu.dynamic_shared_memory")
 
@@ -43,7 +43,7 @@ class MemoryPhases:
             phase = start
             for op in block.ops:
                 self._note(op, phase)
-                if op.name in _BARRIERS:
+                if orders_subgroup(op):
                     phase = op
                 elif callee := callee_of(op):
                     self._join(phase, callee)

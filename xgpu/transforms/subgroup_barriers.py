@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.barriers import ALL_LANES
 from xgpu.analysis.lane_races import unordered
 from xgpu.analysis.places import Tiling, matrix_tiling
 from xgpu.analysis.uniformity import Uniformity
@@ -25,8 +26,6 @@ from xgpu.xdsl_extras.positions import inherit_span
 
 if TYPE_CHECKING:
     from xgpu.transforms.legalization import DeviceCode, Rewrite
-
-_ALL_LANES = -1
 
 
 def subgroup_barrier(vendor: Vendor | None) -> Sequence[Operation]:
@@ -41,7 +40,7 @@ def subgroup_barrier(vendor: Vendor | None) -> Sequence[Operation]:
         return wavefront_barrier()
     from xgpu.dialects.nvvm import SyncWarpOp
 
-    lanes = arith.ConstantOp(IntegerAttr(_ALL_LANES, i32))
+    lanes = arith.ConstantOp(IntegerAttr(ALL_LANES, i32))
     return lanes, SyncWarpOp(lanes.result)
 
 

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.aliasing import MEMREFS, is_view
+from xgpu.analysis.congruence import BUFFER_ALIGNMENT
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
@@ -25,7 +26,6 @@ from xgpu.host.program import Access, DeviceFunction, Program, host_ops
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, lookup_symbol, symbol_name
 
-_WMMA_ALIGNMENT = 32
 _WMMA_ACCESSES = ("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix", "nvvm.wmma")
 _QUERIES = ("memref.dim", "memref.rank", "memref.prefetch")
 
@@ -86,7 +86,7 @@ def _accesses(kernel: Operation, chip: Chip, flow: ValueFlow) -> list[Access]:
     has_wmma = chip.vendor is Vendor.NVIDIA and any(
         op.name.startswith(_WMMA_ACCESSES) for op in ops
     )
-    least = _WMMA_ALIGNMENT if has_wmma else WIDEST_ACCESS
+    least = BUFFER_ALIGNMENT if has_wmma else WIDEST_ACCESS
     inputs = cast(gpu.FuncOp, kernel).function_type.inputs
     arguments = kernel.regions[0].blocks[0].args[: len(inputs)]
     return [_access(argument, least, flow) for argument in arguments]

@@ -21,14 +21,15 @@ from xdsl.ir import Attribute, Operation, SSAValue, Use
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.congruence import BUFFER_ALIGNMENT
 from xgpu.analysis.intervals import upper_bound
+from xgpu.analysis.memory_effects import LOADS, STORES
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
 from xgpu.dialects.linalg import STRUCTURED_OPS
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.mapping.effects import LOADS, STORES
 from xgpu.transforms.mapping.teams import Kernel, Team, kernels_in
 from xgpu.transforms.sinking import VIEWS
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -37,8 +38,6 @@ from xgpu.xdsl_extras.positions import inherit_span
 Allocation = memref.AllocOp | memref.AllocaOp
 
 _WORKGROUP = AddressSpaceAttr(AddressSpace.WORKGROUP)
-_ALIGNMENT = 32
-"""No matrix load asks for more."""
 _TAKE_ANY_SPACE = (*LOADS, *STORES, "memref.copy", "memref.dim", "memref.atomic_rmw")
 _PRODUCTS = ("vector.contract", "vector.multi_reduction")
 
@@ -225,7 +224,7 @@ def _most_bytes(op: Allocation) -> int | None:
 
 
 def _alignment(op: Allocation) -> int:
-    return max(alignment_of(op) or 1, _ALIGNMENT)
+    return max(alignment_of(op) or 1, BUFFER_ALIGNMENT)
 
 
 def _type_of(op: Operation) -> MemRefType:

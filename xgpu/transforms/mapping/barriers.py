@@ -4,16 +4,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
-from xdsl.dialects import affine, gpu, scf
+from xdsl.dialects import affine, scf
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.barriers import orders_subgroup, orders_workgroup
 from xgpu.analysis.transfers import Buffers
 from xgpu.transforms.mapping.effects import Memory, accesses_of
 from xgpu.transforms.mapping.teams import Team
-from xgpu.xdsl_extras.constants import integer_constant
 
-_SUBGROUP_BARRIERS = ("nvvm.bar.warp.sync", "rocdl.wave.barrier")
 _RUN_ONCE = scf.IfOp | scf.IndexSwitchOp | affine.IfOp
 
 _Kind = tuple[bool, bool]
@@ -100,8 +99,7 @@ class _Ordering:
         Rewriter.insert_op(self._team.barrier(), InsertPoint.before(block.last_op))
 
     def _is_barrier(self, op: Operation) -> bool:
-        is_subgroup = self._team.width is not None
-        return isinstance(op, gpu.BarrierOp) or (is_subgroup and _is_whole_subgroup_barrier(op))
+        return orders_subgroup(op) if self._team.width else orders_workgroup(op)
 
     def _accesses(self, op: Operation) -> _Accesses:
         found = _Accesses()
@@ -110,10 +108,6 @@ class _Ordering:
         ):
             found.places.setdefault((writes, op in self._shared), set()).add(place)
         return found
-
-
-def _is_whole_subgroup_barrier(op: Operation) -> bool:
-    return op.name in _SUBGROUP_BARRIERS and all(integer_constant(x) == -1 for x in op.operands)
 
 
 def _blocks(op: Operation) -> Iterator[Block]:

@@ -1,4 +1,8 @@
-"""What an op does to memory, as far as a team of threads must know."""
+"""What an op does to memory, as far as a team of threads must know.
+
+Unlike `analysis.aliasing`, it takes any two arguments to overlap: a loop is mapped before it is
+known who calls its function.
+"""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -8,7 +12,7 @@ from xdsl.dialects.builtin import MemRefType, UnregisteredOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
-from xgpu.analysis.launches import FUNCTIONS, callee_of, code_of
+from xgpu.analysis.launches import CALLS, FUNCTIONS, callee_of, code_of
 from xgpu.analysis.memory_effects import ASYNC_WAIT, Effect, effects_of
 from xgpu.analysis.transfers import ALLOCATIONS, Buffers, is_private_allocation
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
@@ -16,20 +20,8 @@ from xgpu.dialects.linalg import StructuredView
 from xgpu.transforms.mapping.teams import Kernel
 from xgpu.transforms.sinking import is_pure
 
-LOADS = (
-    *("memref.load", "affine.load", "affine.vector_load", "vector.load", "vector.maskedload"),
-    *("vector.transfer_read", "vector.gather", "vector.expandload"),
-    *("gpu.subgroup_mma_load_matrix", "nvgpu.ldmatrix"),
-)
-STORES = (
-    *("memref.store", "affine.store", "affine.vector_store", "vector.store", "vector.maskedstore"),
-    *("vector.transfer_write", "vector.scatter", "vector.compressstore"),
-    "gpu.subgroup_mma_store_matrix",
-)
-"""Making one twice is the same as making it once, if nothing comes between."""
-
 _PRINTS = ("gpu.printf", "vector.print")
-_CALLS = ("func.call", "func.call_indirect", "llvm.call", "llvm.inline_asm")
+_CALLS = (*CALLS, "func.call_indirect", "llvm.inline_asm")
 
 
 class Memory(Enum):

@@ -14,9 +14,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
 from xgpu.analysis.launches import code_of
+from xgpu.analysis.memory_effects import LOADS, STORES
 from xgpu.dialects.gpu import BlockIdOp, ThreadIdOp
 from xgpu.transforms.kernel_builder import KernelBuilder, ceil_div
-from xgpu.transforms.mapping.effects import LOADS, STORES
 from xgpu.transforms.mapping.loop_nests import LoopNest, loop_nest_of
 from xgpu.transforms.mapping.teams import (
     ask,
@@ -29,6 +29,7 @@ from xgpu.transforms.mapping.teams import (
 from xgpu.transforms.sinking import VIEWS, is_pure
 
 _THREADS = 256
+_ACCESSES = LOADS | STORES
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,8 @@ def _runs(block: Block) -> Iterator[Sequence[Operation]]:
 
 def _is_plain(op: Operation) -> bool:
     is_control_flow = op.name in ("scf.for", "scf.if", "affine.for", "affine.if", "vector.mask")
-    return is_control_flow or op.name in (*LOADS, *STORES, *VIEWS) or is_pure(op)
+    return is_control_flow or op.name in _ACCESSES or op.name in VIEWS or is_pure(op)
 
 
 def _accesses(op: Operation) -> list[str]:
-    return [inner.name for inner in op.walk() if inner.name in (*LOADS, *STORES)]
+    return [inner.name for inner in op.walk() if inner.name in _ACCESSES]

@@ -24,14 +24,12 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.affine import ApplyOp
 from xgpu.dialects.linalg import StructuredView
 from xgpu.dialects.vector import MaskOp
+from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number, vector_type
 from xgpu.transforms.mapping.teams import Team, in_turn
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.splats import splat_value
 from xgpu.xdsl_extras.strides import strides_and_offset
-
-_WIDEST_ACCESS = 16
-"""In bytes."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ def _widest_access(buffer: SSAValue, alignment: Congruences) -> int:
         return 1
     start = alignment.of_element(buffer, [0] * len(shape)).divisor
     multiples = [start, shape[-1], *(stride or 1 for stride in layout[0][:-1])]
-    width = _WIDEST_ACCESS // cast(FixedBitwidthType, element).size
+    width = WIDEST_ACCESS // cast(FixedBitwidthType, element).size
     while any(number % width for number in multiples):
         width //= 2
     return width

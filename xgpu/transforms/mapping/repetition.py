@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from xgpu.analysis.memory_effects import STORES
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.scf import ForallOp
@@ -20,7 +21,6 @@ from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.gpu_rewrite.convergence import Convergence
 from xgpu.transforms.mapping.barriers import insert_barriers
-from xgpu.transforms.mapping.effects import STORES
 from xgpu.transforms.mapping.loop_nests import copy_widths, loop_nest_of
 from xgpu.transforms.mapping.sharing import leave_to_first, statements, unmasked
 from xgpu.transforms.mapping.teams import Team, kernels_in

@@ -8,9 +8,10 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.memory_effects import STORES
 from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.dialects.vector import MaskOp
-from xgpu.transforms.mapping.effects import STORES, is_control_flow
+from xgpu.transforms.mapping.effects import is_control_flow
 from xgpu.transforms.mapping.teams import Team
 
 
