@@ -32,6 +32,7 @@ from xgpu.dialects.gpu import (
 from xgpu.transforms.sinking import captured_values, sink_device_buffers
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.symbols import SymbolNames, references_of, symbol_name, symbols_in
 
@@ -54,6 +55,7 @@ class GPUKernelOutliningPass(ModulePass):
 
     name = "gpu-kernel-outlining"
 
+    @collector_paused()
     def apply(self, ctx: Context, op: builtin.ModuleOp) -> None:
         ops = list(op.walk())
         if any(isinstance(inner, gpu.LaunchOp) for inner in ops):

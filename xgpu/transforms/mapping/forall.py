@@ -53,6 +53,7 @@ from xgpu.transforms.mapping.teams import (
     share,
 )
 from xgpu.transforms.subgroup_size import mark_subgroup_size
+from xgpu.xdsl_extras.garbage import collector_paused
 
 _THREAD_IDS = ("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id")
 _BLOCK_SIZES = ("gpu.block_dim", "gpu.num_subgroups")
@@ -75,6 +76,7 @@ class MapForallPass(ModulePass):
 
     chip: str = "sm_80"
 
+    @collector_paused()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_option(op, self.chip)
         loops = [each for each in op.walk() if isinstance(each, ForallOp)]
