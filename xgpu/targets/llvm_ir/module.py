@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr, 
 from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
+from xgpu.dialects.gpu import known_block_size
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
 from xgpu.targets.llvm_ir.instructions import BodyWriter, align
@@ -153,6 +154,10 @@ def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | Non
         for old, new in _FUNCTION_ATTRIBUTES.items()
         if old in op.attributes
     }
+    if vendor is Vendor.NVIDIA and is_kernel(op) and (block := known_block_size(op)):
+        # The code relies on the size, and a mere limit would let a smaller block run it.
+        settings.pop("nvvm.maxntid", None)
+        settings["nvvm.reqntid"] = ",".join(map(str, block))
     if chip is not None:
         settings["target-cpu"] = chip
     module = op.parent_op()

@@ -10,7 +10,9 @@ gpu.module @kernels {
   // CHECK: llvm.func @stage(%arg0: !llvm.ptr, %arg1: !llvm.ptr, %arg2: f32, %arg3: i32, %arg4: i32, %arg5: i32)
   // CHECK-NOT: llvm.insertvalue
   // CHECK-NOT: llvm.sext
-  // PTX: .maxntid 128, 1, 1
+  // PTX-NOT: .maxntid
+  // PTX: .reqntid 128, 1, 1
+  // PTX-NOT: .maxntid
   // PTX: ld.global.v4.b32 {{.*}}[[AT:%rd[0-9]+]]];
   // PTX: ld.global.v4.b32 {{.*}}[[AT]]+2048];
   // PTX: st.shared.v4.b32
