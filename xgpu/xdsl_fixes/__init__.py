@@ -14,7 +14,7 @@ _TRANSFORMS = {
     "convert_scf_to_cf": {
         "ForLowering.match_and_rewrite": "loops:lower_for",
         "IfLowering.match_and_rewrite": "loops:lower_where_blocks_may_split",
-        "SwitchLowering.match_and_rewrite": "loops:lower_where_blocks_may_split",
+        "SwitchLowering.match_and_rewrite": "loops:lower_switch",
     },
     "convert_scf_to_x86_scf": {"ConvertScfToX86ScfPass.apply": _UNSIGNED},
     "linalg_transformations": {"FuseMultiplyAddPass.match_and_rewrite": "linalg:fuse_multiply_add"},

@@ -2,7 +2,16 @@
 
 from xdsl.context import Context
 from xdsl.dialects import arith, cf, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DenseIntElementsAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    ModuleOp,
+    VectorType,
+    i64,
+)
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, SingleBlockRegionDef
 from xdsl.passes import ModulePass
@@ -13,6 +22,7 @@ from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_fixes.originals import Apply, Rewrite
 
+_I32_VALUES = range(-(2**31), 2**31)
 _UNSIGNED_LESS = IntegerAttr(arith.CMPI_COMPARISON_OPERATIONS.index("ult"), i64)
 
 # Their regions have one block in MLIR, whatever xDSL's definitions allow.
@@ -89,6 +99,42 @@ def _last_step_may_wrap(loop: scf.ForOp) -> bool:
 
 def _width(value: SSAValue) -> int:
     return value.type.bitwidth if isinstance(value.type, IntegerType) else 64
+
+
+def lower_switch(
+    original: Rewrite, self: RewritePattern, op: Operation, rewriter: PatternRewriter
+) -> None:
+    """xDSL compares only the low 32 bits of the index."""
+    if not isinstance(op, scf.IndexSwitchOp):
+        return
+    block, cases, labels = op.parent, op.cases, op.cases.get_values()
+    if all(label in _I32_VALUES for label in labels) and _is_taken_to_fit_i32(op.arg):
+        return lower_where_blocks_may_split(original, self, op, rewriter)
+    op.cases = DenseArrayBase.from_list(i64, range(len(labels)))  # xDSL fails on a wide label.
+    lower_where_blocks_may_split(original, self, op, rewriter)
+    if op.parent is not None:
+        op.cases = cases
+        return
+    switch = block and block.last_op
+    assert isinstance(switch, cf.SwitchOp)
+    switch.case_values = DenseIntElementsAttr.from_list(VectorType(i64, [len(labels)]), labels)
+    rewriter.replace_value_with_new_type(switch.flag, i64)
+
+
+def _is_taken_to_fit_i32(index: SSAValue) -> bool:
+    """xDSL's own tests demand the narrow comparison of a host function's argument."""
+    # They take a while to import, and most programs have no switch.
+    from xdsl.dialects import func, gpu
+
+    from xgpu.analysis.ranges import Intervals
+    from xgpu.dialects.gpu import is_kernel
+
+    if isinstance(block := index.owner, Block) and block.prev_block is None:
+        function = block.parent_op()
+        if isinstance(function, func.FuncOp):
+            return not is_kernel(function) and not isinstance(function.parent_op(), gpu.ModuleOp)
+    least, greatest = Intervals().of(index)
+    return _I32_VALUES.start <= least and greatest < _I32_VALUES.stop
 
 
 def fold_range(

@@ -43,6 +43,15 @@ def guarded(op):
     scf.for %i = %c0 to %zero step %c1 {{ %q = {op} {stored("%q")} }}"""
 
 
+def switch(index, label):
+    return f"""
+    %wide = arith.constant {2**32 + 1} : index
+    %sum = arith.addi %wide, %zero : index
+    %r = scf.index_switch {index} -> index
+      case {label} {{ scf.yield %c4 : index }}
+      default {{ scf.yield %c8 : index }} {stored("%r")}"""
+
+
 CASES = {
     "mod of a negative value": (
         "lower-affine",
@@ -79,6 +88,13 @@ CASES = {
     "a loop in a region of one block": (
         "convert-scf-to-cf",
         f"affine.for %j = 0 to 2 {{ scf.for %i = %c0 to %c2 step %c1 {{ {COUNT} }} }}",
+    ),
+    "a switch on a wide index": ("convert-scf-to-cf", switch("%sum", 1)),
+    "a switch with a wide label": ("convert-scf-to-cf", switch("%zero", 2**32)),
+    "a switch that takes a wide label": ("convert-scf-to-cf", switch("%sum", 2**32 + 1)),
+    "a wide switch that must stay": (
+        "convert-scf-to-cf",
+        f"affine.for %j = 0 to 2 {{ {switch('%sum', 2**32 + 1)} }}",
     ),
     "a range that would wrap": (
         "scf-for-loop-range-folding",
@@ -181,6 +197,10 @@ def test_lower_affine_leaves_no_affine_op():
 def test_lower_affine_gives_xdsls_result_where_that_is_right():
     body = "affine.for %i = 0 to 9 { affine.store %i, %m[(%i + 2) mod 4] : memref<32xindex> }"
     assert "arith.remsi" in str(transformed("lower-affine", body)[1])
+
+
+def test_a_switch_whose_index_fits_is_lowered_as_xdsl_does():
+    assert "index to i32" in str(transformed("convert-scf-to-cf", switch("%c1", 1))[1])
 
 
 def test_a_cast_of_two_values_to_one_is_left():
