@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -51,10 +52,18 @@ def to_bytes(number: Number, type: Attribute) -> bytes:
     if not isinstance(type, AnyFloat):
         held = _unsigned(int(number), type) if is_unsigned(type) else int(number)
         return (held % 256 ** bytes_in(type)).to_bytes(bytes_in(type), "little")
+    if isinstance(number, int) and type.bitwidth < 64:
+        number = _rounded_to_odd(number)
     try:
-        return type.pack([number])
+        return type.pack([float(number)])
     except OverflowError:
         return type.pack([math.copysign(math.inf, number)])
+
+
+def _rounded_to_odd(number: int) -> int:
+    """An f64 holds the result, which rounds to a narrower float as the number itself does."""
+    lost = max(number.bit_length() - sys.float_info.mant_dig, 0)
+    return (number >> lost | (number % 2**lost != 0)) << lost
 
 
 def from_bytes(data: bytes, type: Attribute) -> Number:
@@ -168,9 +177,8 @@ _ON_SIGNED: dict[str, Callable[..., Number]] = {
     "arith.minimumf": _extreme(min, keeps_nan=True),
     "arith.maxnumf": _extreme(max, keeps_nan=False),
     "arith.minnumf": _extreme(min, keeps_nan=False),
-    "arith.sitofp": float,
     **dict.fromkeys(("arith.fptosi", "arith.fptoui"), int),
-    **dict.fromkeys(("arith.extf", "arith.truncf"), _same),
+    **dict.fromkeys(("arith.extf", "arith.truncf", "arith.sitofp"), _same),
     **dict.fromkeys(("arith.extsi", "arith.trunci", "arith.index_cast"), _same),
     **dict.fromkeys(("math.absi", "math.absf"), abs),
     "math.ceil": _rounding(math.ceil),
@@ -190,8 +198,7 @@ _ON_UNSIGNED: dict[str, Callable[..., Number]] = {
     "arith.shrui": operator.rshift,
     "arith.maxui": max,
     "arith.minui": min,
-    "arith.uitofp": float,
-    **dict.fromkeys(("arith.extui", "arith.index_castui"), _same),
+    **dict.fromkeys(("arith.extui", "arith.index_castui", "arith.uitofp"), _same),
 }
 _SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui")
 

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import bf16, f32, f64
 
 import xgpu
 from xgpu import simulator
@@ -64,3 +65,11 @@ def test_an_op_agrees_with_the_simulator(text, source, target, numbers):
         data = to_bytes(evaluate(op, operands), op.result_types[0])
         found = np.frombuffer(data, dtype_of(op.result_types[0]))[0]
         assert str(found) == str(expected[()]), pair
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("type", "precision"), [(bf16, 8), (f32, 24), (f64, 53)])
+def test_a_wide_integer_is_rounded_once(type, precision, sign):
+    unit = 2 ** (61 - precision)
+    for excess, rounded in [(unit // 2 - 1, 0), (unit // 2, 0), (unit // 2 + 1, unit)]:
+        assert as_type(sign * (2**60 + excess), type) == sign * (2**60 + rounded)
