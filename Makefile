@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: example test test-slow lint bench bench-kernels
+.PHONY: example test test-slow lint bench bench-kernels bench-check
 
 # Converts a matmul to tensor-core ops.
 example: $(VENV)/.installed
@@ -31,6 +31,10 @@ bench: $(VENV)/.installed
 # Compares xgpu's matmul with Triton's and, where there is a GPU, times both beside cuBLAS.
 bench-kernels: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/kernels.py $(FLAGS)
+
+# Counts the wrong programs that xgpu check catches.
+bench-check: $(VENV)/.installed
+	$(BIN)/python benchmarks/mutants.py --seed 11 $(FLAGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
