@@ -102,7 +102,8 @@ def _buffer(name: str, element: Attribute, array: Any, stream: int) -> Buffer:
 def _geometry(buffer: Buffer) -> Buffer:
     """Only what its layout depends on."""
     address, shape, strides, dtype, *_ = buffer
-    return Buffer(address % _BASE_ALIGNMENT, shape, strides, dtype, True, None)
+    alignment = HOST_ALIGNMENT if buffer.is_on_host else _BASE_ALIGNMENT
+    return Buffer(address % alignment, shape, strides, dtype, True, None)
 
 
 def _layout(name: str, type: Any, buffer: Buffer) -> Layout:

@@ -155,7 +155,10 @@ def _keep_arguments(kernel: gpu.FuncOp, launch: gpu.LaunchFuncOp, kept: Sequence
 
 
 def _erase_unused(sunk: Sequence[Operation]) -> None:
+    """A cast of global memory stays, since only the host checks that it holds."""
     for op in reversed(sunk):
+        if isinstance(op, memref.CastOp) and not _is_device_buffer(op.results[0]):
+            continue
         for user in [use.operation for use in op.results[0].uses]:
             if isinstance(user, memref.DeallocOp) and _is_device_buffer(op.results[0]):
                 Rewriter.erase_op(user)

@@ -336,6 +336,20 @@ def test_a_view_that_leaves_its_buffer_is_refused():
         xgpu.compile(source, "sm_80")(m.copy(), 4)
 
 
+def test_a_cast_that_only_a_kernel_uses_is_checked():
+    fill = launch(f"memref.store %a, %y[%i] : {ROW}", "%c3")
+    body = f"%y = memref.cast %x : {ANY_ROW} to {ROW}\n{fill}"
+    kernel = xgpu.compile(function(f"(%a: f32, %x: {ANY_ROW})", body), "sm_80")
+    whole = np.zeros(8, np.float32)
+    # One of the two starts 16 bytes past a multiple of 32, as any new array may.
+    kernel(1, whole[:3])
+    kernel(2, whole[4:7])
+    assert whole.tolist() == [1, 1, 1, 0, 2, 2, 2, 0]
+    for part in (whole[1:4], whole[:6:2]):
+        with pytest.raises(ValueError, match=r"'memref\.cast' op takes a memref with"):
+            kernel(3, part)
+
+
 def test_32_bit_indices_are_checked_at_the_call():
     kernel = xgpu.compile(axpy(ANY_ROW), "sm_80", index_bitwidth=32)
     far_apart = np.lib.stride_tricks.as_strided(numbers(1), [2], [2**33])
