@@ -1,23 +1,34 @@
-"""The layouts in which threads turn a tile while they copy it to workgroup memory."""
+"""The layouts in which threads copy a tile to workgroup memory through their registers."""
 
 from math import gcd
 
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.coalescing import widest_run
 from xgpu.hardware.layouts import Digit, Digits, Layout, merged
-from xgpu.hardware.staging import padding_unit, transposing_copy
+from xgpu.hardware.staging import padding_unit, straight_copy, transposing_copy
+
+LINE_BYTES = 128
+"""Threads that span this much of a row together waste no bandwidth. Each can then go on along its
+row with a short offset from the address that it has, where another row needs another address."""
 
 
-def turning_layout(
-    shape: tuple[int, int], element_bytes: int, chip: Chip, subgroups: int
+def copy_layout(
+    shape: tuple[int, int], contiguous: int, element_bytes: int, chip: Chip, subgroups: int
 ) -> Layout | None:
-    """Each thread loads a few runs down the columns, and so has runs along the rows to store.
+    """For a source that is contiguous along this dimension, and a buffer with padded rows.
 
-    None, if the threads cannot share the blocks out evenly.
+    None, if the threads cannot share the tile out evenly.
     """
-    width, threads = widest_run(shape, 0, element_bytes).size, chip.subgroup_size * subgroups
-    blocks = transposing_copy(shape, element_bytes, width, padding_unit(chip), threads)
-    rest, levels = blocks.lanes, list[Digits]()
+    width, unit = widest_run(shape, contiguous, element_bytes).size, padding_unit(chip)
+    if contiguous == 0:
+        threads = chip.subgroup_size * subgroups
+        blocks = transposing_copy(shape, element_bytes, width, unit, threads)
+    else:
+        blocks = straight_copy(shape, element_bytes, width, unit)
+    rest, levels = (
+        _lines_first(blocks.lanes, contiguous, LINE_BYTES // element_bytes),
+        list[Digits](),
+    )
     for number in chip.subgroup_size, subgroups:
         if (parts := _split(rest, number)) is None:
             return None
@@ -30,6 +41,16 @@ def with_run_along(layout: Layout, dim: int | None) -> Layout:
     """The same elements in each thread, with its neighbours along `dim` in the first registers."""
     registers = sorted(layout.registers, key=lambda digit: digit[1:] != (dim, 1))
     return layout._replace(registers=tuple(registers))
+
+
+def _lines_first(digits: Digits, contiguous: int, line: int) -> Digits:
+    """Puts off the steps beyond a line of the source, so that they fall to a thread's registers."""
+    near, far = list[Digit](), list[Digit]()
+    for size, dim, stride in digits:
+        part = gcd(size, max(line // stride, 1)) if dim == contiguous else size
+        near.append(Digit(part, dim, stride))
+        far.append(Digit(size // part, dim, stride * part))
+    return merged(near + far)
 
 
 def _split(digits: Digits, number: int) -> tuple[Digits, Digits] | None:

@@ -15,6 +15,7 @@ from xdsl.utils.target import Target
 from xgpu.conversions.to_llvm.types import member_types
 from xgpu.dialects.llvm import MaskedLoadOp
 from xgpu.dialects.rocdl import check_suits_chip
+from xgpu.dialects.rocdl.matrix import MFMAOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.targets.codegen import generate, run_tool
 from xgpu.targets.device_code import DeviceCode
@@ -38,11 +39,16 @@ def _checked_chip(code: DeviceCode, name: str | None) -> Chip:
 
 
 def _options(code: DeviceCode, chip: Chip) -> Sequence[str]:
-    """Leaves out the passes whose time is quadratic, for code that is slow with them too."""
+    """Leaves out the passes whose time is quadratic, for code that is slow with them too.
+
+    The default scheduler saves registers, and so waits for each operand of an MFMA in turn.
+    """
+    multiplies = any(isinstance(op, MFMAOp) for op in code.ops)
     spills = checked_live_bytes(code, chip) > _SURELY_SPILLED_BYTES
     masks = (op.mask.type for op in code.ops if isinstance(op, MaskedLoadOp | llvm.MaskedStoreOp))
     branches = sum(len(member_types(mask)) for mask in masks)
     return [
+        *(["-amdgpu-sched-strategy=max-ilp"] if multiplies else []),
         *(["-enable-misched=false", "-enable-post-misched=false"] if spills else []),
         *(["-disable-cgp"] if branches > _MANY_BRANCHES else []),
     ]

@@ -86,6 +86,7 @@ def _printf(b: Lowering, op: PrintfOp) -> None:
 class ROCDLBackend(Backend):
     dialect = rocdl.ROCDL.name
     stack_space = 5
+    has_narrow_offsets = True
     registers = {
         gpu.ThreadIdOp.name: (rocdl.ThreadIdXOp, rocdl.ThreadIdYOp, rocdl.ThreadIdZOp),
         gpu.BlockDimOp.name: (rocdl.BlockDimXOp, rocdl.BlockDimYOp, rocdl.BlockDimZOp),

@@ -7,12 +7,18 @@ from functools import partial, reduce
 from typing import cast
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i32, i64
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType, NoneAttr, i8, i32, i64
 from xdsl.dialects.memref import CastOp
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
-from xgpu.conversions.to_llvm.types import Unsupported, element_bits, is_signed, stored_type
+from xgpu.conversions.to_llvm.types import (
+    Unsupported,
+    byte_size,
+    element_bits,
+    is_signed,
+    stored_type,
+)
 from xgpu.dialects.gpu import DynamicSharedMemoryOp
 from xgpu.dialects.llvm import SMaxOp, UMinOp
 from xgpu.xdsl_extras.constants import integer_constant
@@ -23,6 +29,8 @@ Index = int | SSAValue
 
 _ALLOCATED, _ALIGNED, _OFFSET, _SIZES, _STRIDES = range(5)
 _NO_SIGNED_WRAP = IntegerAttr(1, i32)
+_IMMEDIATE_BYTES = 4096
+"""How far back a load with a narrow offset can reach by itself."""
 
 
 def plus(b: Lowering, x: Index, y: Index) -> Index:
@@ -142,11 +150,14 @@ class Buffer:
         """A descriptor of the same memory."""
         return descriptor(self._b, type, self.pointer(), offset, sizes, strides, self.allocated())
 
-    def address(self, indices: Sequence[Index], beyond: Index = 0) -> SSAValue:
+    def address(
+        self, indices: Sequence[Index], beyond: Index = 0, is_inside: bool = False
+    ) -> SSAValue:
         """The pointer to an element, or `beyond` elements past it. The indices are new values.
 
         When simplifying, constant steps are added last. Nearby accesses then share their
-        arithmetic, and the step becomes the instruction's immediate offset.
+        arithmetic, and the step becomes the instruction's immediate offset. `is_inside` says that
+        there is such an element, as there need not be at the start of a masked access.
         """
         b = self._b
         pointer = b.advance(self.pointer(), self.offset(), self.stored_element)
@@ -158,8 +169,26 @@ class Buffer:
                 index, constant = _split_constant(index)
                 step += constant * stride
             position = plus(b, position, times(b, index, stride))
+        if is_inside and isinstance(position, SSAValue) and self._has_narrow_offsets():
+            return self._by_narrow_offset(pointer, position, step)
         pointer = b.advance(pointer, position, self.stored_element)
         return b.advance(pointer, step, self.stored_element)
+
+    def _has_narrow_offsets(self) -> bool:
+        b, type = self._b, self.type
+        if not (b.simplify and b.backend.has_narrow_offsets and b.index_type == i32):
+            return False
+        is_plain = isinstance(type.layout, NoneAttr) and isinstance(type.memory_space, NoneAttr)
+        size = type.element_count() * byte_size(self.stored_element)
+        return is_plain and type.has_static_shape() and size + _IMMEDIATE_BYTES <= 2**32
+
+    def _by_narrow_offset(self, pointer: SSAValue, position: SSAValue, step: int) -> SSAValue:
+        """The immediate part is negative, which keeps the rest above zero for any `position`."""
+        b, size = self._b, byte_size(self.stored_element)
+        immediate = step * size % _IMMEDIATE_BYTES - _IMMEDIATE_BYTES
+        start = b.pure(llvm.MulOp, position, b.index(size))
+        offset = b.pure(llvm.AddOp, start, b.index(step * size - immediate))
+        return b.advance(b.advance(pointer, b.resize(offset, i64, signed=False), i8), immediate, i8)
 
     def to_stored(self, value: SSAValue) -> SSAValue:
         """Elements as they lie in memory. Spare bits repeat the sign, if there is one."""

@@ -61,6 +61,8 @@ class Backend(ABC):
     subgroup_size: int
     stack_space: int
     """The address space of `llvm.alloca` and of private memory."""
+    has_narrow_offsets = False
+    """Whether a load from global memory adds an unsigned offset of 32 bits to its base for free."""
 
     @abstractmethod
     def lane_id(self, b: Lowering) -> SSAValue:

@@ -27,10 +27,15 @@ from xgpu.transforms.tile.loops import (
     builder_before,
     carry,
     clone_at,
+    constant_range,
     if_it_runs,
     is_inside,
+    may_be_long,
     split_off_remainder,
+    unroll,
 )
+
+_FEW_SLICES, _MOST_UNROLLED = 2, 4
 
 
 def can_be_async(copies: Sequence[CopyOp], congruences: Congruences) -> bool:
@@ -151,6 +156,17 @@ class _Pipeline:
         for copy in self._copies:
             Rewriter.erase_op(copy)
         Rewriter.insert_op(BarrierOp(), InsertPoint.after(loop))
+        if self._is_short():
+            # Each turn through the ring starts at the same stage, so all stages are constants.
+            unroll(loop, ahead + 1)
+            current.replace_all_uses_with(b.value(0))
+            free.replace_all_uses_with(b.value(ahead))
+
+    def _is_short(self) -> bool:
+        """Whether counting the stages is a large part of an iteration, of which there are many."""
+        products = sum(isinstance(op, ContractionOp) for op in self._body)
+        repeats = constant_range(self._loop) is not None and may_be_long(self._loop)
+        return repeats and products <= _FEW_SLICES and self._ahead < _MOST_UNROLLED
 
     def _early_reads(self) -> list[vector.TransferReadOp]:
         """Those of the first product, if it is a slice, and if its place is always the same."""

@@ -6,8 +6,8 @@ from xdsl.dialects import gpu, scf
 from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import Operation, SSAValue
 
+from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.launches import CALLS
-from xgpu.analysis.ranges import Intervals
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import is_kernel
 from xgpu.dialects.tile import CopyOp

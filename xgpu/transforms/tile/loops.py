@@ -12,7 +12,10 @@ from xgpu.analysis.launches import code_of
 from xgpu.transforms.dead_code import erase_dead_code, function_of
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
 from xgpu.transforms.staged_loops import STAGES
+from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.signatures import new_value, set_values
+
+_MANY_TRIPS = 16
 
 
 def counted_loops(kernel: Operation) -> list[scf.ForOp]:
@@ -23,6 +26,19 @@ def counted_loops(kernel: Operation) -> list[scf.ForOp]:
         if isinstance(op, scf.ForOp) and "unsignedCmp" not in op.properties
         if isinstance(op.step.type, IndexType)
     ]
+
+
+def constant_range(loop: scf.ForOp) -> range | None:
+    match [integer_constant(each) for each in loop.operands[:3]]:
+        case [int(start), int(stop), int(step)] if step > 0:
+            return range(start, stop, step)
+        case _:
+            return None
+
+
+def may_be_long(loop: scf.ForOp) -> bool:
+    """Whether it may run often enough to be worth more code."""
+    return (indices := constant_range(loop)) is None or len(indices) >= _MANY_TRIPS
 
 
 def erase_dead_code_around(kernels: Iterable[Operation]) -> None:
@@ -72,6 +88,26 @@ def split_off_remainder(loop: scf.ForOp, stop: SSAValue, start: SSAValue) -> scf
     loop.operands[1] = stop
     Rewriter.insert_op(remainder, InsertPoint.after(loop))
     return remainder
+
+
+def unroll(loop: scf.ForOp, factor: int) -> None:
+    """For constant bounds. A copy of the loop as it was takes the iterations that are left over."""
+    b, body = builder_before(loop), loop.body.block
+    indices = cast(range, constant_range(loop))
+    step = indices.step
+    if (split := indices.start + len(indices) // factor * factor * step) < indices.stop:
+        split_off_remainder(loop, b.value(split), b.value(split))
+    loop.operands[2] = b.value(factor * step)
+    *ops, terminator = body.ops
+    yielded, end = list(terminator.operands), builder_before(terminator)
+    for turn in range(1, factor):
+        index = end.value(end.number(body.args[0]) + turn * step)
+        clones = dict[SSAValue, SSAValue](
+            zip(body.args, [index, *terminator.operands], strict=True)
+        )
+        for op in ops:
+            end.add(op.clone(clones))
+        terminator.operands = [clones.get(each, each) for each in yielded]
 
 
 def carry(loop: scf.ForOp, first: SSAValue) -> SSAValue:

@@ -6,13 +6,10 @@ from functools import partial, reduce
 from typing import NamedTuple, cast
 
 from xdsl.context import Context
-from xdsl.dialects import arith, memref, scf, vector
+from xdsl.dialects import arith, scf, vector
 from xdsl.dialects.affine import ApplyOp
 from xdsl.dialects.builtin import (
     AffineMapAttr,
-    ArrayAttr,
-    BoolAttr,
-    MemRefType,
     ModuleOp,
     VectorType,
 )
@@ -21,14 +18,14 @@ from xdsl.ir.affine import AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.linear_forms import LinearForms
-from xgpu.analysis.ranges import Intervals
 from xgpu.analysis.tile_copies import transfer_or_source
-from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile import CopyOp
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
+from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import (
     builder_before,
@@ -73,10 +70,10 @@ class ProveInBounds(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         transfer = transfer_or_source(op)
-        for own, dim, extent in _guarded_dims(transfer):
+        for own, dim, extent in guarded_dims(transfer):
             least, greatest = self.intervals.of(transfer.indices[dim])
             if least >= 0 and greatest + extent <= transfer.memref_type.get_shape()[dim]:
-                _mark_in_bounds(op, own)
+                mark_in_bounds(op, own)
 
 
 class _Slack(NamedTuple):
@@ -143,28 +140,17 @@ def _guards_of(op: Operation, loop: scf.ForOp) -> Iterator[_Guard]:
     if isinstance(op, _GUARDED) and not is_inside(
         (transfer := transfer_or_source(op)).buffer, loop
     ):
-        for own, dim, extent in _guarded_dims(transfer):
+        for own, dim, extent in guarded_dims(transfer):
             if (gain := _gain(transfer.indices[dim], loop)) > 0:
-                limit = partial(_last_start, transfer.buffer, dim, extent)
+                limit = partial(last_start, transfer.buffer, dim, extent)
                 slack = _Slack(limit, transfer.indices[dim], 1, gain)
-                yield _Guard([slack], partial(_mark_in_bounds, op, own))
+                yield _Guard([slack], partial(mark_in_bounds, op, own))
     elif isinstance(op, vector.CreateMaskOp):
         for own, extent in enumerate(shape_of(op.results[0])):
             sizes = [x for x in _least_of(op.operands[own]) if (_constant(x) or 0) < extent]
             slacks = [_Slack(lambda _, n=extent: -n, x, -1, -_gain(x, loop)) for x in sizes]
             if slacks and all(slack.loss > 0 for slack in slacks):
                 yield _Guard(slacks, partial(_fill_mask, op, own, extent))
-
-
-def _guarded_dims(transfer: Transfer) -> Iterator[tuple[int, int, int]]:
-    """The vector's dimension, the buffer's, and the extent."""
-    type, shape = transfer.buffer.type, shape_of(transfer.vector)
-    vector_type = cast(VectorType, transfer.vector.type)
-    if isinstance(type, MemRefType) and type.element_type == vector_type.element_type:
-        for own, dim in enumerate(transfer.view.dims):
-            is_fixed = not vector_type.get_num_scalable_dims()
-            if is_fixed and dim is not None and not transfer.claimed_in_bounds[own]:
-                yield own, dim, shape[own]
 
 
 def _gain(value: SSAValue, loop: scf.ForOp) -> int:
@@ -192,17 +178,6 @@ def _least_of(value: SSAValue) -> Sequence[SSAValue]:
         parts = (AffineMap(map.num_dims, map.num_symbols, (expr,)) for expr in map.results)
         return [b.add(ApplyOp(op.operands, AffineMapAttr(part))).result for part in parts]
     return [value]
-
-
-def _last_start(buffer: SSAValue, dim: int, extent: int, b: KernelBuilder) -> Number:
-    size = cast(MemRefType, buffer.type).get_shape()[dim]
-    return (size if size >= 0 else Index(b, b.pure(memref.DimOp, buffer, dim))) - extent
-
-
-def _mark_in_bounds(op: Operation, own: int) -> None:
-    flags = list(cast(ArrayAttr[BoolAttr], op.properties["in_bounds"]))
-    flags[own] = BoolAttr.from_bool(True)
-    op.properties["in_bounds"] = ArrayAttr(flags)
 
 
 def _fill_mask(op: Operation, own: int, extent: int) -> None:

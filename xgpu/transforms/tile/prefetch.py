@@ -11,13 +11,24 @@ from xdsl.ir.affine import AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xgpu.analysis.tile_copies import transfer_or_source
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp, ToLayoutOp
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.dependences import early_loads, stages_of
-from xgpu.transforms.tile.loops import builder_before, carry, clone_at, dependences, if_it_runs
+from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
+from xgpu.transforms.tile.loops import (
+    builder_before,
+    carry,
+    clone_at,
+    dependences,
+    if_it_runs,
+    is_inside,
+    may_be_long,
+    split_off_remainder,
+)
 from xgpu.xdsl_extras.diagnostics import Diagnostic, report
 from xgpu.xdsl_extras.positions import inherit_span
 
@@ -42,10 +53,43 @@ class PrefetchTiles(RewritePattern):
             cause = "none of its loads from global memory can start an iteration early"
             report(Diagnostic.at(op, "remark", f"the loop is not pipelined: {cause}"))
             return
-        copies = [each for each in loads if isinstance(each, CopyOp)]
-        needed = dependences(op, (each for load in loads for each in load.operands))
-        reads = [_read_for(each) for each in copies] or [x for x in loads if x not in needed]
-        _prefetch(op, reads, copies)
+        if (at_edges := _split_off_edges(op, loads)) is not None:
+            _prefetch_loads(at_edges, early_loads(ValueFlow(self.root), at_edges))
+        _prefetch_loads(op, loads)
+
+
+def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp | None:
+    """A guarded load is a branch. So only a workgroup whose tiles cross an edge keeps the guards.
+
+    It runs a copy of the loop, which is returned. That is for guards that the loop does not change.
+    """
+    guards = [
+        (transfer, own, dim, extent)
+        for transfer in map(transfer_or_source, loads)
+        for own, dim, extent in guarded_dims(transfer)
+        if not (is_inside(transfer.buffer, loop) or is_inside(transfer.indices[dim], loop))
+    ]
+    if not guards or not may_be_long(loop):
+        return None
+    b = builder_before(loop)
+    are_inside = b.all_of(
+        [
+            b.less(b.number(each.indices[dim]), last_start(each.buffer, dim, extent, b) + 1)
+            for each, _, dim, extent in guards
+        ]
+    )
+    split = b.value(b.select(cast(SSAValue, are_inside), b.number(loop.ub), b.number(loop.lb)))
+    at_edges = split_off_remainder(loop, split, split)
+    for transfer, own, _, _ in guards:
+        mark_in_bounds(transfer.op, own)
+    return at_edges
+
+
+def _prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
+    copies = [each for each in loads if isinstance(each, CopyOp)]
+    needed = dependences(loop, (each for load in loads for each in load.operands))
+    reads = [_read_for(each) for each in copies] or [x for x in loads if x not in needed]
+    _prefetch(loop, reads, copies)
 
 
 def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[CopyOp]) -> None:

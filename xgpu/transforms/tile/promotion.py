@@ -31,7 +31,7 @@ from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memor
 from xgpu.dialects.tile import CopyOp, LayoutAttr
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.chips import Chip, Vendor
-from xgpu.hardware.copy_layouts import turning_layout
+from xgpu.hardware.copy_layouts import copy_layout
 from xgpu.hardware.staging import WIDEST_ACCESS, WORD_BYTES
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import KernelBuilder
@@ -108,14 +108,14 @@ class PromoteRead(RewritePattern):
         rewriter.replace(op, [copy, new])
 
     def _layout(self, read: Transfer, order: Sequence[int]) -> LayoutAttr | None:
-        """For a copy that turns the tile. The others are simply coalesced."""
-        if (contiguous := read.contiguous_dim()) in (None, order[-1]):
+        """For a copy that turns the tile, or cannot be asynchronous. Others are just coalesced."""
+        contiguous, last = read.contiguous_dim(), order[-1]
+        if contiguous not in order or (contiguous == last and self.chip.has_async_copy):
             return None
-        shape = shape_of(read.vector)
-        sides, size = (shape[contiguous], shape[order[-1]]), _element_bytes(read)
-        layout = turning_layout(sides, size, self.chip, self.subgroups)
-        dims = order.index(contiguous), len(order) - 1
-        return layout and LayoutAttr(layout.remap(dims, len(order)))
+        rows, shape = order[-2] if contiguous == last else contiguous, shape_of(read.vector)
+        sides, size = (shape[rows], shape[last]), _element_bytes(read)
+        layout = copy_layout(sides, int(contiguous == last), size, self.chip, self.subgroups)
+        return layout and LayoutAttr(layout.remap((order.index(rows), len(order) - 1), len(order)))
 
 
 def _plan(kernel: Operation, chip: Chip) -> dict[Operation, _Promotion]:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.congruence import Congruences
-from xgpu.analysis.ranges import Intervals
+from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp
 from xgpu.hardware.chips import Chip

@@ -29,11 +29,9 @@ from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.nvgpu import IS_ALIGNED, DeviceAsyncCopyOp
 from xgpu.dialects.tile import CopyOp, ToLayoutOp
 from xgpu.hardware.coalescing import coalesced_layout, widest_run
-from xgpu.hardware.copy_layouts import with_run_along
+from xgpu.hardware.copy_layouts import LINE_BYTES, with_run_along
 from xgpu.hardware.layouts import Digit, count, number_at
 from xgpu.hardware.staging import WIDEST_ACCESS
-
-_LINE_BYTES = 128
 
 
 class _Side(NamedTuple):
@@ -69,13 +67,11 @@ class Copy(Rule[CopyOp]):
         last, contiguous = len(shape) - 1, read.contiguous_dim()
         size = max(bits_of(op.tile.element_type) // 8, 1)
         run = widest_run(shape, last if contiguous is None else contiguous, size)
-        if async_run:
-            # A cp.async takes only a short offset from its source address. So the threads span one
-            # line of each row, and each goes on along its row with the address that it has.
-            run = run._replace(size=async_run)
-            line = (*shape[:-1], gcd(shape[-1], _LINE_BYTES // size))
-            fills_threads = prod(line) % (async_run * scope.lanes * scope.subgroups) == 0
-            shape = line if fills_threads and line[-1] * size == _LINE_BYTES else shape
+        run = run._replace(size=async_run or run.size)
+        line = (*shape[:-1], gcd(shape[-1], LINE_BYTES // size))
+        fills_threads = prod(line) % (run.size * scope.lanes * scope.subgroups) == 0
+        if run.dim == last and fills_threads and line[-1] * size == LINE_BYTES:
+            shape = line
         return Tiling.of(coalesced_layout(shape, run, scope.lanes, scope.subgroups))
 
     def _side(self, transfer: Transfer, piece: Piece) -> tuple[_Side, list[Piece]]:
@@ -93,7 +89,7 @@ class Copy(Rule[CopyOp]):
 class DistributeCopy(DistributionPattern[CopyOp]):
     """Some loads start before the first of their stores, so that they overlap."""
 
-    _IN_FLIGHT = 8
+    _IN_FLIGHT = 4
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         assert isinstance(op, CopyOp)

@@ -94,7 +94,8 @@ def _runs(
                 parts.append(b.aggregate(type, [inside or b.constant(1, i1) for inside in along]))
         if (inside := b.all_of(conditions)) is not None:
             parts.append(b.splat(inside, type))
-        yield Run(buffer.address(position), aligned, numbers, b.all_of(parts))
+        enabled = b.all_of(parts)
+        yield Run(buffer.address(position, is_inside=enabled is None), aligned, numbers, enabled)
 
 
 def _is_inside(buffer: Buffer, indices: Sequence[SSAValue], axis: _Axis, step: int) -> bool:
