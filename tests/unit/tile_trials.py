@@ -1,12 +1,13 @@
 """Compares random tile kernels before and after they are spread over threads.
 
-python tests/unit/tile_trials.py 0 2000                the pass alone, in the simulator
+python tests/unit/tile_trials.py 0 2000                short of the lowering, in the simulator
 python tests/unit/tile_trials.py 0 200 --compile       all of xgpu.compile
 python tests/unit/tile_trials.py 0 50 --device cuda    the same, on the installed GPU
 python tests/unit/tile_trials.py 17 18 --show          print program 17
 """
 
 import argparse
+import gc
 import sys
 import time
 import traceback
@@ -16,15 +17,17 @@ from tile_programs import Program
 from xdsl.dialects.builtin import MemRefType
 
 import xgpu
+from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.hardware.chips import chip_named
 from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator import run
-from xgpu.xdsl_extras.symbols import lookup_symbol
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
+from xgpu.xdsl_extras.symbols import lookup_symbol
 
 CHIPS = ("sm_80", "gfx942", "sm_80", "gfx1100", "gfx942", "sm_80", "sm_75")
+STAGES = ("alone", "with the other passes on tiles")
 CONTEXT = xgpu.context()
 
 
@@ -38,27 +41,39 @@ def try_program(seed, compiles=False, device=None, ops=6):
     module = xgpu.parse(program.text, f"{seed}.mlir", ctx=CONTEXT)
     if seed % 3 == 0:
         GPUKernelOutliningPass().apply(CONTEXT, module)
-    assert_same_results(module, program.inputs, chip.name, compiles, device)
+    assert_same_results(
+        module, program.inputs, chip, "compile" if compiles or device else STAGES[seed % 2], device
+    )
 
 
-def assert_same_results(module, inputs, chip, compiles=False, device=None):
+def assert_same_results(module, inputs, chip, stage, device=None, tolerance=0):
     """Changes the module. No kernel may stay on one thread."""
     before = run(module, inputs, entry="main")
-    if compiles or device:
-        types = lookup_symbol(module, "main").function_type.inputs
-        pairs = zip(inputs, types, strict=True)
-        actual = [laid_out(x.copy(), t) if isinstance(t, MemRefType) else x for x, t in pairs]
-        with xgpu.collect_diagnostics() as remarks:
-            kernel = xgpu.compile(module, chip=chip, entry="main")
-        assert not remarks, remarks[0].message
-        kernel(*actual, **({"device": device} if device else {}))
-    else:
-        ConvertVectorToGPUPass(chip=chip, strict=True).apply(CONTEXT, module)
-        xgpu.verify(module)
-        actual = run(module, inputs, entry="main").arguments
+    with xgpu.collect_diagnostics() as remarks:
+        if stage == "compile":
+            actual = _compiled_results(module, inputs, chip, device)
+        else:
+            alone = [ConvertVectorToGPUPass(chip=chip.name, strict=True)]
+            for each in alone if stage == "alone" else user_kernel_passes(module, chip, False):
+                each.apply(CONTEXT, module)
+            xgpu.verify(module)
+            actual = run(module, inputs, entry="main").arguments
+    assert not remarks, remarks[0].message
     for number, (got, wanted) in enumerate(zip(actual, before.arguments, strict=True)):
-        wrong = np.argwhere(np.asarray(got) != wanted)
+        is_wrong = np.asarray(got) != wanted
+        if tolerance:
+            got, wanted = got.astype(float), wanted.astype(float)
+            is_wrong = ~(abs(got - wanted) <= tolerance * abs(wanted).max())
+        wrong = np.argwhere(is_wrong)
         assert not len(wrong), f"%a{number} differs in {len(wrong)} places, first at {wrong[0]}"
+
+
+def _compiled_results(module, inputs, chip, device):
+    pairs = zip(inputs, lookup_symbol(module, "main").function_type.inputs, strict=True)
+    arrays = [laid_out(x.copy(), type) if isinstance(type, MemRefType) else x for x, type in pairs]
+    kernel = xgpu.compile(module, chip=chip.name, entry="main")
+    kernel(*arrays, **({"device": device} if device else {}))
+    return arrays
 
 
 def main():
@@ -72,6 +87,7 @@ def main():
     parser.add_argument("--device", choices=["cuda"])
     parser.add_argument("--show", action="store_true", help="print programs and tracebacks")
     options, failed = parser.parse_args(), 0
+    gc.set_threshold(100_000)  # IR is many small objects, which the collector is slow to scan.
     for seed in range(options.first, options.end):
         chip = chip_for(seed, options.device)
         if options.show:
