@@ -52,7 +52,7 @@ def test_random_kernels_on_a_gpu(seed):
 
 
 @pytest.mark.parametrize(
-    "name, chip", zip(KERNELS, ["gfx942", "sm_80", "gfx1100", "sm_80"], strict=True)
+    ("name", "chip"), list(zip(KERNELS, ["gfx942", "sm_80", "gfx1100", "sm_80"], strict=True))
 )
 def test_usual_kernels(name, chip):
     text, inputs = KERNELS[name]()
@@ -73,8 +73,8 @@ def test_usual_kernels_on_a_gpu(name):
 
 
 def test_a_tile_larger_than_workgroup_memory_changes_its_layout_in_rounds():
-    text, inputs = symmetric_product(136)
-    assert 136 * 136 * 4 > (chip := chip_named("gfx942")).shared_memory_bytes
+    (text, inputs), chip = symmetric_product(136), chip_named("gfx942")
+    assert inputs[-1].nbytes > chip.shared_memory_bytes
     module = xgpu.parse(text, "kernel.mlir", ctx=CONTEXT)
     assert_same_results(module, inputs, chip, "with the other passes", tolerance=1e-6)
 
