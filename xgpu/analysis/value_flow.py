@@ -1,7 +1,7 @@
 """Which values become which others through loops, branches, calls and returns."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -40,11 +40,6 @@ class ValueFlow:
 
     def junction_fed_by(self, use: Use) -> Junction | None:
         return self.carried.slot_fed_by(use) or self._fed.get((use.operation, use.index))
-
-    def sent_to(self, value: SSAValue) -> Sequence[SSAValue]:
-        """What it may be given. Nothing, if it is computed or comes only from outside."""
-        junction = self.junction_of(value)
-        return junction.sent if junction else ()
 
     @cached_property
     def _fed(self) -> dict[tuple[Operation, int], Jumps]:

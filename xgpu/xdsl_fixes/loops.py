@@ -126,7 +126,7 @@ def _is_taken_to_fit_i32(index: SSAValue) -> bool:
     # They take a while to import, and most programs have no switch.
     from xdsl.dialects import func, gpu
 
-    from xgpu.analysis.ranges import Intervals
+    from xgpu.analysis.intervals import Intervals
     from xgpu.dialects.gpu import is_kernel
 
     if isinstance(block := index.owner, Block) and block.prev_block is None:

@@ -22,6 +22,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.congruence import BUFFER_ALIGNMENT
+from xgpu.analysis.intervals import upper_bound
 from xgpu.analysis.memory_effects import LOADS, STORES
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
@@ -29,7 +30,6 @@ from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
 from xgpu.dialects.linalg import STRUCTURED_OPS
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.mapping.mapped_loops import upper_bound
 from xgpu.transforms.mapping.teams import Kernel, Team, kernels_in
 from xgpu.transforms.sinking import VIEWS
 from xgpu.xdsl_extras.diagnostics import LocatedError

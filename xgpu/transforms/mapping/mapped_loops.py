@@ -8,7 +8,7 @@ from xdsl.dialects import arith, gpu
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from xgpu.analysis.ranges import Intervals
+from xgpu.analysis.intervals import upper_bound
 from xgpu.dialects.gpu.mapping import (
     BlockMappingAttr,
     LaneMappingAttr,
@@ -168,12 +168,6 @@ def block_for(root: Operation, chip: Chip) -> Sequence[int]:
     if threads % unit == 0 and threads <= chip.max_threads and shape[2] <= _LARGEST_BLOCK_Z:
         return shape
     return min(-(-threads // unit) * unit, chip.max_threads), 1, 1
-
-
-def upper_bound(value: SSAValue | int) -> int | None:
-    """A number that the index never exceeds, such as the 16 in `min(n - i, 16)`."""
-    bound = value if isinstance(value, int) else Intervals().of(value).greatest
-    return int(bound) if abs(bound) < 2**31 else None
 
 
 def _most_trips(bounds: Sequence[SSAValue | int]) -> int:
