@@ -260,7 +260,10 @@ class Program(Writer):
             case "maskedstore":
                 self.line(f"vector.maskedstore {at}, {mask}, {value} : {types}")
             case "scatter":
-                offsets = self.offsets(value.shape, value.shape[0])
+                # Each offset comes once: a large prime shares no factor with the size.
+                prime, size = (self.constant(x, value.shape) for x in (1009, value.shape[0]))
+                steps = self.arith("arith.muli", self.steps(value.shape, "index"), prime)
+                offsets = self.arith("arith.remui", steps, size)
                 types = f"{buffer.type}, {offsets.type}, {mask.type}, {value.type}"
                 self.line(f"vector.scatter {at} [{offsets}], {mask}, {value} : {types}")
 
