@@ -28,6 +28,7 @@ RULES = {
     "vector.load": "transfers:Read",
     "vector.mask": "reduction:Reduction",
     "vector.multi_reduction": "reduction:Reduction",
+    "vector.scatter": "gather:Scatter",
     "vector.shape_cast": "views:View views:Reshape",
     "vector.step": "constants:Iota",
     "vector.store": "transfers:Write",
