@@ -1,6 +1,6 @@
 """Between which ops of a kernel the contents of a workgroup buffer matter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from xdsl.dialects import gpu, memref
@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation
 from xdsl.traits import IsTerminator
 
 from xgpu.analysis.aliasing import MEMREFS, is_view
+from xgpu.analysis.barriers import orders_workgroup
 from xgpu.analysis.launches import CALLS
 from xgpu.analysis.memory_effects import ASYNC_COPY, ASYNC_WAIT
 
@@ -59,7 +60,7 @@ class LiveRanges:
         first = min(ops, key=self.start.__getitem__)
         return LiveRange(first, self.start[first], max(map(self.end.__getitem__, ops)))
 
-    def _landing(self, copy: Operation, frees: list[Operation]) -> Operation | None:
+    def _landing(self, copy: Operation, frees: Sequence[Operation]) -> Operation | None:
         """An op by which the copy is complete. To free a buffer promises that."""
         commit = self._next_after(copy, self._commits)
         op = (commit and self._next_after(commit, self._waits)) or self._next_after(copy, frees)
@@ -67,7 +68,7 @@ class LiveRanges:
             op = op.prev_op
         return op
 
-    def _next_after(self, op: Operation, candidates: list[Operation]) -> Operation | None:
+    def _next_after(self, op: Operation, candidates: Sequence[Operation]) -> Operation | None:
         """The first that is sure to run after the op."""
         later = (each for each in candidates if self.start[each] > self.start[op])
         return next((each for each in later if cast(Block, each.parent).is_ancestor(op)), None)
@@ -82,8 +83,8 @@ class LiveRanges:
 
 
 def is_barrier(op: Operation) -> bool:
-    """One that orders all memory, in structured control flow."""
-    region = op.parent_region() if isinstance(op, gpu.BarrierOp) and not op.properties else None
+    """One of the whole workgroup, in structured control flow."""
+    region = op.parent_region() if orders_workgroup(op) else None
     return region is not None and region.first_block is region.last_block
 
 

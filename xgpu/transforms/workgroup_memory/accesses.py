@@ -86,7 +86,7 @@ def index_of(value: SSAValue) -> Index:
     if (constant := integer_constant(value)) is not None:
         return Index(AffineExpr.constant(0), (), constant)
     expr, operands = AffineExpr.dimension(0), [value]
-    if isinstance(op := value.owner, affine.ApplyOp):
+    if isinstance(op := value.owner, affine.ApplyOp) and op.map.data.results[0].is_pure_affine():
         map, operands = op.map.data, op.operands
         symbols = [AffineExpr.dimension(each) for each in range(map.num_dims, len(operands))]
         expr = substitute(map.results[0], (), symbols)
@@ -125,8 +125,6 @@ def _in_lanes(expr: AffineExpr, operands: Sequence[SSAValue | None], lanes: int)
 @lru_cache(maxsize=256)
 def _evaluated(expr: AffineExpr, is_thread: tuple[bool, ...], lanes: int) -> Sequence[int]:
     """Any other operand is taken to be 0. That can only cost speed."""
-    if not (any(is_thread) and expr.is_pure_affine()):
-        return [0] * lanes
     return [expr.eval([lane * each for each in is_thread], ()) for lane in range(lanes)]
 
 

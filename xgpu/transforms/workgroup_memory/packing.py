@@ -6,7 +6,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith, gpu, memref
-from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, MemRefType, ModuleOp, i8, i32
+from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, MemRefType, ModuleOp, i8, i32
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -194,8 +194,8 @@ def _request(launch: gpu.LaunchOp | gpu.LaunchFuncOp, size: int) -> None:
         value := arith.ConstantOp(IntegerAttr(size, i32)), InsertPoint.before(launch)
     )
     owner = launch.properties if _SEGMENTS in launch.properties else launch.attributes
-    segments = list(cast(DenseArrayBase, owner[_SEGMENTS]).get_values())
-    start, operands = int(sum(segments[:_SIZE_SEGMENT])), list(launch.operands)
-    operands[start : start + int(segments[_SIZE_SEGMENT])] = [value.result]
+    segments = list(cast(DenseArrayBase[I32], owner[_SEGMENTS]).get_values())
+    start, operands = sum(segments[:_SIZE_SEGMENT]), list(launch.operands)
+    operands[start : start + segments[_SIZE_SEGMENT]] = [value.result]
     segments[_SIZE_SEGMENT] = 1
     launch.operands, owner[_SEGMENTS] = operands, DenseArrayBase.from_list(i32, segments)

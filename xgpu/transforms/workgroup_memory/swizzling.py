@@ -10,7 +10,14 @@ from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, gpu, vector
-from xdsl.dialects.builtin import AffineMapAttr, IndexType, IntegerAttr, VectorType, i64
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    AnyDenseElement,
+    IndexType,
+    IntegerAttr,
+    VectorType,
+    i64,
+)
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -61,7 +68,7 @@ class Swizzler:
                 insert(StoreOp(piece.results[0], buffer, [*leading, column]))
             Rewriter.erase_op(op)
         else:
-            type = cast(VectorType, op.results[0].type)
+            type = cast(VectorType[AnyDenseElement], op.results[0].type)
             whole: Operation = b.insert(arith.ConstantOp(dense_attr(type, bytes(self._size))))
             for offset, column in zip(offsets, columns, strict=True):
                 load = LoadOp(buffer, [*leading, column], VectorType(type.element_type, [part]))
