@@ -60,9 +60,12 @@ class ConvertVectorToGPUPass(ModulePass):
         with collector_paused():
             prepare(op, fold_transposes=not self.use_nvgpu)
             flow = ValueFlow(op)
-            kernels = tile_kernels(flow) if chip else []
-            refusals = self._spread(op, kernels, chip) if chip and kernels else []
-            flow = ValueFlow(op) if kernels else flow
+            kernels = tile_kernels(flow)
+            if chip and kernels:
+                refusals, flow = self._spread(op, kernels, chip), ValueFlow(op)
+            else:
+                cause = "is a tile kernel; give the pass a chip= to spread it over threads"
+                refusals = [Refusal(each, cause) for each in kernels]
             scope = Scope(
                 chip, chip.subgroup_size if chip else default_subgroup_size(flow.launches)
             )
