@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr, MemRefType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
+from xgpu.analysis.aliasing import is_view
 from xgpu.analysis.views import View, shape_of
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.dialects.gpu.attributions import private_attributions
@@ -136,7 +137,7 @@ class Buffers:
 
     def underlying(self, buffer: SSAValue) -> SSAValue:
         views: list[SSAValue] = []
-        while buffer not in self._underlying and _is_view(buffer):
+        while buffer not in self._underlying and is_view(buffer):
             views.append(buffer)
             buffer = cast(OpResult, buffer).op.operands[0]
         root = self._underlying.get(buffer, buffer)
@@ -167,12 +168,3 @@ def _is_made_by_each_thread(value: SSAValue) -> bool:
     while owner is not None and not isinstance(owner, (*_DEVICE_CODE, gpu.ModuleOp)):
         owner = owner.parent_op()
     return owner is not None
-
-
-def _is_view(buffer: SSAValue) -> bool:
-    return (
-        isinstance(buffer, OpResult)
-        and buffer.op.dialect_name() == "memref"
-        and len(buffer.op.operands) > 0
-        and isinstance(buffer.op.operands[0].type, MemRefType)
-    )
