@@ -134,9 +134,10 @@ class Program(Writer):
 
     def scratch(self, shape, element):
         """Private or workgroup memory, filled."""
-        space = self.pick("", ", #gpu.address_space<workgroup>")
+        allocation, space = self.pick(("alloca", ""), ("alloca", "private"), ("alloc", "workgroup"))
+        space = space and f", #gpu.address_space<{space}>"
         buffer = Buffer(self.name(), type_of(shape, element + space, "memref"), shape, element)
-        self.line(f"{buffer.name} = memref.{'alloc' if space else 'alloca'}() : {buffer.type}")
+        self.line(f"{buffer.name} = memref.{allocation}() : {buffer.type}")
         value = self.within(self.tile(shape, element), SMALL)
         at = buffer.at([self.constant(0)] * len(shape))
         self.line(f"vector.transfer_write {value}, {at} : {value.type}, {buffer.type}")

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
+from xdsl.dialects import gpu
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -28,6 +30,7 @@ from xgpu.transforms.subgroup_size import mark_subgroup_size
 from xgpu.transforms.tile.barriers import insert_barriers
 from xgpu.transforms.tile.block_size import choose_subgroups, set_block_size
 from xgpu.transforms.tile.decomposition import decompose
+from xgpu.transforms.tile.private_memory import private_memory_of
 
 _MAX_FOLLOWED = 256
 """How many vectors a product is followed through. The limit keeps the time linear."""
@@ -54,12 +57,22 @@ def spread_tile_kernels(
     return refusals
 
 
+def _check_kernel(flow: ValueFlow, kernel: Operation) -> None:
+    if not all(map(flow.root.is_ancestor, flow.launches.launches_of(kernel))):
+        raise Refusal(kernel, "is a tile kernel whose launches this nested pass cannot change")
+    if any(each.uses for each in private_memory_of(kernel)):
+        raise Refusal(kernel, "has private memory that the threads of a workgroup cannot share")
+    for op in kernel.regions[0].walk() if isinstance(kernel, gpu.LaunchOp) else ():
+        vectors = (each for each in op.operands if isinstance(each.type, VectorType))
+        if not all(kernel.is_ancestor(each.owner) for each in vectors):
+            raise Refusal(op, "takes a vector from the host; read it inside the launch")
+
+
 class WorkgroupConversion:
     """Making one fixes the tilings. It may raise `Refusal`; the IR changes only in `carry_out`."""
 
     def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
-        if not all(map(flow.root.is_ancestor, flow.launches.launches_of(kernel))):
-            raise Refusal(kernel, "is a tile kernel whose launches this nested pass cannot change")
+        _check_kernel(flow, kernel)
         self._flow, self.kernel, self.plan = flow, kernel, Plan()
         self._scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
         self._ops = [

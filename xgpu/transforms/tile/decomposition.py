@@ -49,6 +49,7 @@ from xgpu.transforms.dead_code import function_of
 from xgpu.transforms.masked_transfers import UnwrapMaskedTransfer
 from xgpu.transforms.tile.inlining import inline_calls
 from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.private_memory import share_private_memory
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_bytes
@@ -62,10 +63,10 @@ _ONE = ("gpu.block_dim", "gpu.num_subgroups")
 class DecomposeTilesPass(ModulePass):
     """Rewrites the rarer ops of a tile kernel as those that have a rule for spreading them.
 
-    Functions on tiles are inlined, and thread ids become 0. Contractions that are no matrix
-    product, outer products and `vector.reduction` become elementwise ops and
-    `vector.multi_reduction`. Masked loads and stores become transfers, and a constant that is no
-    splat is read from a global. `convert-vector-to-gpu` does this by itself.
+    Functions on tiles are inlined, private memory becomes the workgroup's, and thread ids become 0.
+    Contractions that are no matrix product, outer products and `vector.reduction` become
+    elementwise ops and `vector.multi_reduction`. Masked loads and stores become transfers, and a
+    constant that is no splat is read from a global. `convert-vector-to-gpu` does this by itself.
     """
 
     name = "xgpu-decompose-tiles"
@@ -77,6 +78,7 @@ class DecomposeTilesPass(ModulePass):
 
 def decompose(kernel: Operation) -> None:
     inline_calls(kernel)
+    share_private_memory(kernel)
     if isinstance(kernel, gpu.LaunchOp):
         body = kernel.body.blocks[0]
         for argument, value in (

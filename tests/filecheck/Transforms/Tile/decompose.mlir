@@ -40,6 +40,17 @@ gpu.module @kernels {
     gpu.return
   }
 
+  // CHECK-LABEL: gpu.func @private_memory
+  gpu.func @private_memory(%v: vector<8xf32>)
+      private(%own: memref<8xf32, 5>) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    // CHECK: %[[SHARED:.*]] = memref.alloc() : memref<8xf32, #gpu.address_space<workgroup>>
+    // CHECK: vector.store %{{.*}}, %[[SHARED]]
+    %twice = arith.addf %v, %v : vector<8xf32>
+    vector.store %twice, %own[%c0] : memref<8xf32, 5>, vector<8xf32>
+    gpu.return
+  }
+
   // CHECK-LABEL: gpu.func @masked_load
   gpu.func @masked_load(%x: memref<8xf32>, %n: index)
       kernel attributes {known_block_size = array<i32: 1, 1, 1>} {

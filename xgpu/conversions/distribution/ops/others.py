@@ -42,10 +42,11 @@ class AsItIs(Rule[Operation]):
     def roots(self, op: Operation) -> list[Step]:
         inner = op.masked_op or op if isinstance(op, MaskOp) else op
         if any(map(is_private_allocation, op.results)):
-            if (
-                not isinstance(cast(MemRefType, op.results[0].type).memory_space, NoneAttr)
-                or op.operands
-            ):
+            type = op.results[0].type
+            is_plain = (
+                isinstance(type, MemRefType) and type.layout == type.memory_space == NoneAttr()
+            )
+            if op.operands or not is_plain:
                 raise Refusal(op, "makes memory that the threads of a workgroup cannot share")
             return [Step(ShareAllocation, op)]
         runs_once = _has_effect(inner)
