@@ -173,7 +173,7 @@ def is_wmma(analysis: Analysis) -> bool:
 
 def _whole_tile(transfer: Transfer, piece: Piece) -> Piece:
     """The piece in its buffer."""
-    if transfer.mask is not None or not all(transfer.claimed_in_bounds):
+    if transfer.mask is not None or not all(transfer.claimed_in_bounds) or piece.overhang():
         limits, masks = guards_of(transfer, piece)
         if limits or masks:
             cause = "may go out of bounds" if any(x.is_bound for x in limits) else "is masked"
