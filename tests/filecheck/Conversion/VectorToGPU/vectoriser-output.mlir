@@ -1,5 +1,6 @@
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu{strict=true}' | filecheck %s --check-prefixes=ALL,OPAQUE
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu{strict=true use-nvgpu=true chip=sm_80}' | filecheck %s --check-prefixes=ALL,NVGPU
+// RUN: xdsl-opt %s -p 'convert-vector-to-gpu{strict=true use-nvgpu=true}' | not grep vector.multi_reduction
 // RUN: xdsl-opt %s -p 'convert-vector-to-gpu{strict=true chip=gfx942}' | filecheck %s --check-prefixes=ALL,CDNA
 // RUN: xgpu check %s -p convert-vector-to-gpu
 // RUN: xgpu check %s -p 'convert-vector-to-gpu{chip=gfx942}'
@@ -100,5 +101,22 @@ func.func @narrowed_in_a_launch(%x: memref<16x16xbf16>, %y: memref<1x16x16xbf16>
     vector.store %narrow, %y[%c0, %c0, %c0] : memref<1x16x16xbf16>, vector<1x16x16xbf16>
     gpu.terminator
   }
+  return
+}
+
+// A product that covers only part of a stored tile is computed without reading past its factors.
+// ALL-LABEL: func @overlapping_slices
+// ALL-NOT:     vector.contract
+func.func @overlapping_slices(%x: memref<16x16xf16>, %y: memref<32x16xf32>) {
+  %c0 = arith.constant 0 : index
+  %zeros = arith.constant dense<0.0> : vector<16x16xf32>
+  %ones = arith.constant dense<1.0> : vector<32x16xf32>
+  %t = vector.load %x[%c0, %c0] : memref<16x16xf16>, vector<16x16xf16>
+  %d = vector.contract #nn %t, %t, %zeros : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf32>
+  %top = vector.insert_strided_slice %d, %ones {offsets = [0, 0], strides = [1, 1]}
+      : vector<16x16xf32> into vector<32x16xf32>
+  %both = vector.insert_strided_slice %d, %top {offsets = [8, 0], strides = [1, 1]}
+      : vector<16x16xf32> into vector<32x16xf32>
+  vector.store %both, %y[%c0, %c0] : memref<32x16xf32>, vector<32x16xf32>
   return
 }
