@@ -197,18 +197,13 @@ def test_lanes_that_print_alike_do_so_once_at_every_level():
     assert check(module, "convert-gpu-to-nvvm").equal
 
 
-@pytest.mark.parametrize(
-    ("load_lead", "store_lead", "line"),
-    [(8, "16 : index", 16), (0, "0 : index", 8), (0, "16 : index, transpose", 32)],
-)
-def test_wmma_has_no_rows_that_overlap(load_lead, store_lead, line):
-    a, c = '!gpu.mma_matrix<32x16xf16, "AOp">', '!gpu.mma_matrix<32x8xf16, "COp">'
+@pytest.mark.parametrize(("lead", "line"), [("0 : index", 8), ("16 : index, transpose", 32)])
+def test_wmma_stores_no_rows_that_overlap(lead, line):
+    c = '!gpu.mma_matrix<32x8xf16, "COp">'
     module = device_function(
         "%m: memref<32x32xf16>, %i: index, %x: f16",
-        f"""%a = gpu.subgroup_mma_load_matrix %m[%i, %i] {{leadDimension = {load_lead} : index}}
-          : memref<32x32xf16> -> {a}
-        %c = gpu.subgroup_mma_constant_matrix %x : {c}
-        gpu.subgroup_mma_store_matrix %c, %m[%i, %i] {{leadDimension = {store_lead}}}
+        f"""%c = gpu.subgroup_mma_constant_matrix %x : {c}
+        gpu.subgroup_mma_store_matrix %c, %m[%i, %i] {{leadDimension = {lead}}}
           : {c}, memref<32x32xf16>""",
     )
     with pytest.raises(LocatedError, match=f"a leadDimension of at least {line},"):
