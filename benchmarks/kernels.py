@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kernels_assembly import KINDS, Profile, profile
 from kernels_device import compare_on_device
-from kernels_source import matmul_source
+from kernels_source import matmul_source, tile_matmul_source
 from kernels_triton import compile_matmul, tilings
 from measuring import measure, print_heading, print_row, script
 
@@ -42,13 +42,18 @@ def compare_code(quick: bool) -> None:
     )
     variants = {
         "xgpu": matmul_source(SIZE, SIZE, SIZE),
+        "xgpu, tile kernel": tile_matmul_source(SIZE),
         "xgpu, bf16": matmul_source(SIZE, SIZE, SIZE, "bf16"),
         "xgpu, 4000 cubed": matmul_source(4000, 4000, 4000),
         f"xgpu, {ODD_SIZE} cubed": matmul_source(ODD_SIZE, ODD_SIZE, ODD_SIZE),
         "xgpu, dynamic sizes": matmul_source("?", "?", "?"),
+        "xgpu, tile kernel, 128x128x32": tile_matmul_source(SIZE, (128, 128, 32)),
+        "xgpu, tile kernel, 128x256x64": tile_matmul_source(SIZE, (128, 256, 64)),
+        "xgpu, tile kernel, 4000 cubed": tile_matmul_source(4000),
+        "xgpu, tile kernel, dynamic sizes": tile_matmul_source("?"),
     }
     for chip in CHIPS:
-        for name, source in list(variants.items())[: 1 if quick else None]:
+        for name, source in list(variants.items())[: 2 if quick else None]:
             kernel = xgpu.compile(source, chip)
             code, shared_bytes = profile(kernel.assembly, chip), kernel.dynamic_shared_bytes
             print_profile(chip, name, code, shared_bytes)
@@ -102,9 +107,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer kernels, and one timing each")
     parser.add_argument("--loop", metavar="CHIP", help="only print xgpu's main loop for this chip")
+    parser.add_argument("--tiles", action="store_true", help="with --loop, that of the tile kernel")
     args = parser.parse_args()
     if args.loop:
-        kernel = xgpu.compile(matmul_source(SIZE, SIZE, SIZE), args.loop)
+        source = tile_matmul_source(SIZE) if args.tiles else matmul_source(SIZE, SIZE, SIZE)
+        kernel = xgpu.compile(source, args.loop)
         print("\n".join(profile(kernel.assembly, args.loop).loop))
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,9 @@
-"""The matmul that the kernel benchmarks give to xgpu."""
+"""The matmuls that the kernel benchmarks give to xgpu."""
+
+import re
+from pathlib import Path
+
+_TILE_MATMUL = Path(__file__).parents[1] / "examples/tile_matmul.mlir"
 
 
 def matmul_source(m: int | str, n: int | str, k: int | str, element: str = "f16") -> str:
@@ -11,3 +16,21 @@ def matmul_source(m: int | str, n: int | str, k: int | str, element: str = "f16"
   return
 }}
 """
+
+
+def tile_matmul_source(
+    size: int | str = 4096, tile: tuple[int, int, int] = (256, 128, 64), element: str = "f16"
+) -> str:
+    """The example of a tile kernel, with another size, tile or element type."""
+    m, n, k = tile
+    changes = {
+        "4096x4096": f"{size}x{size}",
+        "f16": element,
+        "%tile_m = arith.constant 256": f"%tile_m = arith.constant {m}",
+        "%tile_n = arith.constant 128": f"%tile_n = arith.constant {n}",
+        "%tile_k = arith.constant 64": f"%tile_k = arith.constant {k}",
+        "<256x64x": f"<{m}x{k}x",
+        "<64x128x": f"<{k}x{n}x",
+        "<256x128x": f"<{m}x{n}x",
+    }
+    return re.sub("|".join(changes), lambda found: changes[found[0]], _TILE_MATMUL.read_text())

@@ -4,8 +4,8 @@ from math import gcd
 
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.coalescing import widest_run
-from xgpu.hardware.layouts import Digit, Digits, Layout, merged
-from xgpu.hardware.staging import padding_unit, straight_copy, transposing_copy
+from xgpu.hardware.layouts import Digit, Digits, Layout, count, merged
+from xgpu.hardware.staging import WORD_BYTES, padding_unit, straight_copy, transposing_copy
 
 LINE_BYTES = 128
 """Threads that span this much of a row together waste no bandwidth. Each can then go on along its
@@ -17,12 +17,14 @@ def copy_layout(
 ) -> Layout | None:
     """For a source that is contiguous along this dimension, and a buffer with padded rows.
 
-    None, if the threads cannot share the tile out evenly.
+    None, if a subgroup cannot share the tile out evenly. Spare subgroups hold copies.
     """
     width, unit = widest_run(shape, contiguous, element_bytes).size, padding_unit(chip)
     if contiguous == 0:
         threads = chip.subgroup_size * subgroups
         blocks = transposing_copy(shape, element_bytes, width, unit, threads)
+        while count(blocks.lanes) < threads and (width := width // 2) * element_bytes >= WORD_BYTES:
+            blocks = transposing_copy(shape, element_bytes, width, unit, threads)
     else:
         blocks = straight_copy(shape, element_bytes, width, unit)
     rest, levels = (
@@ -30,10 +32,10 @@ def copy_layout(
         list[Digits](),
     )
     for number in chip.subgroup_size, subgroups:
-        if (parts := _split(rest, number)) is None:
-            return None
-        levels.append(parts[0])
-        rest = parts[1]
+        digits, rest = _split(rest, number)
+        levels.append(digits)
+    if count(levels[0]) < chip.subgroup_size:
+        return None
     return Layout(2, blocks.registers + rest, *levels)
 
 
@@ -53,12 +55,12 @@ def _lines_first(digits: Digits, contiguous: int, line: int) -> Digits:
     return merged(near + far)
 
 
-def _split(digits: Digits, number: int) -> tuple[Digits, Digits] | None:
-    """Digits that count to `number`, taken from the lowest that can serve, and the others."""
+def _split(digits: Digits, number: int) -> tuple[Digits, Digits]:
+    """The lowest digits that can count to `number`, or to a part of it, and the others."""
     low, high = list[Digit](), list[Digit]()
     for size, dim, stride in digits:
         part = gcd(size, number)
         low.append(Digit(part, dim, stride))
         high.append(Digit(size // part, dim, stride * part))
         number //= part
-    return (merged(low), merged(high)) if number == 1 else None
+    return merged(low), merged(high)

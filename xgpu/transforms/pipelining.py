@@ -87,13 +87,13 @@ class PrefetchPass(ModulePass):
 
 
 def _rewrite_tile_loops(module: ModuleOp, pattern: RewritePattern) -> set[Operation]:
-    """Returns the marked loops of tile kernels."""
+    """Returns the loops of tile kernels."""
     kernels = tile_kernels(ValueFlow(module))
     marked = [loop for each in kernels for loop in counted_loops(each) if STAGES in loop.attributes]
     for loop in marked:
         pattern.match_and_rewrite(loop, PatternRewriter(loop))
     erase_dead_code_around(kernels if marked else ())
-    return set(marked)
+    return {loop for each in kernels for loop in counted_loops(each)}
 
 
 def _pipeline(loop: StagedLoop) -> None:

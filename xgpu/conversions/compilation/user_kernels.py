@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.value_flow import ValueFlow
+from xgpu.conversions.tile_anchors import SetLayoutsPass
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.host.schedule import NARROW_ELEMENTS
@@ -51,7 +52,7 @@ def user_kernel_passes(
     yield SinkIntoLaunchesPass()
     yield OrderStoresPass(chip=chip.name)
     has_tiles = bool(tile_kernels(ValueFlow(module)))
-    bitwidth = (yield from _tile_passes(module, chip)) if has_tiles else 64
+    bitwidth = (yield from _tile_passes(module, chip, allow_tf32)) if has_tiles else 64
     convert = ConvertVectorToGPUPass(chip=chip.name, allow_tf32=allow_tf32)
     if chip.vendor is Vendor.NVIDIA:
         # mma.sync is tried first. The default back ends take the types that it lacks.
@@ -66,7 +67,9 @@ def user_kernel_passes(
     return bitwidth
 
 
-def _tile_passes(module: ModuleOp, chip: Chip) -> Generator[ModulePass, None, int]:
+def _tile_passes(
+    module: ModuleOp, chip: Chip, allow_tf32: bool
+) -> Generator[ModulePass, None, int]:
     yield DecomposeTilesPass()
     yield PromoteOperandsPass(chip=chip.name)
     yield PeelLoopsPass()
@@ -76,5 +79,6 @@ def _tile_passes(module: ModuleOp, chip: Chip) -> Generator[ModulePass, None, in
     yield ChooseStagesPass(chip=chip.name)
     if chip.has_async_copy:
         yield AsyncCopiesPass()
+    yield SetLayoutsPass(chip=chip.name, allow_tf32=allow_tf32, only_coalescing=True)
     yield PrefetchPass()
     return 32 if is_narrow else 64

@@ -89,11 +89,9 @@ def _add_stages(copy: CopyOp, stages: int) -> None:
     """Gives its buffer a leading dimension. Every access starts out on the first stage."""
     old = cast(MemRefType, copy.target.type)
     shape = [stages, *old.get_shape()]
-    if has_stages := old.get_num_dims() > copy.tile.get_num_dims():
-        shape[:2] = [max(shape[:2])]
     new = MemRefType(old.element_type, shape, old.layout, old.memory_space)
     buffer = Rewriter.replace_value_with_new_type(copy.target, new)
-    for use in [] if has_stages else list(buffer.uses):
+    for use in list(buffer.uses):
         if not isinstance(user := use.operation, memref.DeallocOp):
             _insert_index(user, use.index, builder_before(user).value(0))
 

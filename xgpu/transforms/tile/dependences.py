@@ -23,6 +23,7 @@ MAX_STAGES = 16
 
 _PLAIN_ACCESSES = (*READS, *WRITES, CopyOp, memref.LoadOp, memref.StoreOp)
 _STRUCTURE = (scf.ForOp, scf.IfOp, scf.YieldOp, gpu.BarrierOp, memref.DimOp)
+_INDICES = ("affine.apply", "affine.min", "affine.max", "gpu.block_id", "gpu.grid_dim")
 
 
 def stages_of(loop: scf.ForOp) -> int:
@@ -74,7 +75,7 @@ def _is_plain(op: Operation) -> bool:
         return op.is_async is None
     is_alias = bool(op.results) and is_view(op.results[0])
     is_known = isinstance(op, (*_PLAIN_ACCESSES, *_STRUCTURE)) or op.dialect_name() == "vector"
-    return is_known or is_alias or is_pure(op)
+    return is_known or is_alias or op.name in _INDICES or is_pure(op)
 
 
 def _is_global(buffer: SSAValue) -> bool:
@@ -82,15 +83,11 @@ def _is_global(buffer: SSAValue) -> bool:
 
 
 def _fills_own_buffer(copy: CopyOp) -> bool:
-    """Whether its buffer only ever holds a tile from a copy, for the rest of that copy's block.
-
-    The buffer may have a dimension for stages already, of which this copy then uses the first.
-    """
+    """Whether its buffer only ever holds a tile from a copy, for the rest of that copy's block."""
     buffer, type = copy.target, cast(MemRefType, copy.target.type)
-    rank = copy.tile.get_num_dims()
     if not (isinstance(buffer.owner, memref.AllocOp) and isinstance(type.layout, NoneAttr)):
         return False
-    if type.get_shape()[-rank:] != copy.tile.get_shape() or not type.has_static_shape():
+    if type.get_shape() != copy.tile.get_shape():
         return False
     if copy.parent is None or copy.parent.is_ancestor(buffer.owner):
         return False
@@ -114,4 +111,4 @@ def _follows_a_copy(read: Operation, buffer: SSAValue) -> bool:
     while op is not None and not any(map(op.is_ancestor, copies)):
         op = op.prev_op
     shape = cast(MemRefType, buffer.type).get_shape()
-    return isinstance(op, CopyOp) and op.tile.get_shape() == shape[-op.tile.get_num_dims() :]
+    return isinstance(op, CopyOp) and op.tile.get_shape() == shape

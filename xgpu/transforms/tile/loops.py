@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType, VectorType
+from xdsl.dialects.builtin import IndexType, IntegerAttr, VectorType, i64
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -81,7 +81,7 @@ def clone_at(
 def split_off_remainder(loop: scf.ForOp, stop: SSAValue, start: SSAValue) -> scf.ForOp:
     """The loop now ends at `stop`. A copy of it follows, from `start` on, and is not pipelined."""
     remainder = loop.clone()
-    remainder.attributes.pop(STAGES, None)
+    remainder.attributes[STAGES] = IntegerAttr(1, i64)
     for old, new in zip(loop.results, remainder.results, strict=True):
         old.replace_all_uses_with(new)
     remainder.operands = [start, loop.ub, loop.step, *loop.results]

@@ -80,6 +80,7 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
     )
     split = b.value(b.select(cast(SSAValue, are_inside), b.number(loop.ub), b.number(loop.lb)))
     at_edges = split_off_remainder(loop, split, split)
+    del at_edges.attributes[STAGES]
     for transfer, own, _, _ in guards:
         mark_in_bounds(transfer.op, own)
     return at_edges

@@ -50,16 +50,13 @@ class ChooseStagesPass(ModulePass):
                 continue
             room, threads = Room(kernel, chip), chip.subgroup_size * choose_subgroups(kernel, chip)
             for loop in counted_loops(kernel):
-                if loop in copying and STAGES not in loop.attributes and _repeats(flow, loop):
+                if loop in copying and STAGES not in loop.attributes and _may_repeat(flow, loop):
                     copies = [x for x in early_loads(flow, loop) if isinstance(x, CopyOp)]
                     if copies and (stages := _choose(flow, copies, chip, room, threads)) > 1:
                         loop.attributes[STAGES] = IntegerAttr(stages, i64)
 
 
-def _repeats(flow: ValueFlow, loop: scf.ForOp) -> bool:
-    """Whether it may. A remainder loop starts where a main loop has stopped, and is short."""
-    if isinstance(loop.prev_op, scf.ForOp) and tuple(loop.prev_op.results) == tuple(loop.iter_args):
-        return False
+def _may_repeat(flow: ValueFlow, loop: scf.ForOp) -> bool:
     start, stop, step = map(Intervals(flow.launches).of, loop.operands[:3])
     return start.least + step.least < stop.greatest
 

@@ -1,8 +1,7 @@
 """`tile.copy`. Each thread moves runs of neighbours, with cp.async or through its registers."""
 
 from collections.abc import Iterator, Sequence
-from math import gcd, prod
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
@@ -27,9 +26,9 @@ from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.nvgpu import IS_ALIGNED, DeviceAsyncCopyOp
-from xgpu.dialects.tile import CopyOp, ToLayoutOp
-from xgpu.hardware.coalescing import coalesced_layout, widest_run
-from xgpu.hardware.copy_layouts import LINE_BYTES, with_run_along
+from xgpu.dialects.tile import CopyOp
+from xgpu.hardware.coalescing import layout_in_lines, widest_run
+from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.hardware.layouts import Digit, count, number_at
 from xgpu.hardware.staging import WIDEST_ACCESS
 
@@ -60,7 +59,7 @@ class Copy(Rule[CopyOp]):
         scope, shape = self.analysis.scope, shape_of(read.vector)
         if op.layout is not None:
             # A piece has all the neighbours that a thread holds, in either direction.
-            block = Anchor(self.analysis).own_tiling(cast(ToLayoutOp, op)).block
+            block = Anchor(self.analysis).own_tiling(op).block
             runs = tuple(digit for digit in block.registers if digit.stride == 1)
             rest = tuple(digit for digit in block.registers if digit.stride != 1)
             return Tiling(block._replace(registers=runs), block._replace(registers=runs + rest))
@@ -68,11 +67,7 @@ class Copy(Rule[CopyOp]):
         size = max(bits_of(op.tile.element_type) // 8, 1)
         run = widest_run(shape, last if contiguous is None else contiguous, size)
         run = run._replace(size=async_run or run.size)
-        line = (*shape[:-1], gcd(shape[-1], LINE_BYTES // size))
-        fills_threads = prod(line) % (run.size * scope.lanes * scope.subgroups) == 0
-        if run.dim == last and fills_threads and line[-1] * size == LINE_BYTES:
-            shape = line
-        return Tiling.of(coalesced_layout(shape, run, scope.lanes, scope.subgroups))
+        return Tiling.of(layout_in_lines(shape, run, scope.lanes, scope.subgroups))
 
     def _side(self, transfer: Transfer, piece: Piece) -> tuple[_Side, list[Piece]]:
         layout = with_run_along(piece.layout, transfer.contiguous_dim())
