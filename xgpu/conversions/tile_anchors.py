@@ -164,7 +164,7 @@ class _Chooser:
         layouts = defaultdict[SSAValue, set[Layout]](set)
         for piece in self._conversion.planned().plan.pieces:
             if isinstance(piece.value.owner, READS):
-                layouts[piece.value].add(piece.layout)
+                layouts[piece.value].add(_simplified(piece.layout))
         return {
             value: layout
             for value, (layout, *others) in layouts.items()
@@ -177,6 +177,11 @@ def _gains(transfer: Transfer, own: Layout, coalesced: Layout) -> bool:
     if isinstance(transfer.op, READS) and copies_in(own) > copies_in(coalesced):
         return True
     return is_far_worse(own, coalesced, size)
+
+
+def _simplified(layout: Layout) -> Layout:
+    """A broadcast may ask for copies in registers, which an anchor cannot state."""
+    return layout._replace(registers=merged(x for x in layout.registers if x.dim is not None))
 
 
 def _plain(layout: Layout) -> Layout:
@@ -199,7 +204,7 @@ def _insert(anchors: _Anchors) -> None:
     value = op.results[0] if operand is None else op.operands[operand]
     uses = [(x.operation, x.index) for x in value.uses] if operand is None else [(op, operand)]
     new: list[Operation] = []
-    for layout in (each._replace(registers=merged(each.registers)) for each in layouts):
+    for layout in map(_simplified, layouts):
         if not (isinstance(value.owner, ToLayoutOp) and value.owner.layout.data == layout):
             new.append(anchor := ToLayoutOp(value, layout))
             inherit_span(anchor, op)
