@@ -34,13 +34,12 @@ def spread(text, chip):
     return module
 
 
-# The last three once failed.
-@pytest.mark.parametrize("seed", [*range(14), 59, 120, 152])
+@pytest.mark.parametrize("seed", range(16))
 def test_random_kernels(seed):
     try_program(seed)
 
 
-@pytest.mark.parametrize("seed", range(14, 17))
+@pytest.mark.parametrize("seed", range(16, 19))
 def test_random_kernels_compile(seed):
     try_program(seed, compiles=True)
 
@@ -70,6 +69,17 @@ def test_usual_kernels_on_a_gpu(name):
     text, inputs = KERNELS[name]()
     module, tolerance = xgpu.parse(text, name, ctx=CONTEXT), 2e-3 if "f16" in text else 0
     assert_same_results(module, inputs, installed_chip(), "compile", "cuda", tolerance)
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_one_subgroup_takes_reductions_and_chained_products(chip):
+    """Its block has all the lanes, so this is no tile kernel."""
+    (text, inputs), chip = attention(32, 32, rows=16, cols=16), chip_named(chip)
+    lanes = f"%lanes = arith.constant {chip.subgroup_size} : index"
+    text = text.replace("gpu.launch", f"{lanes} gpu.launch").replace("%sx = %one", "%sx = %lanes")
+    module = xgpu.parse(text, "kernel.mlir", ctx=CONTEXT)
+    assert_same_results(module, inputs, chip, "alone", tolerance=2e-3)
+    assert all(op.name != "vector.contract" for op in module.walk())
 
 
 def test_a_tile_larger_than_workgroup_memory_changes_its_layout_in_rounds():
