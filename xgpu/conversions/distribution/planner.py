@@ -102,10 +102,12 @@ class Planner:
     def _is_remade_too_often(self, piece: Piece) -> bool:
         """A free vector is computed anew for each layout and shift, which a chain multiplies."""
         owner, layout = piece.value.owner, piece.layout
-        is_source = isinstance(owner, Operation) and not any(
-            isinstance(each.type, VectorType) for each in owner.operands
+        is_computed = (
+            isinstance(owner, Block)
+            or owner.regions
+            or any(isinstance(each.type, VectorType) for each in owner.operands)
         )
-        if not self.analysis.scope.is_workgroup or (is_source and not owner.regions):
+        if not (self.analysis.scope.is_workgroup and is_computed):
             return False
         way = layout, number_at(layout.registers + layout.threads, piece.origin)
         if len(ways := self._ways[piece.value]) < _MAX_WAYS:

@@ -47,14 +47,17 @@ def choose_subgroups(kernel: Operation, chip: Chip) -> int:
     )
     if (anchored := max(anchors, default=1)) > 1:
         return min(anchored, most)
-    sizes = (each.acc.type for each in find_sums_of_products(kernel) if each.is_matrix_product())
-    accumulators = max((cast(VectorType, each).element_count() for each in sizes), default=0)
-    largest = accumulators or max((type.element_count() for _, type in tiles), default=1)
-    in_a_lane = largest / chip.subgroup_size
-    subgroups, limit = 1, _MOST_ACCUMULATORS if accumulators else _MOST_ELEMENTS
-    while subgroups < _USUAL_SUBGROUPS and in_a_lane >= 2 * subgroups * _FEWEST_ELEMENTS:
+    products = (each for each in find_sums_of_products(kernel) if each.is_matrix_product())
+    accumulators = [prod(shape) for shape in {shape_of(each.acc) for each in products}]
+    largest = max(accumulators or [type.element_count() for _, type in tiles], default=1)
+    # Where one product feeds another, as in attention, a thread holds both accumulators.
+    held, limit = (
+        (sum(accumulators), _MOST_ACCUMULATORS) if accumulators else (largest, _MOST_ELEMENTS)
+    )
+    subgroups, lanes = 1, chip.subgroup_size
+    while subgroups < _USUAL_SUBGROUPS and largest >= 2 * subgroups * lanes * _FEWEST_ELEMENTS:
         subgroups *= 2
-    while subgroups < most and in_a_lane > subgroups * limit:
+    while subgroups < most and held > subgroups * lanes * limit:
         subgroups *= 2
     return subgroups
 

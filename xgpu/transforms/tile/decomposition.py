@@ -209,7 +209,7 @@ class ConstantToGlobal(RewritePattern):
         table = function.parent_op()
         if not isinstance(type, VectorType) or table is None or is_pass_scope(table):
             return
-        element, shape = element_type_of(type), shape_of(op.result)
+        element, shape = value.get_element_type(), shape_of(op.result)
         # Equal constants get one name, and so one global.
         name = f"__constant_{sha256(str(type).encode() + value.data.data).hexdigest()[:16]}"
         buffer = MemRefType(element, shape)
