@@ -6,14 +6,21 @@ from pathlib import Path
 import pytest
 from contraction_cases import matmul
 
+import xgpu
 from xgpu.conversions.compilation import compile_kernel
 from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.ptx import to_ptx
 
-PATH = Path(__file__).parents[2] / "benchmarks/kernels_assembly.py"
-spec = importlib.util.spec_from_file_location(PATH.stem, PATH)
-assembly = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(assembly)
+
+def load(name):
+    path = Path(__file__).parents[2] / "benchmarks" / f"{name}.py"
+    spec = importlib.util.spec_from_file_location(name, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+assembly, sources = load("kernels_assembly"), load("kernels_source")
 
 
 def loop_of(text):
@@ -48,10 +55,10 @@ def test_two_small_mfmas_count_as_one():
 @pytest.mark.parametrize(
     ("chip", "emit", "size", "limit"),
     [
-        ("sm_80", to_ptx, 4096, 2.7),
+        ("sm_80", to_ptx, 4096, 1.75),
         ("sm_80", to_ptx, 4097, 3.0),
-        ("gfx942", to_amdgcn, 4096, 3.9),
-        ("gfx942", to_amdgcn, 4097, 3.9),
+        ("gfx942", to_amdgcn, 4096, 2.8),
+        ("gfx942", to_amdgcn, 4097, 3.0),
     ],
 )
 def test_the_main_loop_of_a_large_matmul_is_tight(chip, emit, size, limit):
@@ -59,3 +66,22 @@ def test_the_main_loop_of_a_large_matmul_is_tight(chip, emit, size, limit):
     profile = assembly.profile(emit(kernel.module), chip)
     assert profile.instructions_per_matrix_instruction <= limit
     assert profile.spilled_bytes == 0
+
+
+@pytest.mark.slow
+@pytest.mark.requires("ptxas", "nvdisasm")
+@pytest.mark.parametrize(
+    ("chip", "tile", "limit", "kibibytes"),
+    [
+        ("sm_80", (256, 128, 64), 1.75, 158),
+        ("sm_80", (128, 128, 32), 1.75, 54),
+        ("gfx942", (256, 128, 64), 2.8, 56),
+        ("gfx942", (256, 256, 32), 2.8, 39),
+    ],
+)
+def test_that_of_a_tile_kernel_is_as_tight(chip, tile, limit, kibibytes):
+    kernel = xgpu.compile(sources.tile_matmul_source(4096, tile), chip)
+    profile = assembly.profile(kernel.assembly, chip)
+    assert profile.instructions_per_matrix_instruction <= limit
+    assert profile.spilled_bytes == 0
+    assert profile.static_shared_bytes + kernel.dynamic_shared_bytes <= kibibytes * 1024

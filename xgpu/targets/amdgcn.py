@@ -28,6 +28,8 @@ _LINKERS = ("ld.lld", "ld.lld-22")
 _SURELY_SPILLED_BYTES = 3072
 """A lane has at most 2048 bytes of registers."""
 _MANY_BRANCHES = 1024
+_FOR_MFMA = ("-amdgpu-sched-strategy=max-ilp",)
+"""The default scheduler saves registers, and so waits for each operand in turn."""
 
 
 def _checked_chip(code: DeviceCode, name: str | None) -> Chip:
@@ -39,16 +41,13 @@ def _checked_chip(code: DeviceCode, name: str | None) -> Chip:
 
 
 def _options(code: DeviceCode, chip: Chip) -> Sequence[str]:
-    """Leaves out the passes whose time is quadratic, for code that is slow with them too.
-
-    The default scheduler saves registers, and so waits for each operand of an MFMA in turn.
-    """
+    """Leaves out the passes whose time is quadratic, for code that is slow with them too."""
     multiplies = any(isinstance(op, MFMAOp) for op in code.ops)
     spills = checked_live_bytes(code, chip) > _SURELY_SPILLED_BYTES
     masks = (op.mask.type for op in code.ops if isinstance(op, MaskedLoadOp | llvm.MaskedStoreOp))
     branches = sum(len(member_types(mask)) for mask in masks)
     return [
-        *(["-amdgpu-sched-strategy=max-ilp"] if multiplies else []),
+        *(_FOR_MFMA if multiplies else []),
         *(["-enable-misched=false", "-enable-post-misched=false"] if spills else []),
         *(["-disable-cgp"] if branches > _MANY_BRANCHES else []),
     ]

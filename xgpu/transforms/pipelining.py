@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from pkgutil import resolve_name
 
 from xdsl.context import Context
 from xdsl.dialects import vector
@@ -43,10 +44,8 @@ from xgpu.transforms.staged_loops import (
     is_global_load,
     rewrite_staged_loops,
 )
-from xgpu.transforms.tile.async_copies import PipelineCopies
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import counted_loops, erase_dead_code_around
-from xgpu.transforms.tile.prefetch import PrefetchTiles
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
 _Build = Callable[[], Sequence[SSAValue]]
@@ -67,7 +66,7 @@ class AsyncCopiesPass(ModulePass):
     name = "xgpu-async-copies"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        tile_loops = _rewrite_tile_loops(op, PipelineCopies(op))
+        tile_loops = _rewrite_tile_loops(op, "async_copies:PipelineCopies")
         rewrite_staged_loops(op, _pipeline, tile_loops)
 
 
@@ -82,15 +81,16 @@ class PrefetchPass(ModulePass):
     name = "xgpu-prefetch"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        tile_loops = _rewrite_tile_loops(op, PrefetchTiles(op))
+        tile_loops = _rewrite_tile_loops(op, "prefetch:PrefetchTiles")
         rewrite_staged_loops(op, _prefetch, tile_loops)
 
 
-def _rewrite_tile_loops(module: ModuleOp, pattern: RewritePattern) -> set[Operation]:
-    """Returns the loops of tile kernels."""
+def _rewrite_tile_loops(module: ModuleOp, pattern_name: str) -> set[Operation]:
+    """Returns the loops of tile kernels. Without those, the pattern is never imported."""
     kernels = tile_kernels(ValueFlow(module))
     marked = [loop for each in kernels for loop in counted_loops(each) if STAGES in loop.attributes]
     for loop in marked:
+        pattern: RewritePattern = resolve_name(f"xgpu.transforms.tile.{pattern_name}")(module)
         pattern.match_and_rewrite(loop, PatternRewriter(loop))
     erase_dead_code_around(kernels if marked else ())
     return {loop for each in kernels for loop in counted_loops(each)}

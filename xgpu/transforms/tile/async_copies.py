@@ -122,7 +122,7 @@ class _Pipeline:
 
     def build(self) -> None:
         loop, ahead, early = self._loop, self._ahead, self._early_reads()
-        b = builder_before(loop)
+        b, is_short = builder_before(loop), self._is_short()
         start, step = b.number(loop.lb), b.number(loop.step)
         groups = [self._start(b, start + step * stage, stage) for stage in range(ahead)]
         self._wait(b, groups[0])
@@ -154,7 +154,7 @@ class _Pipeline:
         for copy in self._copies:
             Rewriter.erase_op(copy)
         Rewriter.insert_op(BarrierOp(), InsertPoint.after(loop))
-        if self._is_short():
+        if is_short:
             # Each turn through the ring starts at the same stage, so all stages are constants.
             unroll(loop, ahead + 1)
             current.replace_all_uses_with(b.value(0))
@@ -164,7 +164,9 @@ class _Pipeline:
         """Whether counting the stages is a large part of an iteration, of which there are many."""
         products = sum(isinstance(op, ContractionOp) for op in self._body)
         repeats = constant_range(self._loop) is not None and may_be_long(self._loop)
-        return repeats and products <= _FEW_SLICES and self._ahead < _MOST_UNROLLED
+        # A product of wider elements takes many more instructions.
+        is_narrow = all(element_bytes(copy.source) in (1, 2) for copy in self._copies)
+        return repeats and is_narrow and products <= _FEW_SLICES and self._ahead < _MOST_UNROLLED
 
     def _early_reads(self) -> list[vector.TransferReadOp]:
         """Those of the first product, if it is a slice, and if its place is always the same."""
