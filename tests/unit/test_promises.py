@@ -21,6 +21,7 @@ NAMES = {
     "xgpu.analysis.affine_scopes": "AffineScope AffineScopes affine_scope is_valid_dim "
     "is_valid_symbol",
     "xgpu.conversions.compilation": "CompilePipeline",
+    "xgpu.conversions.distribution.extending": "DistributionPattern Piece Rule Step register_rule",
     "xgpu.conversions.gpu_to_nvvm": "ConvertGPUToNVVMPass GPULowerToNVVMPipeline",
     "xgpu.conversions.gpu_to_rocdl": "ConvertGPUToROCDLPass GPULowerToROCDLPipeline",
     "xgpu.conversions.linalg_to_gpu": "LinalgToGPUPass",
