@@ -12,6 +12,7 @@ from xgpu.conversions.compilation import compile_kernel
 from xgpu.simulator import run
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 from xgpu.transforms.pipelining import AsyncCopiesPass, PrefetchPass
+from xgpu.transforms.tile.expansion import ExpandTileOpsPass
 from xgpu.transforms.tile.peeling import PeelLoopsPass
 from xgpu.transforms.tile.promotion import PromoteOperandsPass
 from xgpu.transforms.tile.slicing import SliceContractionsPass
@@ -275,3 +276,13 @@ def test_an_operand_for_which_there_is_no_room_stays_in_global_memory():
 def test_indices_are_narrow_only_where_they_reach_every_element(m, bitwidth):
     program = compile_kernel(plain_matmul(m, k=32).module(), "sm_80")
     assert program.index_bitwidth == bitwidth
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_a_pipelined_kernel_is_also_right_on_one_thread(chip):
+    matmul = plain_matmul(k=100)
+    module, (a, b, c) = check_each_pass(matmul, chip), matmul.inputs()
+    ExpandTileOpsPass().apply(CONTEXT, module)
+    xgpu.verify(module)
+    assert not any(op.dialect_name() == "tile" for op in module.walk())
+    np.testing.assert_array_equal(run(module, [a, b, c], entry="main").arguments[2], a @ b)

@@ -23,6 +23,7 @@ from xgpu.transforms.mapping import (
 )
 from xgpu.transforms.pipelining import AsyncCopiesPass, PrefetchPass
 from xgpu.transforms.tile.decomposition import DecomposeTilesPass
+from xgpu.transforms.tile.expansion import ExpandTileOpsPass
 from xgpu.transforms.tile.index_width import fit_32_bits
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.peeling import PeelLoopsPass
@@ -58,6 +59,8 @@ def user_kernel_passes(
         # mma.sync is tried first. The default back ends take the types that it lacks.
         yield replace(convert, use_nvgpu=True, remarks=False)
     yield convert
+    if has_tiles:
+        yield ExpandTileOpsPass()
     yield OrderStoresPass(chip=chip.name, scope="subgroup")
     yield GPUKernelOutliningPass()
     if has_tiles:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import cast
 
 from xdsl.dialects import memref, scf, vector
-from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, MemRefType, UnitAttr, i32
+from xdsl.dialects.builtin import I32, AffineMapAttr, DenseArrayBase, MemRefType, UnitAttr, i32
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -99,7 +99,7 @@ def _add_stages(copy: CopyOp, stages: int) -> None:
 def _insert_index(access: Operation, buffer_place: int, index: SSAValue) -> None:
     operands = list(access.operands)
     operands.insert(buffer_place + 1, index)
-    sizes = list(cast(DenseArrayBase, access.properties["operandSegmentSizes"]).get_values())
+    sizes = list(cast(DenseArrayBase[I32], access.properties["operandSegmentSizes"]).get_values())
     sizes[-1 if isinstance(access, CopyOp) else 1] += 1
     access.operands = operands
     access.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)

@@ -128,6 +128,9 @@ class PeelRemainder(RewritePattern):
         limit, value = slack.limit(b) + slack.loss, self._number(b, first)
         room = limit - value if slack.sign > 0 else limit + value
         room = max(room, 0) if isinstance(room, int) else Index(b, b.pure(arith.MaxSIOp, room, 0))
+        if slack.sign > 0 and self.intervals.of(first).least < 0:
+            # A guard also keeps out what lies before the buffer.
+            return b.select(b.less(value, 0), 0, room // slack.loss)
         return room // slack.loss
 
     def _number(self, b: KernelBuilder, value: SSAValue) -> Number:

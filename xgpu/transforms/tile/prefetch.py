@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from xdsl.dialects import scf, vector
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr
+from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from xgpu.analysis.tile_copies import transfer_or_source
 from xgpu.analysis.value_flow import ValueFlow
@@ -18,6 +16,7 @@ from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.dependences import early_loads, stages_of
+from xgpu.transforms.tile.expansion import read_for, write_for
 from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
 from xgpu.transforms.tile.loops import (
     builder_before,
@@ -30,7 +29,6 @@ from xgpu.transforms.tile.loops import (
     split_off_remainder,
 )
 from xgpu.xdsl_extras.diagnostics import Diagnostic, report
-from xgpu.xdsl_extras.positions import inherit_span
 
 
 @dataclass
@@ -71,13 +69,11 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
     ]
     if not guards or not may_be_long(loop):
         return None
-    b = builder_before(loop)
-    are_inside = b.all_of(
-        [
-            b.less(b.number(each.indices[dim]), last_start(each.buffer, dim, extent, b) + 1)
-            for each, _, dim, extent in guards
-        ]
-    )
+    b, conditions = builder_before(loop), list[SSAValue]()
+    for each, _, dim, extent in guards:
+        start, last = b.number(each.indices[dim]), last_start(each.buffer, dim, extent, b)
+        conditions += [b.less(-1, start), b.less(start, last + 1)]
+    are_inside = b.all_of(conditions)
     split = b.value(b.select(cast(SSAValue, are_inside), b.number(loop.ub), b.number(loop.lb)))
     at_edges = split_off_remainder(loop, split, split)
     del at_edges.attributes[STAGES]
@@ -89,13 +85,14 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
 def _prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
     copies = [each for each in loads if isinstance(each, CopyOp)]
     needed = dependences(loop, (each for load in loads for each in load.operands))
-    reads = [_read_for(each) for each in copies] or [x for x in loads if x not in needed]
+    reads = [builder_before(each).add(read_for(each)) for each in copies]
+    reads = reads or [each for each in loads if each not in needed]
     _prefetch(loop, reads, copies)
 
 
 def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[CopyOp]) -> None:
     def fetch(b: KernelBuilder, index: Number) -> list[SSAValue]:
-        tiles = [each.results[0] for each in clone_at(b, loop, index, reads)]
+        tiles: list[SSAValue] = [each.results[0] for each in clone_at(b, loop, index, reads)]
         for place, copy in enumerate(copies):
             if copy.layout is not None:
                 tiles[place] = b.add(ToLayoutOp(tiles[place], copy.layout.data)).result
@@ -106,7 +103,10 @@ def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[Copy
     given = [carry(loop, x) for x in if_it_runs(b, loop, start, lambda: fetch(b, start), reads)]
     top = builder_before(cast(Operation, body.first_op))
     for copy, tile in zip(copies, given, strict=False):
-        _write(top, copy, tile)
+        if copy.layout is not None:
+            by_rows = with_run_along(copy.layout.data, copy.tile.get_num_dims() - 1)
+            tile = top.add(ToLayoutOp(tile, by_rows)).result
+        top.add(write_for(copy, tile, top.values([0] * len(copy.target_indices))))
         Rewriter.erase_op(copy)
     if copies:
         top.barrier()
@@ -118,23 +118,3 @@ def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[Copy
     terminator.operands = [*terminator.operands, *following]
     for read, tile in zip(reads, given, strict=True):
         Rewriter.replace_op(read, [], [tile])
-
-
-def _read_for(copy: CopyOp) -> vector.TransferReadOp:
-    read = vector.TransferReadOp(
-        *(copy.source, copy.source_indices, copy.padding, copy.tile),
-        *(copy.in_bounds, copy.permutation_map, copy.mask),
-    )
-    inherit_span(read, copy)
-    Rewriter.insert_op(read, InsertPoint.before(copy))
-    return read
-
-
-def _write(b: KernelBuilder, copy: CopyOp, tile: SSAValue) -> None:
-    rank, origin = copy.tile.get_num_dims(), b.values([0] * len(copy.target_indices))
-    if copy.layout is not None:
-        tile = b.add(ToLayoutOp(tile, with_run_along(copy.layout.data, rank - 1))).result
-    in_bounds = ArrayAttr([BoolAttr.from_bool(True)] * rank)
-    map = AffineMapAttr(AffineMap.minor_identity(len(origin), rank))
-    write = vector.TransferWriteOp(tile, copy.target, origin, in_bounds, None, map)
-    inherit_span(b.add(write), copy)

@@ -20,7 +20,6 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
-from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.products import find_sums_of_products
@@ -34,9 +33,9 @@ from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.copy_layouts import copy_layout
 from xgpu.hardware.staging import WIDEST_ACCESS, WORD_BYTES
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.kernel_builder import KernelBuilder
 from xgpu.transforms.tile.block_size import choose_subgroups
 from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.loops import builder_before
 from xgpu.transforms.tile.room import Room, bytes_in
 from xgpu.xdsl_extras.positions import inherit_span
 
@@ -85,7 +84,7 @@ class PromoteRead(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         read, (order, allocation) = transfer_of(op), self.promotions[op]
         buffer, type = allocation.memref, cast(VectorType, read.vector.type)
-        b = KernelBuilder(cast(Operation, allocation).parent, InsertPoint.before(op))
+        b = builder_before(op)
         is_transfer = isinstance(op, vector.TransferReadOp)
         padding = op.padding if is_transfer else b.zero(type.element_type)
         origin = b.values([0] * len(order))
@@ -110,7 +109,7 @@ class PromoteRead(RewritePattern):
     def _layout(self, read: Transfer, order: Sequence[int]) -> LayoutAttr | None:
         """For a copy that turns the tile, or cannot be asynchronous. Others are just coalesced."""
         contiguous, last = read.contiguous_dim(), order[-1]
-        if contiguous not in order or (contiguous == last and self.chip.has_async_copy):
+        if contiguous is None or (contiguous == last and self.chip.has_async_copy):
             return None
         rows, shape = order[-2] if contiguous == last else contiguous, shape_of(read.vector)
         sides, size = (shape[rows], shape[last]), _element_bytes(read)

@@ -27,7 +27,7 @@ from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.nvgpu import IS_ALIGNED, DeviceAsyncCopyOp
 from xgpu.dialects.tile import CopyOp
-from xgpu.hardware.coalescing import layout_in_lines, widest_run
+from xgpu.hardware.coalescing import coalesced_layout, layout_in_lines, widest_run
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.hardware.layouts import Digit, count, number_at
 from xgpu.hardware.staging import WIDEST_ACCESS
@@ -67,7 +67,8 @@ class Copy(Rule[CopyOp]):
         size = max(bits_of(op.tile.element_type) // 8, 1)
         run = widest_run(shape, last if contiguous is None else contiguous, size)
         run = run._replace(size=async_run or run.size)
-        return Tiling.of(layout_in_lines(shape, run, scope.lanes, scope.subgroups))
+        spread = layout_in_lines if run.size * size == WIDEST_ACCESS else coalesced_layout
+        return Tiling.of(spread(shape, run, scope.lanes, scope.subgroups))
 
     def _side(self, transfer: Transfer, piece: Piece) -> tuple[_Side, list[Piece]]:
         layout = with_run_along(piece.layout, transfer.contiguous_dim())
