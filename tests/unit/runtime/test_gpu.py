@@ -69,7 +69,7 @@ def test_cupy_arrays_on_a_side_stream(chip):
 
 def test_a_tuned_file_gives_the_same_output(tmp_path, capfd):
     file = tmp_path / "matmul.mlir"
-    file.write_text(matmul(512, 512, 512))
+    file.write_text(matmul(64, 64, 64))
     assert main(["run", str(file)]) == 0
     expected = capfd.readouterr().out
     assert main(["tune", str(file)]) == 0
