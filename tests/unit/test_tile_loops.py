@@ -232,8 +232,9 @@ def test_a_long_dynamic_loop_is_right_with_and_without_its_fast_path(chip, k):
     check_compiled(matmul, chip)
 
 
-def test_an_unrolled_ring_leaves_its_last_iterations_to_a_loop():
-    matmul = plain_matmul(k=17 * 32)
+@pytest.mark.parametrize("k", [16 * 32, 17 * 32 + 8])
+def test_an_unrolled_ring_leaves_its_odd_iterations_to_a_loop(k):
+    matmul = plain_matmul(k=k)
     module = check_each_pass(matmul, "sm_80")
     assert len(ops_named(module, "nvgpu.device_async_wait")) == 1 + 3 + 1
     check_compiled(matmul, "sm_80")

@@ -155,10 +155,21 @@ class _Pipeline:
             Rewriter.erase_op(copy)
         Rewriter.insert_op(BarrierOp(), InsertPoint.after(loop))
         if is_short:
-            # Each turn through the ring starts at the same stage, so all stages are constants.
-            unroll(loop, ahead + 1)
-            current.replace_all_uses_with(b.value(0))
-            free.replace_all_uses_with(b.value(ahead))
+            self._unroll(current.index, free.index)
+
+    def _unroll(self, current: int, free: int) -> None:
+        """Each turn through the ring starts at the same stage, so all stages become constants.
+
+        The iterations that are left over come first. After the loop, they would merge with what
+        follows it, and run out of registers.
+        """
+        loop, stages, b = self._loop, self._ahead + 1, builder_before(self._loop)
+        indices = cast(range, constant_range(loop))
+        if first := len(indices) % stages:
+            loop = split_off_remainder(loop, b.value(indices[first]), b.value(indices[first]))
+        unroll(loop, stages)
+        for place, stage in (current, first), (free, (first - 1) % stages):
+            loop.body.block.args[place].replace_all_uses_with(b.value(stage))
 
     def _is_short(self) -> bool:
         """Whether counting the stages is a large part of an iteration, of which there are many."""

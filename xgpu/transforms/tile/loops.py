@@ -5,7 +5,7 @@ from typing import cast
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, VectorType, i64
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.launches import code_of
@@ -91,12 +91,8 @@ def split_off_remainder(loop: scf.ForOp, stop: SSAValue, start: SSAValue) -> scf
 
 
 def unroll(loop: scf.ForOp, factor: int) -> None:
-    """For constant bounds. A copy of the loop as it was takes the iterations that are left over."""
-    b, body = builder_before(loop), loop.body.block
-    indices = cast(range, constant_range(loop))
-    step = indices.step
-    if (split := indices.start + len(indices) // factor * factor * step) < indices.stop:
-        split_off_remainder(loop, b.value(split), b.value(split))
+    """For a constant number of iterations, which the factor divides."""
+    b, body, step = builder_before(loop), loop.body.block, cast(int, integer_constant(loop.step))
     loop.operands[2] = b.value(factor * step)
     *ops, terminator = body.ops
     yielded, end = list(terminator.operands), builder_before(terminator)
@@ -110,7 +106,7 @@ def unroll(loop: scf.ForOp, factor: int) -> None:
         terminator.operands = [clones.get(each, each) for each in yielded]
 
 
-def carry(loop: scf.ForOp, first: SSAValue) -> SSAValue:
+def carry(loop: scf.ForOp, first: SSAValue) -> BlockArgument:
     """One more carried value, as the body receives it. The caller must make it yield the next."""
     loop.operands = [*loop.operands, first]
     set_values(loop, [*loop.results, new_value(loop, first.type)])
