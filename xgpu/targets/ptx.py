@@ -8,7 +8,7 @@ from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import IntegerType, ModuleOp
 from xdsl.utils.target import Target
 
-from xgpu.conversions.to_llvm.types import stored_type
+from xgpu.conversions.to_llvm.types import passed_type, stored_type
 from xgpu.dialects.gpu import known_block_size
 from xgpu.dialects.nvvm import check_chip_has_instructions
 from xgpu.hardware.chips import Vendor
@@ -60,12 +60,13 @@ def _passes_128_bits(symbol: Symbol) -> bool:
 def _check_integer_widths(symbol: Symbol) -> None:
     """The lowering widens them, but code can be written in the llvm dialect too."""
     if isinstance(symbol, llvm.GlobalOp):
-        types = [symbol.global_type]
+        types, widen = [symbol.global_type], stored_type
     else:
-        types = symbol.function_type.inputs if is_kernel(symbol) else ()
+        types = [*symbol.function_type.inputs, symbol.function_type.output]
+        widen = stored_type if is_kernel(symbol) else passed_type
     for type in types:
-        if (stored := stored_type(type)) != type:
-            raise LocatedError.at(symbol, f"PTX cannot declare '{type}'; use '{stored}'")
+        if (wide := widen(type)) != type:
+            raise LocatedError.at(symbol, f"PTX cannot declare '{type}'; use '{wide}'")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from host_jit import HostModule
 from kernel_programs import SHARED, assembled, assembles, lowered, module, pipeline
 from ml_dtypes import bfloat16
 from on_device import ON_CPU_AND_GPU, DeviceModule
+from xdsl.dialects import llvm
 from xdsl.dialects.builtin import ModuleOp
 
 from xgpu.hardware.chips import CHIPS
@@ -252,6 +253,33 @@ def test_odd_widths_lie_in_memory_as_numpy_holds_them(target, bits, dtype):
         assert list(out) == [-2, -2, 4]
 
 
+@pytest.mark.parametrize("target", ON_CPU_AND_GPU)
+@pytest.mark.parametrize(("bits", "dtype"), [(1, bool), (4, np.int8)])
+def test_a_call_passes_and_returns_vectors_of_narrow_integers(target, bits, dtype):
+    vector, buffer = f"vector<2x16xi{bits}>", f"memref<2x16xi{bits}>"
+    text = f"""
+      func.func private @swap(%x: {vector}, %y: {vector}) -> ({vector}, {vector}) {{
+        return %y, %x : {vector}, {vector}
+      }}
+      func.func @f(%a: {buffer}, %b: {buffer}) {{
+        %i = arith.constant 0 : index
+        %x = vector.load %a[%i, %i] : {buffer}, {vector}
+        %y = vector.load %b[%i, %i] : {buffer}, {vector}
+        %r:2 = func.call @swap(%x, %y) : ({vector}, {vector}) -> ({vector}, {vector})
+        vector.store %r#0, %a[%i, %i] : {buffer}, {vector}
+        vector.store %r#1, %b[%i, %i] : {buffer}, {vector}
+        return
+      }}"""
+    given = np.random.default_rng(0).integers(-1, 1 if bits == 1 else 8, (2, 2, 16)).astype(dtype)
+    swapped = given.copy()
+    target(module([text])).call("f", *swapped)
+    np.testing.assert_array_equal(swapped, given[::-1])
+    # LLVM inlines so small a function, and miscompiles packed vectors only where it does not.
+    code = lowered(module([text]), pipeline("sm_80"))
+    swap = next(op for op in code.walk() if isinstance(op, llvm.FuncOp))
+    assert set(re.findall(r"vector<\w+>", str(swap.function_type))) == {"vector<16xi8>"}
+
+
 def test_a_constant_of_odd_width_and_an_unsigned_one_keep_their_values():
     code = HostModule("""gpu.module @m {
       memref.global constant @signed : memref<2xi4> = dense<[-2, 7]>
@@ -274,6 +302,7 @@ def test_a_constant_of_odd_width_and_an_unsigned_one_keep_their_values():
     "symbol",
     [
         "llvm.func @k(%x: i4) attributes {nvvm.kernel} { llvm.return }",
+        "llvm.func @f(%x: vector<4xi4>) { llvm.return }",
         "llvm.mlir.global internal @g() {addr_space = 3 : i32} : !llvm.array<2 x i4>",
     ],
 )

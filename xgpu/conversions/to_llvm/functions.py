@@ -27,6 +27,7 @@ from xgpu.conversions.to_llvm.types import (
     WORKGROUP_SPACE,
     TypeConverter,
     Unsupported,
+    passed_type,
     pointer_type,
     stored_type,
 )
@@ -56,7 +57,7 @@ def _parameters(
     """The parameters that stand in the place of one."""
     converted = types.convert(type)
     if not isinstance(type, MemRefType):
-        return [stored_type(converted) if is_kernel(op) else converted]
+        return [stored_type(converted) if is_kernel(op) else passed_type(converted)]
     pointer = pointer_type(types.address_space(type))
     return [pointer] if bare else [pointer, pointer, *[types.index] * (1 + 2 * len(type.shape))]
 
@@ -117,7 +118,7 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
         raise Unsupported("use-bare-ptr-memref-call-conv needs memrefs of static shape")
     parameters = [_parameters(op, type, types, bare) for type in inputs]
     flat = [type for fields in parameters for type in fields] + [types.index] * extents
-    result = _packed_type([types.convert(type) for type in op.function_type.outputs])
+    result = _packed_type([passed_type(types.convert(type)) for type in op.function_type.outputs])
     body = Region()
     if op.body.blocks:
         body.add_block(entry := Block(arg_types=flat))
@@ -184,9 +185,14 @@ def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
     )
 
 
+def _passed(b: Lowering, old: SSAValue) -> SSAValue:
+    value = b.value(old)
+    return b.resize(value, passed_type(value.type))
+
+
 @PATTERNS.lowers(func.ReturnOp, gpu.ReturnOp)
 def _return(b: Lowering, op: Operation) -> None:
-    values = b.values(op.operands)
+    values = [_passed(b, old) for old in op.operands]
     if len(values) > 1:
         values = [b.aggregate(llvm.LLVMStructType.from_type_list([v.type for v in values]), values)]
     b.emit(llvm.ReturnOp(*values))
@@ -200,13 +206,14 @@ def _call(b: Lowering, op: func.CallOp) -> Sequence[SSAValue]:
     arguments: list[SSAValue] = []
     for old in op.arguments:
         if not isinstance(old.type, MemRefType):
-            arguments.append(b.value(old))
+            arguments.append(_passed(b, old))
         elif _takes_bare_pointers(callee, b.options):
             arguments.append(Buffer(b, old).pointer())
         else:
             buffer = Buffer(b, old)
             arguments += [buffer.allocated(), buffer.pointer()]
             arguments += map(b.index, [buffer.offset(), *buffer.sizes(), *buffer.strides()])
-    result = _packed_type([b.type_of(value) for value in op.res])
+    result = _packed_type([passed_type(b.type_of(value)) for value in op.res])
     results = b.emit(llvm.CallOp(op.callee, *arguments, return_type=result)).results
-    return b.members(results[0]) if len(op.res) > 1 else results
+    results = b.members(results[0]) if len(op.res) > 1 else results
+    return [b.resize(new, b.type_of(old)) for new, old in zip(results, op.res, strict=True)]

@@ -184,6 +184,14 @@ def stored_type(type: Attribute) -> Attribute:
     return type
 
 
+def passed_type(type: Attribute) -> Attribute:
+    """How a converted type goes to and from a device function.
+
+    LLVM widens a lone integer itself, but lays the elements of a packed vector over each other.
+    """
+    return stored_type(type) if isinstance(row_type(type), VectorType) else type
+
+
 def is_signed(type: Attribute) -> bool:
     """Whether the integers of an unconverted type are widened with their sign, by default."""
     element = element_type_of(element_type_of(type))
