@@ -60,6 +60,7 @@ PASSES = {
     "xgpu-decompose-tiles": "transforms.tile.decomposition:DecomposeTilesPass",
     "xgpu-distribute-copies": "transforms.mapping:DistributeCopiesPass",
     "xgpu-expand-linalg": "transforms.mapping:ExpandLinalgPass",
+    "xgpu-expand-tile-ops": "transforms.tile.expansion:ExpandTileOpsPass",
     "xgpu-fit-workgroup-memory": "transforms.workgroup_memory:FitWorkgroupMemoryPass",
     "xgpu-insert-barriers": "transforms.tile.barriers:InsertBarriersPass",
     "xgpu-linalg-to-gpu": "conversions.linalg_to_gpu:LinalgToGPUPass",
