@@ -146,7 +146,7 @@ class CopyOp(IRDLOperation):
         source, source_indices = parser.parse_unresolved_operand(), parse_indices()
         parser.parse_punctuation(",")
         padding = parser.parse_unresolved_operand()
-        mask = parser.parse_operand() if parser.parse_optional_punctuation(",") else None
+        mask = parser.parse_unresolved_operand() if parser.parse_optional_punctuation(",") else None
         parser.parse_keyword("into")
         target, target_indices = parser.parse_unresolved_operand(), parse_indices()
         entries = parser.parse_optional_attr_dict()
@@ -156,11 +156,13 @@ class CopyOp(IRDLOperation):
         tile = parse_type_of(parser, VectorType, "expected the tile's vector type")
         parser.parse_punctuation(",")
         target_type = parse_type_of(parser, MemRefType, "expected the target's memref type")
+        map = entries.get("permutation_map")
+        map = map.data if isinstance(map, AffineMapAttr) else AffineMap.identity(len(tile.shape))
         op = cls(
             parser.resolve_operand(source, source_type),
             source_indices,
             parser.resolve_operand(padding, source_type.element_type),
-            mask,
+            mask and parser.resolve_operand(mask, transfer_mask_type(tile, map)),
             parser.resolve_operand(target, target_type),
             target_indices,
             tile,
