@@ -31,6 +31,7 @@ from xgpu.hardware.coalescing import (
     copies_in,
     is_far_worse,
     layout_in_lines,
+    wastes_sectors,
     widest_run,
 )
 from xgpu.hardware.layouts import Layout, merged
@@ -132,7 +133,8 @@ class _Chooser:
             own = self._tilings.for_memory(value, transfer.contiguous_dim()).block
         if own is None or not own.is_dense():
             return
-        if better and _plain(own) not in self._users_layouts and _gains(transfer, own, better):
+        is_ours = _plain(own) not in self._users_layouts
+        if better and is_ours and _gains(transfer, own, better, self._chip):
             threads = self._chip.subgroup_size, self.subgroups
             if own.run.dim != better.run.dim and own == coalesced_layout(shape, own.run, *threads):
                 # More lanes down a column would meet in a bank, however the rows were stored.
@@ -172,10 +174,13 @@ class _Chooser:
         }
 
 
-def _gains(transfer: Transfer, own: Layout, coalesced: Layout) -> bool:
+def _gains(transfer: Transfer, own: Layout, coalesced: Layout, chip: Chip) -> bool:
     size = element_bytes(transfer.buffer) or 1
     if isinstance(transfer.op, READS) and copies_in(own) > copies_in(coalesced):
         return True
+    if prod(shape_of(transfer.vector)) * size > chip.shared_memory_bytes // 2:
+        # It would go through workgroup memory in rounds, which costs more than narrow accesses.
+        return wastes_sectors(own, coalesced, size)
     return is_far_worse(own, coalesced, size)
 
 

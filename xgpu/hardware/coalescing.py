@@ -50,12 +50,17 @@ def widest_run(shape: Sequence[int], dim: int, element_bytes: int) -> Digit:
     return Digit(gcd(shape[dim], max(16 // element_bytes, 1)), dim, 1) if shape else Digit(1)
 
 
-def is_far_worse(layout: Layout, coalesced: Layout, element_bytes: int) -> bool:
-    """Whether its accesses leave half of each sector unused, or take eight times as many."""
+def wastes_sectors(layout: Layout, coalesced: Layout, element_bytes: int) -> bool:
+    """Whether its accesses leave half of each sector unused."""
     dim = coalesced.run.dim
-    run = layout.run.size if layout.run.dim == dim else 1
     sector = min(_SECTOR_BYTES // element_bytes, _stretch(coalesced, dim))
-    return 2 * _stretch(layout, dim) <= sector or 8 * run <= coalesced.run.size
+    return 2 * _stretch(layout, dim) <= sector
+
+
+def is_far_worse(layout: Layout, coalesced: Layout, element_bytes: int) -> bool:
+    """Whether its accesses waste sectors, or take eight times as many."""
+    run = layout.run.size if layout.run.dim == coalesced.run.dim else 1
+    return wastes_sectors(layout, coalesced, element_bytes) or 8 * run <= coalesced.run.size
 
 
 def copies_in(layout: Layout) -> int:
