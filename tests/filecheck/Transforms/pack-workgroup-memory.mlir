@@ -118,3 +118,19 @@ gpu.module @kernels {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @both_too_large() kernel {
+    // expected-error @+1 {{it would fit if this buffer were 128x128, and another 128x128}}
+    %a = memref.alloc() : memref<512x128xf32, 3>
+    %b = memref.alloc() : memref<128x512xf32, 3>
+    %c0 = arith.constant 0 : index
+    %x = memref.load %b[%c0, %c0] : memref<128x512xf32, 3>
+    memref.store %x, %a[%c0, %c0] : memref<512x128xf32, 3>
+    %y = memref.load %a[%c0, %c0] : memref<512x128xf32, 3>
+    memref.store %y, %b[%c0, %c0] : memref<128x512xf32, 3>
+    gpu.return
+  }
+}

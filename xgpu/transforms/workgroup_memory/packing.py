@@ -36,6 +36,8 @@ from xgpu.xdsl_extras.positions import inherit_span
 
 _Spans = Mapping[memref.AllocOp, range]
 _SEGMENTS, _SIZE_SEGMENT = "operandSegmentSizes", 10
+_MOST_SHRUNK = 4
+"""For how many buffers an error suggests a shape."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,19 +123,24 @@ def _pack(launches: Launches, kernel: Kernel, chip: Chip) -> None:
 
 
 def _too_large(placement: Placement, total: int, chip: Chip) -> LocatedError:
-    """At the largest buffer, with a shape for it that would do if there is one."""
+    """At the largest buffer, with shapes that would do if there are any."""
     sizes, limit = dict(placement.sizes), chip.shared_memory_bytes
-    op = max(sizes, key=sizes.__getitem__)
     message = f"the kernel needs {total} bytes of shared memory, and {chip.name} has {limit}"
-    shape = list(type_of(op.memref).get_shape())
-    while max(shape, default=1) > 1:
+    shapes: dict[memref.AllocOp, list[int]] = {}
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_SHRUNK]
+    while True:
+        op = max(largest, key=sizes.__getitem__)
+        shape = shapes.setdefault(op, list(type_of(op.memref).get_shape()))
+        if max(shape, default=1) <= 1:
+            return LocatedError.at(largest[0], message)
         longest = shape.index(max(shape))
         half = -(-shape[longest] // 2)
         sizes[op], shape[longest] = sizes[op] // shape[longest] * half, half
         if placement.fits(sizes, limit):
-            message += f"; it would fit if this buffer were {'x'.join(map(str, shape))}"
-            break
-    return LocatedError.at(op, message)
+            fitting = ", and another ".join("x".join(map(str, x)) for x in shapes.values())
+            return LocatedError.at(
+                largest[0], f"{message}; it would fit if this buffer were {fitting}"
+            )
 
 
 def _missing_barriers(placement: Placement, spans: _Spans) -> Iterator[Operation]:
