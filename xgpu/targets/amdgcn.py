@@ -28,8 +28,11 @@ _LINKERS = ("ld.lld", "ld.lld-22")
 _SURELY_SPILLED_BYTES = 3072
 """A lane has at most 2048 bytes of registers."""
 _MANY_BRANCHES = 1024
-_FOR_MFMA = ("-amdgpu-sched-strategy=max-ilp",)
-"""The default scheduler saves registers, and so waits for each operand in turn."""
+_FOR_MFMA = ("-amdgpu-sched-strategy=max-ilp", "-misched-prera-direction=topdown")
+"""The default scheduler saves registers, and so waits for each operand in turn.
+
+From the bottom up, this one would start all of an epilogue's comparisons at once, and spill them.
+"""
 
 
 def _checked_chip(code: DeviceCode, name: str | None) -> Chip:
