@@ -76,7 +76,12 @@ def test_an_expected_error_costs_no_file(source, output):
 
 def test_an_interrupt_is_silent_and_leaves_the_output():
     os.mkfifo("slow.mlir")
-    process = subprocess.Popen(["xdsl-opt", "slow.mlir", "-o", "out"], stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        ["xdsl-opt", "slow.mlir", "-o", "out"],
+        stderr=subprocess.PIPE,
+        # A shell's background job ignores the signal, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     with open("slow.mlir", "w"):  # This returns once the command has opened its input.
         process.send_signal(signal.SIGINT)
     assert process.communicate()[1] == b""

@@ -128,7 +128,7 @@ DIVERGENT = {
     "cf.cond_br": f"""%if = arith.cmpi eq, %id, %c0 : index cf.cond_br %if, ^then, ^end
         ^then: {square()} cf.br ^end ^end:""",
     "two rows of threads in a subgroup": launch(16, 2, square("%ty")),
-    "block of one thread": launch(1, 1, square()),
+    "block of two threads": launch(2, 1, square()),
     "loop over threads": f"scf.forall (%i) in (32) {{ {square()} }} {{mapping = [#gpu.thread<x>]}}",
     "an unknown bound": f"%if = arith.cmpi ult, %id, %n : index scf.if %if {{ {square()} }}",
     "a bound in a later workgroup": f"""%all = gpu.global_id x %far = arith.constant 5000 : index
@@ -319,6 +319,10 @@ UNIFORM = {
 @pytest.mark.parametrize("body", DIVERGENT.values(), ids=DIVERGENT)
 def test_divergent_code_stays(body):
     assert "lanes of a subgroup" in refusals(body)
+
+
+def test_a_block_of_one_thread_stays_without_a_chip():
+    assert "is a tile kernel" in refusals(launch(1, 1, square()))
 
 
 @pytest.mark.parametrize("body", UNIFORM.values(), ids=UNIFORM)
