@@ -1,5 +1,7 @@
 """Tile kernels of the kinds that users write. Each function gives the text and its inputs."""
 
+from itertools import pairwise
+
 import numpy as np
 from tile_ir import DTYPES, Value, Writer, affine_map, listed, type_of
 
@@ -94,7 +96,9 @@ def attention(head, length, rows=64, cols=64, element="f16", dynamic=False):
         left = k.arith("arith.subi", k.size(K, 0), j)
         seen = k.op(f"vector.create_mask {k.constant(rows)}, {left} : $", (rows, cols), "i1")
         hidden = k.filled(-10000, rows, cols)
-        scores = k.op(f"arith.select {seen}, {scores}, {hidden} : {seen.type}, $", seen.shape, "f32")
+        scores = k.op(
+            f"arith.select {seen}, {scores}, {hidden} : {seen.type}, $", seen.shape, "f32"
+        )
         new_most = k.reduce_rows("maximumf", scores, most)
         weights = k.arith("math.exp", k.by_rows("arith.subf", scores, new_most))
         decay = k.arith("math.exp", k.arith("arith.subf", most, new_most))
@@ -145,7 +149,7 @@ def byte_chain(length, widths, rows=32, dynamic=False):
     """Layers of i8 products, each scaled back to i8."""
     k = Kernel(rows, dynamic)
     x = k.read(k.buffer((length, widths[0]), "i8"), [k.first_row, None], (rows, widths[0]))
-    for shape in zip(widths, widths[1:], strict=False):
+    for shape in pairwise(widths):
         weights = k.read(k.buffer(shape, "i8", ()), [None, None], shape)
         sums = k.matmul(x, weights, k.constant(0, (rows, shape[1]), "i32"))
         x = k.cast(k.arith("arith.shrsi", sums, k.constant(7, sums.shape, "i32")), "i8")
