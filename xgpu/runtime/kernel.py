@@ -17,6 +17,7 @@ from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.interchange import gpu_of, is_gpu_array, stream_handle, stream_of
 from xgpu.runtime.cuda.launcher import Launcher
 from xgpu.runtime.simulation import simulate
+from xgpu.simulator.machine import Globals
 from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.names import assembly_name
 from xgpu.xdsl_extras.constants import integer_constant
@@ -44,7 +45,7 @@ class Kernel:
         self._program = program
         self._binder = Binder(program)
         self._launcher = Launcher(program)
-        self._simulated_globals: dict[Any, Any] = {}
+        self._simulated_globals = Globals()
 
     def __repr__(self) -> str:
         return f"<xgpu kernel {self.name} for {self.chip}>"

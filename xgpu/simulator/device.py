@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
 
 import numpy as np
 from xdsl.dialects.llvm import LLVMPointerType
@@ -13,7 +12,7 @@ from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.execution import Outcome
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_MEMORY_BYTES, MAX_VALUE_ELEMENTS
-from xgpu.simulator.machine import Machine, Progress
+from xgpu.simulator.machine import Globals, Machine, Progress
 from xgpu.simulator.memory import Buffer, Space
 from xgpu.simulator.pointers import Pointer
 from xgpu.simulator.scalars import scalar_of
@@ -33,11 +32,11 @@ class SimulatedDevice:
         max_steps: int = DEFAULT_MAX_STEPS,
         progress: Progress | None = None,
         stats: bool = False,
-        globals: dict[Any, Any] | None = None,
+        globals: Globals | None = None,
     ):
         """The kernels' `globals` are kept in that dictionary, which can serve a later device."""
         self._machine = Machine(subgroup_size, max_steps, progress, Counters() if stats else None)
-        self._machine.globals = {} if globals is None else globals
+        self._machine.globals = Globals() if globals is None else globals
         self._buffers: dict[int, Buffer] = {}
         self._numbers = count()
 
