@@ -35,6 +35,11 @@ class Chip:
         return self.vendor is Vendor.NVIDIA and has_bf16
 
     @property
+    def max_block_depth(self) -> int:
+        """The most threads that a workgroup can have along z."""
+        return 64 if self.vendor is Vendor.NVIDIA else self.max_threads
+
+    @property
     def static_shared_bytes(self) -> int:
         """A kernel that needs more than this must ask for it at its launch."""
         return 48 * _KIB if self.vendor is Vendor.NVIDIA else self.shared_memory_bytes

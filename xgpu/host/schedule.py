@@ -32,7 +32,6 @@ _ADDRESSABLE_BYTES = 2**57
 _ALLOCATION_ALIGNMENT = 256
 NARROW_ELEMENTS = 2**31 - 2**22
 """What 32-bit indices reach, less more than a tile or a pipeline looks past an extent."""
-_MAX_BLOCK_DEPTH = {Vendor.NVIDIA: 64, Vendor.AMD: 1024}
 
 
 def has_narrow_indices(layout: Layout) -> bool:
@@ -190,7 +189,7 @@ def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, sh
         raise refuse(
             f"a block has {prod(block)} threads, and {chip.name} allows {chip.max_threads}"
         )
-    if block[2] > (depth := _MAX_BLOCK_DEPTH[chip.vendor]):
+    if block[2] > (depth := chip.max_block_depth):
         raise refuse(f"a block has {block[2]} threads along z, and {chip.name} allows {depth}")
     for axis, size, limit in zip("xyz", grid, _largest_grid(chip, block), strict=True):
         if size > limit:

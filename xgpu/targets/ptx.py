@@ -19,7 +19,6 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 
 __all__ = ["PTXTarget", "to_ptx"]
 
-_MAX_BLOCK_DEPTH = 64
 _NEED_LIBDEVICE = {
     f"llvm.intr.{function}"
     for function in (
@@ -36,8 +35,8 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
     code.check_limits(record)
     for symbol in code.symbols():
         check_chip_has_instructions(symbol, record)
-        if (size := known_block_size(symbol)) is not None and size[2] > _MAX_BLOCK_DEPTH:
-            limit = f"{record.name} allows {_MAX_BLOCK_DEPTH}"
+        if (size := known_block_size(symbol)) is not None and size[2] > record.max_block_depth:
+            limit = f"{record.name} allows {record.max_block_depth}"
             raise LocatedError.at(symbol, f"a block has {size[2]} threads along z, and {limit}")
         _check_integer_widths(symbol)
     checked_live_bytes(code, record)

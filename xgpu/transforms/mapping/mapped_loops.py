@@ -35,7 +35,6 @@ _SUBGROUPS_IN_A_WARPGROUP = 4
 _UNBOUNDED_COUNT = 8
 """The workers for a dimension whose trip count has no known limit."""
 _LARGEST_GRID_YZ = 65535
-_LARGEST_BLOCK_Z = 64
 
 
 def refusal(op: Operation, reason: str) -> LocatedError:
@@ -165,7 +164,7 @@ def block_for(root: Operation, chip: Chip) -> Sequence[int]:
             shapes.append([x * width, y, z])
             unit = max(unit, width)
     threads = prod(shape := max(shapes, key=prod))
-    if threads % unit == 0 and threads <= chip.max_threads and shape[2] <= _LARGEST_BLOCK_Z:
+    if threads % unit == 0 and threads <= chip.max_threads and shape[2] <= chip.max_block_depth:
         return shape
     return min(-(-threads // unit) * unit, chip.max_threads), 1, 1
 

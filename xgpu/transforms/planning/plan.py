@@ -15,7 +15,7 @@ from xgpu.dialects.iree.codegen import (
     TranslationInfoAttr,
 )
 from xgpu.dialects.iree.gpu import MMAScheduleAttr
-from xgpu.hardware.chips import Chip, Vendor
+from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import MatrixInstruction
 from xgpu.hardware.layouts import Layout
 from xgpu.hardware.tiling import (
@@ -50,8 +50,6 @@ _UNSTAGED = (Pipeline.WARP_REDUCTION, Pipeline.VECTORIZE, Pipeline.DISTRIBUTE, P
 _MAX_SUMS_PER_THREAD = 256
 _MAX_PRODUCTS_PER_TURN = 512
 _DEFAULT_DEPTH = 4
-
-_MAX_CUDA_BLOCK_Z = 64
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,8 @@ def _plan(
         raise _Impossible(f"{pipeline} is not a pipeline for contractions")
     if block is None or prod(block) > chip.max_threads:
         raise _Impossible(f"it needs a workgroup_size of at most {chip.max_threads} threads")
-    if chip.vendor is Vendor.NVIDIA and block[2] > _MAX_CUDA_BLOCK_Z:
-        raise _Impossible(f"a workgroup has at most {_MAX_CUDA_BLOCK_Z} threads along z")
+    if block[2] > chip.max_block_depth:
+        raise _Impossible(f"a workgroup has at most {chip.max_block_depth} threads along z")
     sizes = [0] * len(fused.extents)
     for level in config.tile_sizes:
         for loop, size in enumerate(level[: len(sizes)]):
