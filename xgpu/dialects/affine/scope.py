@@ -20,6 +20,7 @@ from xdsl.traits import (
 
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.proofs import all_hold
 
 # Ops are known by name, so that no dialect is loaded only to find that the IR does not use it.
 _SCOPES = {"builtin.module", "func.func", "gpu.func", "gpu.launch", "llvm.func"}
@@ -108,21 +109,14 @@ class AffineScopes:
         conditions_of: Callable[[SSAValue], _Conditions],
         known: dict[SSAValue, bool],
     ) -> bool:
-        """Decides a property by a search without recursion, since chains can be very long."""
+        """Values from outside the root's scope meet every condition."""
         scope = self._defining_scope(root)
-        pending: list[tuple[SSAValue, _Conditions]] = [(root, None)]
-        while pending:
-            value, conditions = pending.pop()
-            if conditions is not None:
-                known[value] = all(known[condition] for condition in conditions)
-            elif value not in known:
-                # Provisional, and final for a value that depends on itself.
-                known[value] = False
-                if (conditions := conditions_of(value)) is not None:
-                    inside = [v for v in conditions if not self._is_from_outside(v, scope)]
-                    pending.append((value, inside))
-                    pending.extend((condition, None) for condition in inside)
-        return known[root]
+
+        def inside(value: SSAValue) -> _Conditions:
+            conditions = conditions_of(value)
+            return conditions and [v for v in conditions if not self._is_from_outside(v, scope)]
+
+        return all_hold([root], inside, known)
 
     def _invariance_conditions(self, value: SSAValue) -> _Conditions:
         if _is_top_level(value):

@@ -1,7 +1,6 @@
 """Whether all the threads of a block reach an op together, as shuffles and barriers need."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
 from xdsl.dialects import affine, func, gpu, scf
 from xdsl.dialects.builtin import MemRefType
@@ -13,8 +12,7 @@ from xgpu.analysis.known_ops import is_thread_independent
 from xgpu.analysis.launches import Launches
 from xgpu.analysis.transfers import ALLOCATIONS, is_private_allocation
 from xgpu.dialects.gpu import DynamicSharedMemoryOp, is_kernel
-
-_T = TypeVar("_T")
+from xgpu.xdsl_extras.proofs import all_hold
 
 _FUNCTIONS = gpu.FuncOp | gpu.LaunchOp | func.FuncOp
 _BLOCK_WIDE = (
@@ -42,13 +40,13 @@ class Convergence:
         self._uniform: dict[Operation | None, dict[SSAValue, bool]] = {}
 
     def holds_at(self, op: Operation) -> bool:
-        return _all_hold([op], self._ways_to, self._reached)
+        return all_hold([op], self._ways_to, self._reached)
 
     def are_uniform(self, values: Iterable[SSAValue], op: Operation) -> bool:
         """Whether all threads of the block have the same values at the op."""
         function = enclosing_function(op)
         known = self._uniform.setdefault(function, {})
-        return _all_hold(values, lambda value: _sources(value, function), known)
+        return all_hold(values, lambda value: _sources(value, function), known)
 
     def _ways_to(self, op: Operation) -> Sequence[Operation] | None:
         """Ops that all threads must reach together, to reach this one so; None if they may not."""
@@ -65,23 +63,6 @@ class Convergence:
             return [parent]
         control = _control_operands(parent)
         return [parent] if control is not None and self.are_uniform(control, parent) else None
-
-
-def _all_hold(
-    goals: Iterable[_T], premises_of: Callable[[_T], Sequence[_T] | None], known: dict[_T, bool]
-) -> bool:
-    """A goal holds if all its premises do. One that rests on itself, as in a recursion, fails."""
-    goals = list(goals)
-    pending: list[tuple[_T, Sequence[_T] | None]] = [(goal, None) for goal in goals]
-    while pending:
-        goal, premises = pending.pop()
-        if premises is not None:
-            known[goal] = all(known[each] for each in premises)
-        elif goal not in known:
-            known[goal] = False
-            if (premises := premises_of(goal)) is not None:
-                pending += [(goal, premises), *((each, None) for each in premises)]
-    return all(known[goal] for goal in goals)
 
 
 def _control_operands(op: Operation) -> list[SSAValue] | None:
