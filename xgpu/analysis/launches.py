@@ -62,6 +62,10 @@ class Launches:
         """Those of the code in or around the op."""
         return self.block_sizes.get(code_of(op) or op, (_UNSTATED,))
 
+    def has_one_thread(self, code: Operation) -> bool:
+        """In each block, wherever it runs."""
+        return set(self.block_sizes[code]) == {(1, 1, 1)}
+
     def grid_sizes_at(self, op: Operation) -> Sequence[BlockSize]:
         """Those of the kernel in or around the op. They are not followed into what it calls."""
         code = code_of(op) or op

@@ -40,6 +40,7 @@ from xgpu.transforms.tile.block_size import choose_subgroups
 from xgpu.transforms.tile.decomposition import decompose
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.room import Room
+from xgpu.transforms.tile.stages import room_beside_stages
 from xgpu.xdsl_extras.positions import inherit_span
 
 _FEWEST_BYTES = 1024
@@ -158,7 +159,7 @@ class _Chooser:
 
     @cached_property
     def _room(self) -> Room:
-        return Room(self._kernel, self._chip)
+        return room_beside_stages(self._conversion.flow, self._kernel, self._chip)
 
     @cached_property
     def _wanted(self) -> dict[SSAValue, Layout]:

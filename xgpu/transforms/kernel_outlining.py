@@ -11,7 +11,6 @@ from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.dialects.chip_targets import SUBGROUP_SIZE
 from xgpu.dialects.gpu import (
     CONTAINER_MODULE,
     BlockDimOp,
@@ -190,8 +189,7 @@ def _kernel(launch: gpu.LaunchOp, name: str, captured: Sequence[SSAValue]) -> Fu
         private=[buffer.type for buffer in private_attributions(launch)],
     )
     inherit_span(kernel, launch)
-    if SUBGROUP_SIZE in launch.attributes:
-        kernel.attributes[SUBGROUP_SIZE] = launch.attributes[SUBGROUP_SIZE]
+    kernel.attributes |= {key: x for key, x in launch.attributes.items() if key.startswith("xgpu.")}
     entry = kernel.body.block
     inputs = dict(zip(captured, entry.args, strict=False))
     for value, argument in inputs.items():

@@ -36,7 +36,8 @@ class ConvertVectorToGPUPass(ModulePass):
     """Turns `vector.contract`, and the ops that feed and follow it, into matrix ops.
 
     A group of connected contractions converts whole, or stays and gets one remark that says why.
-    With a chip, a tile kernel is spread over the threads of a workgroup.
+    With a chip, a tile kernel is spread over the threads of a workgroup. Its workgroup memory is
+    then padded and packed, if those passes have asked for it.
 
     - `use-nvgpu`: emit `nvgpu.mma.sync` and `ldmatrix`, not `gpu.subgroup_mma_*`.
     - `chip`: emit only shapes, types and strides that this chip can run, and split larger tiles.

@@ -31,6 +31,9 @@ from xgpu.transforms.tile.barriers import insert_barriers
 from xgpu.transforms.tile.block_size import choose_subgroups, set_block_size
 from xgpu.transforms.tile.decomposition import decompose
 from xgpu.transforms.tile.private_memory import private_memory_of
+from xgpu.transforms.workgroup_memory.packing import pack
+from xgpu.transforms.workgroup_memory.padding import pad
+from xgpu.transforms.workgroup_memory.requests import PACK, PAD, take_requests
 
 _MAX_FOLLOWED = 256
 """How many vectors a product is followed through. The limit keeps the time linear."""
@@ -54,6 +57,9 @@ def spread_tile_kernels(
         conversion.carry_out()
     for function in dict.fromkeys(function_of(each.kernel) for each in conversions):
         erase_dead_code(function)
+    flow = ValueFlow(root)
+    pad(flow, take_requests(kernels, PAD), chip)
+    pack(flow.launches, take_requests(kernels, PACK), chip)
     return refusals
 
 
@@ -73,7 +79,7 @@ class WorkgroupConversion:
 
     def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
         _check_kernel(flow, kernel)
-        self._flow, self.kernel, self.plan = flow, kernel, Plan()
+        self.flow, self.kernel, self.plan = flow, kernel, Plan()
         self._scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
         self._ops = [
             op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
@@ -94,7 +100,7 @@ class WorkgroupConversion:
         scope, kernel = self._scope, self.kernel
         Distribution(scope, self.plan.roots, self.plan.pieces).apply([kernel])
         set_block_size(
-            kernel, self._flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
+            kernel, self.flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
         )
         kernel.attributes.pop(SUBGROUPS, None)
         mark_subgroup_size([kernel], scope.lanes)
@@ -132,7 +138,7 @@ class WorkgroupConversion:
         """The ops that take a product, a sum with it, or what is computed from those by element."""
         reached, seen, matmuls = [product], {product}, self._planner.analysis.matmuls
         for use in (use for value in reached for use in value.uses):  # The list grows.
-            slot, parent = self._flow.carried.slot_fed_by(use), use.operation.parent_op()
+            slot, parent = self.flow.carried.slot_fed_by(use), use.operation.parent_op()
             user = parent if isinstance(parent, MaskOp) else use.operation
             is_summed = user in matmuls and use.index == matmuls[user].acc_index
             if slot or is_summed or is_elementwise(user):

@@ -48,7 +48,7 @@ class DistributeCopiesPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip, repetition = chip_option(op, self.chip), _Repetition(op)
         lanes, work = chip.subgroup_size, list[tuple[Team, list[Operation]]]()
-        for team, ops in _find(op, chip, loop_nest_of):
+        for team, ops in _find(repetition.flow, chip, loop_nest_of):
             by_all = dict.fromkeys(filter(repetition.is_alike_in_workgroup, ops))
             rest = (x for x in ops if x not in by_all and repetition.is_reached(x, lanes))
             by_lanes = [x for x in rest if repetition.is_alike(x, lanes)]
@@ -82,7 +82,9 @@ class OrderStoresPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip, repetition = chip_option(op, self.chip), _Repetition(op)
         lanes, work = chip.subgroup_size, list[tuple[Team, list[Operation], list[Operation]]]()
-        for team, stores in _find(op, chip, lambda each: unmasked(each).name in STORES):
+        for team, stores in _find(
+            repetition.flow, chip, lambda each: unmasked(each).name in STORES
+        ):
             if self.scope == "subgroup":
                 stores = [x for x in stores if repetition.is_reached(x, lanes)]
                 repeated = [x for x in stores if repetition.is_alike(x, lanes, _NARROW)]
@@ -103,12 +105,12 @@ class OrderStoresPass(ModulePass):
 
 
 def _find(
-    root: Operation, chip: Chip, is_wanted: Callable[[Operation], object]
+    flow: ValueFlow, chip: Chip, is_wanted: Callable[[Operation], object]
 ) -> Iterator[tuple[Team, list[Operation]]]:
     """Each workgroup of more than one thread, with such ops of its kernel."""
-    for team in (Team(kernel, chip) for kernel in kernels_in(root) if kernel.body.blocks):
+    for team in (Team(kernel, chip) for kernel in kernels_in(flow.root) if kernel.body.blocks):
         ops = list(filter(is_wanted, statements(team.kernel.body.blocks[0], ForallOp)))
-        if ops and team.workgroup_size != 1:
+        if ops and not flow.launches.has_one_thread(team.kernel):
             yield team, ops
 
 

@@ -8,12 +8,16 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import is_kernel
 
 
+def all_kernels(flow: ValueFlow) -> list[Operation]:
+    """The `gpu.launch` ops and kernels of the module."""
+    return [x for x in flow.launches.code if isinstance(x, gpu.LaunchOp) or is_kernel(x)]
+
+
 def tile_kernels(flow: ValueFlow) -> list[Operation]:
     """The `gpu.launch` ops and kernels in `flow.root` that have one thread, and use vectors."""
     return [
         code
-        for code in flow.launches.code
-        if isinstance(code, gpu.LaunchOp) or is_kernel(code)
-        if set(flow.launches.block_sizes[code]) == {(1, 1, 1)} and flow.root.is_ancestor(code)
+        for code in all_kernels(flow)
+        if flow.launches.has_one_thread(code) and flow.root.is_ancestor(code)
         if any(isinstance(type, VectorType) for op in code.walk() for type in op.result_types)
     ]

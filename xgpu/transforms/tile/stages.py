@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.congruence import Congruences
@@ -17,7 +18,7 @@ from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.async_copies import can_be_async
 from xgpu.transforms.tile.block_size import choose_subgroups
-from xgpu.transforms.tile.dependences import early_loads
+from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import counted_loops
 from xgpu.transforms.tile.room import Room, bytes_in
@@ -48,12 +49,32 @@ class ChooseStagesPass(ModulePass):
             copying = {each.parent_op() for each in kernel.walk() if isinstance(each, CopyOp)}
             if not copying or len(kernel.regions[0].blocks) > 1:
                 continue
-            room, threads = Room(kernel, chip), chip.subgroup_size * choose_subgroups(kernel, chip)
+            room = room_beside_stages(flow, kernel, chip)
+            threads = chip.subgroup_size * choose_subgroups(kernel, chip)
             for loop in counted_loops(kernel):
                 if loop in copying and STAGES not in loop.attributes and _may_repeat(flow, loop):
-                    copies = [x for x in early_loads(flow, loop) if isinstance(x, CopyOp)]
+                    copies = _early_copies(flow, loop)
                     if copies and (stages := _choose(flow, copies, chip, room, threads)) > 1:
                         loop.attributes[STAGES] = IntegerAttr(stages, i64)
+
+
+def room_beside_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Room:
+    """What is left once the marked loops have their rings of buffers."""
+    room = Room(kernel, chip)
+    for loop in counted_loops(kernel) if chip.has_async_copy else ():
+        copies = _early_copies(flow, loop) if stages_of(loop) > 1 else ()
+        if copies and can_be_async(copies, Congruences(flow)):
+            _reserve(room, copies, stages_of(loop))
+    return room
+
+
+def _early_copies(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp]:
+    return [each for each in early_loads(flow, loop) if isinstance(each, CopyOp)]
+
+
+def _reserve(room: Room, copies: Sequence[CopyOp], stages: int) -> None:
+    for copy in copies:
+        room.take(room.lifetime(copy.target), max(stages - 1, 0) * bytes_in(copy.tile))
 
 
 def _may_repeat(flow: ValueFlow, loop: scf.ForOp) -> bool:
@@ -67,6 +88,5 @@ def _choose(flow: ValueFlow, copies: Sequence[CopyOp], chip: Chip, room: Room, t
         return 2 if size <= _MOST_PREFETCHED_BYTES * threads else 1
     spans = [room.lifetime(copy.target) for copy in copies]
     stages = min(_USUAL_STAGES, 1 + min(map(room.free, spans)) // size)
-    for copy, span in zip(copies, spans, strict=True):
-        room.take(span, max(stages - 1, 0) * bytes_in(copy.tile))
+    _reserve(room, copies, stages)
     return stages

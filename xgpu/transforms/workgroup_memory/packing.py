@@ -1,6 +1,6 @@
 """The passes `xgpu-pack-workgroup-memory` and `xgpu-fit-workgroup-memory`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.aliasing import is_view
 from xgpu.analysis.launches import Launches
 from xgpu.analysis.live_ranges import is_barrier
+from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import BarrierOp, DynamicSharedMemoryOp
 from xgpu.dialects.gpu.attributions import erase_workgroup_attribution
 from xgpu.hardware.chips import Chip
@@ -31,6 +32,7 @@ from xgpu.transforms.workgroup_memory.placement import (
     type_of,
     workgroup_buffers,
 )
+from xgpu.transforms.workgroup_memory.requests import PACK, request_on_tile_kernels
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 
@@ -48,6 +50,9 @@ class PackWorkgroupMemoryPass(ModulePass):
     chip's limit for static memory the buffer is `gpu.dynamic_shared_memory`, and each launch asks
     for its size.
 
+    A tile kernel may yet get more buffers. It is marked `xgpu.pack_workgroup_memory`, and
+    `convert-vector-to-gpu` does this once it has spread the kernel.
+
     Options:
     - `chip`: the chip, `sm_80` by default.
     """
@@ -57,10 +62,14 @@ class PackWorkgroupMemoryPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip, launches = chip_option(op, self.chip), Launches(op)
-        for kernel in kernels_of(op):
-            if not _has_dynamic_memory(kernel):
-                _pack(launches, kernel, chip)
+        chip, flow = chip_option(op, self.chip), ValueFlow(op)
+        pack(flow.launches, request_on_tile_kernels(flow, PACK), chip)
+
+
+def pack(launches: Launches, kernels: Sequence[Kernel], chip: Chip) -> None:
+    for kernel in kernels:
+        if not _has_dynamic_memory(kernel):
+            _pack(launches, kernel, chip)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,8 @@ from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import ASYNC_COPY_BYTES, padded_row, padding_unit
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.workgroup_memory.accesses import ThreadAccess, lane_accesses, thread_accesses
-from xgpu.transforms.workgroup_memory.placement import Kernel, Placement, kernels_of, type_of
+from xgpu.transforms.workgroup_memory.placement import Kernel, Placement, type_of
+from xgpu.transforms.workgroup_memory.requests import PAD, request_on_tile_kernels
 from xgpu.transforms.workgroup_memory.swizzling import Swizzler
 
 SWIZZLED = "xgpu.swizzled"
@@ -41,6 +42,9 @@ class PadWorkgroupMemoryPass(ModulePass):
     each padding and each XOR swizzle, and takes the best that the chip's memory holds. Any other
     buffer gets the padding that suits the chip's matrix instructions.
 
+    A tile kernel has no lanes yet. It is marked `xgpu.pad_workgroup_memory`, and
+    `convert-vector-to-gpu` does this once it has spread the kernel.
+
     Options:
     - `chip`: the chip, `sm_80` by default.
     """
@@ -50,10 +54,14 @@ class PadWorkgroupMemoryPass(ModulePass):
     chip: str = "sm_80"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip, congruences = chip_option(op, self.chip), Congruences(ValueFlow(op))
-        choices = [x for kernel in kernels_of(op) for x in _choose(kernel, chip, congruences)]
-        for choice in choices:
-            (_swizzle if choice.storage.swizzle else _pad)(choice)
+        chip, flow = chip_option(op, self.chip), ValueFlow(op)
+        pad(flow, request_on_tile_kernels(flow, PAD), chip)
+
+
+def pad(flow: ValueFlow, kernels: Sequence[Kernel], chip: Chip) -> None:
+    congruences = Congruences(flow)
+    for choice in [x for kernel in kernels for x in _choose(kernel, chip, congruences)]:
+        (_swizzle if choice.storage.swizzle else _pad)(choice)
 
 
 class _Choice(NamedTuple):
