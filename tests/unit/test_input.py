@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import FileLineColLoc
 import xgpu
 from xgpu.conversions.gpu_to_nvvm import GPULowerToNVVMPipeline
 from xgpu.conversions.lower_affine import LowerAffinePass
-from xgpu.simulator import run
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING, MAX_OPS
 from xgpu.xdsl_extras.parser.frontend import parse_module
@@ -327,7 +326,7 @@ def test_a_symbol_is_found_past_an_unregistered_op():
         xgpu.parse(source % "g", ctx=ctx)
 
 
-def test_a_global_may_hold_a_resource_which_is_not_taken_for_zeros():
+def test_a_global_may_hold_a_resource():
     source = """gpu.module @kernels {
       memref.global "private" constant @w : memref<1xi8> = dense_resource<bias>
       gpu.func @k() kernel {
@@ -341,10 +340,8 @@ def test_a_global_may_hold_a_resource_which_is_not_taken_for_zeros():
     for generic in False, True:
         text = to_mlir(xgpu.parse(to_mlir(module, generic=generic, ctx=ctx), ctx=ctx), ctx=ctx)
         assert re.search(r'memref<1xi8> = dense_resource<(\w+)>.*\1: "0x0100000007"', text, re.S)
-    with pytest.raises(LocatedError, match="does not model constants of the kind 'dense_resource'"):
-        run(module)
-    with pytest.raises(LocatedError, match="a dense_resource is not lowered"):
-        GPULowerToNVVMPipeline().apply(ctx, module)
+    GPULowerToNVVMPipeline().apply(ctx, module)
+    assert "dense<7> : tensor<1xi8>" in to_mlir(module)
 
 
 def test_a_wide_op_may_use_values_from_further_down():

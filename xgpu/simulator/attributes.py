@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     FloatAttr,
     IntegerAttr,
 )
@@ -19,6 +20,7 @@ from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_RANK
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.values import Array, Index, as_index, spread, uniform
+from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.splats import splat_value
 
 
@@ -60,11 +62,14 @@ def constant_value(attr: Attribute) -> Array:
         return scalar_of(attr.type).convert(uniform(attr.value.data % 2**64, np.uint64))
     if isinstance(attr, FloatAttr):
         return scalar_of(attr.type).convert(uniform(attr.value.data))
-    if not isinstance(attr, DenseIntOrFPElementsAttr):
+    if not isinstance(attr, DenseIntOrFPElementsAttr | DenseResourceAttr):
         raise Unsupported(f"the simulator does not model constants of the kind '{attr.name}'")
+    try:
+        attr = dense_elements(attr)
+    except MissingData as reason:
+        raise Unsupported(str(reason)) from None
     if (splat := splat_value(attr)) is not None:
         return spread(constant_value(splat), attr.get_shape())
     scalar = scalar_of(attr.type)
-    elements = np.array(attr.get_values(), object)
-    wide = elements.astype(np.float64) if scalar.is_float else (elements % 2**64).astype(np.uint64)
-    return scalar.convert(uniform(wide.reshape(attr.get_shape())))
+    bits = np.frombuffer(attr.data.data, f"<u{attr.get_element_type().compile_time_size}")
+    return scalar.from_bits(uniform(bits.reshape(attr.get_shape())))

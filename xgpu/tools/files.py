@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 import xgpu
 from xgpu.tools.errors import CommandError
-from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
+from xgpu.xdsl_extras.limits import exceeded_size_limit, read_within_limits
 from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -38,11 +38,11 @@ def read_source(path: str) -> SourceFile:
     name = "<stdin>" if path == "-" else path
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            content = file.read(MAX_FILE_SIZE + 1)
+            content = read_within_limits(file)
     except OSError as error:
         raise CommandError(f"cannot read '{name}': {error.strerror}") from error
-    if len(content) > MAX_FILE_SIZE:
-        raise CommandError(f"'{name}' is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
+    if limit := exceeded_size_limit(content):
+        raise CommandError(f"'{name}' is larger than {limit}")
     return SourceFile(name, content)
 
 

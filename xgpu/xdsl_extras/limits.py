@@ -1,9 +1,13 @@
 """The limits on input, within which time and memory grow linearly."""
 
+import re
 import sys
+from typing import IO
 
 MAX_FILE_SIZE = 64 * 2**20
-"""In bytes."""
+"""In bytes, without the hexadecimal strings that hold large constants."""
+
+MAX_FILE_SIZE_WITH_DATA = 4 * 2**30
 
 MAX_OPS = 500_000
 """In one module. It is ops, not bytes, that take memory."""
@@ -25,3 +29,26 @@ _FRAMES_PER_LEVEL = 32
 # xDSL parses, walks and prints by recursion. The limit is raised once, on import, so that it never
 # changes under code that sets it for a while, as Hypothesis does.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_NESTING * _FRAMES_PER_LEVEL))
+
+
+def exceeded_size_limit(source: str | bytes) -> str | None:
+    """The limit on a file's size that it passes, in words."""
+    if len(source) <= MAX_FILE_SIZE:
+        return None
+    if len(source) > MAX_FILE_SIZE_WITH_DATA:
+        return f"the limit of {MAX_FILE_SIZE_WITH_DATA >> 30} GiB"
+    data = '"0x[0-9A-Fa-f]{256,}+'
+    found = (
+        re.finditer(data, source) if isinstance(source, str) else re.finditer(data.encode(), source)
+    )
+    is_within = len(source) - sum(each.end() - each.start() for each in found) <= MAX_FILE_SIZE
+    return None if is_within else f"the limit of {MAX_FILE_SIZE >> 20} MiB"
+
+
+def read_within_limits(file: IO[bytes]) -> bytes:
+    """All of the file, or enough to show that it is too large."""
+    content = file.read(wanted := MAX_FILE_SIZE + 1)
+    while len(content) == wanted and not exceeded_size_limit(content):
+        wanted = min(2 * wanted, MAX_FILE_SIZE_WITH_DATA + 1)
+        content += file.read(wanted - len(content))
+    return content

@@ -23,13 +23,28 @@ _LARGEST_EXPANDED_SPLAT = 1024
 def dense_attr(type: RankedStructure[AnyDenseElement], data: bytes) -> DenseIntOrFPElementsAttr:
     """The attribute with these packed elements, or with this one element everywhere."""
     size, count = type.element_type.compile_time_size, prod(type.get_shape())
-    if count and data == data[:size] * (len(data) // size):
+    if count and _repeats(data, size):
         if count > _LARGEST_EXPANDED_SPLAT:
             return _BitwiseDense(type, _Repeated(data[:size], count))
         return DenseIntOrFPElementsAttr(type, BytesAttr(data[:size] * count))
     attr = DenseIntOrFPElementsAttr(type, BytesAttr(data))
-    # To xDSL, [0.0, -0.0] is a splat, and it would print one.
-    return _BitwiseDense(type, attr.data) if count and attr.is_splat() else attr
+    # To xDSL, [0.0, -0.0] is a splat, and it would print one. It unpacks every element to tell.
+    is_bitwise = count > _LARGEST_EXPANDED_SPLAT or (count and attr.is_splat())
+    return _BitwiseDense(type, attr.data) if is_bitwise else attr
+
+
+def extended(data: bytes, type: IntegerType, is_signed: bool) -> bytes:
+    """Packed integers, with the spare bits of each cleared or set to its sign."""
+    size = type.compile_time_size
+    if type.bitwidth in (0, 8 * size):
+        return data
+    top, sign = divmod(type.bitwidth - 1, 8)
+    numbers = [byte % (2 << sign) for byte in range(256)]
+    numbers = [number - is_signed * (number >> sign << sign + 1) for number in numbers]
+    result, tops = bytearray(data), data[top::size]
+    for place in range(size - top):
+        result[top + place :: size] = tops.translate(bytes(n >> 8 * place & 255 for n in numbers))
+    return bytes(result)
 
 
 def splat_bytes(attr: Attribute) -> bytes | None:
@@ -40,7 +55,12 @@ def splat_bytes(attr: Attribute) -> bytes | None:
         return attr.data.element
     data = attr.data.data
     element = data[: attr.get_element_type().compile_time_size]
-    return element if element and data == element * len(attr) else None
+    return element if element and _repeats(data, len(element)) else None
+
+
+def _repeats(data: bytes, period: int) -> bool:
+    """It copies nothing, and stops at the first difference."""
+    return data.startswith(memoryview(data)[period:])
 
 
 def splat_value(attr: Attribute) -> IntegerAttr | FloatAttr | None:

@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from xgpu.xdsl_extras.diagnostics import LocatedError
-from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
+from xgpu.xdsl_extras.limits import read_within_limits
 from xgpu.xdsl_extras.parser.errors import ExplainedError, UnknownOpError
 from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.verification.verifier import verify
@@ -35,7 +35,7 @@ class MLIRFrontend(mlir.MLIRFrontend):
         try:
             module = parse_module(
                 ctx,
-                input.read(MAX_FILE_SIZE + 1),
+                read_within_limits(input),
                 input_name,
                 line_offset=line_offset,
                 implicit_module=not self.no_implicit_module,

@@ -35,6 +35,7 @@ from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.chip_targets import INDEX_BITWIDTH, SUBGROUP_SIZE
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
+from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.symbols import is_private_symbol
 
 PATTERNS = Patterns()
@@ -167,7 +168,10 @@ def lower_global(op: memref.GlobalOp, conversion: Conversion) -> llvm.GlobalOp:
         type = llvm.LLVMArrayType(size, type)
     space, value = conversion.types.address_space(memref_type), op.properties.get("initial_value")
     if isinstance(value, DenseResourceAttr):
-        raise Unsupported("a dense_resource is not lowered; write the value as dense<...>")
+        try:
+            value = dense_elements(value)
+        except MissingData as reason:
+            raise Unsupported(str(reason)) from None
     if not isinstance(value, DenseIntOrFPElementsAttr):
         # No other module can define workgroup memory. All that is external starts at one address.
         is_allotted = space == WORKGROUP_SPACE and 0 not in memref_type.get_shape()

@@ -30,6 +30,7 @@ from xgpu.xdsl_extras.parser.dense import parse_dense
 from xgpu.xdsl_extras.parser.errors import ExplainedError
 from xgpu.xdsl_extras.parser.lexer import Lexer, Token
 from xgpu.xdsl_extras.positions import Source
+from xgpu.xdsl_extras.resources import declare_resource
 
 _T = TypeVar("_T")
 
@@ -82,6 +83,14 @@ class AttributeParser(AffineSyntax):
         return self.parse_optional_characters(punctuation) or self.raise_error(
             f"Expected '{punctuation}'{context_msg}"
         )
+
+    def parse_optional_str_literal(self) -> str | None:
+        token = self._current_token
+        if token.kind is not MLIRTokenKind.STRING_LIT or "\\" in token.text:
+            return super().parse_optional_str_literal()
+        # xDSL would make six copies, and a model's weights are one string each.
+        self._parser_state.current_token = self._lexer.lex()
+        return token.text[1:-1]
 
     def _refuse(self, explanation: str, token: Token) -> NoReturn:
         raise ExplainedError(token.span, explanation, Diagnostic("error", explanation, token.span))
@@ -167,7 +176,8 @@ class AttributeParser(AffineSyntax):
         # separates the resource from its data.
         key = self.parse_identifier(context_msg=" for resource handle")
         if (dialect_name, key) not in self._resource_keys:
-            self._resource_keys[dialect_name, key] = interface.declare_resource(key)
+            declare = declare_resource if dialect_name == "builtin" else interface.declare_resource
+            self._resource_keys[dialect_name, key] = declare(key)
         return self._resource_keys[dialect_name, key]
 
 

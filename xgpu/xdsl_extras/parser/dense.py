@@ -11,13 +11,14 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
     RankedStructure,
+    Signedness,
     i1,
 )
 from xdsl.parser import AttrParser
 
 from xgpu.xdsl_extras.limits import MAX_RANK
 from xgpu.xdsl_extras.parser.lookback import reading_from
-from xgpu.xdsl_extras.splats import dense_attr
+from xgpu.xdsl_extras.splats import dense_attr, extended
 
 _Element = AttrParser._TensorLiteralElement
 _LITERAL = re.compile(r"(?:[^>:/]++|//[^\n]*+)*+")
@@ -121,7 +122,10 @@ def _decode_hex(parser: AttrParser, digits: str, type: RankedStructure[AnyDenseE
     size, count = type.element_type.compile_time_size, prod(type.get_shape())
     if type.element_type == i1 and len(data) == (count + 7) // 8:
         # MLIR packs eight booleans into a byte, xDSL one.
-        return i1.pack([-(data[i // 8] >> i % 8 & 1) for i in range(count)])
+        booleans = bytearray(8 * len(data))
+        for bit in range(8):
+            booleans[bit::8] = data.translate(bytes(255 * (x >> bit & 1) for x in range(256)))
+        return bytes(booleans[:count])
     if len(data) not in (size, size * count):
         parser.raise_error(
             f"Shape mismatch in dense literal. Expected {count} elements from the type, "
@@ -129,7 +133,5 @@ def _decode_hex(parser: AttrParser, digits: str, type: RankedStructure[AnyDenseE
         )
     if isinstance(integer := type.element_type, IntegerType) and 0 < integer.bitwidth < 8:
         # MLIR leaves the spare bits of a byte clear, where xDSL extends the sign.
-        data = integer.pack(
-            [integer.normalized_value(byte, truncate_bits=True) or 0 for byte in data]
-        )
+        data = extended(data, integer, integer.signedness.data is not Signedness.UNSIGNED)
     return data if count else b""

@@ -8,7 +8,7 @@ from xdsl.utils.lexer import Span
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
-from xgpu.xdsl_extras.limits import MAX_FILE_SIZE
+from xgpu.xdsl_extras.limits import exceeded_size_limit
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
 
@@ -57,8 +57,8 @@ def _decode(source: str | bytes, name: str, line_offset: int) -> Source:
         # A lone CR ends a line too. Otherwise a comment would swallow the rest of the file.
         return Source(re.sub(r"\r(?!\n)", "\n", text), name, line_offset)
 
-    if len(source) > MAX_FILE_SIZE:
-        raise refusal(f"the input is larger than the limit of {MAX_FILE_SIZE >> 20} MiB")
+    if limit := exceeded_size_limit(source):
+        raise refusal(f"the input is larger than {limit}")
     if isinstance(source, str):
         return decoded(source.removeprefix("\ufeff"))
     if source.startswith(BYTECODE_MAGIC):

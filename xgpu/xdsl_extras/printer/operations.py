@@ -1,6 +1,7 @@
 """The half of the MLIR-style printer that writes ops, regions and blocks."""
 
 from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
@@ -31,13 +32,16 @@ def to_mlir(
 ) -> str:
     """The op as mlir-opt prints it.
 
-    `debuginfo` adds each `loc(...)`. `ctx` supplies the data of `dense_resource` attributes.
+    `debuginfo` adds each `loc(...)`. A module is followed by the data of its `dense_resource`
+    attributes. With `ctx`, any op is, and the resources of other dialects are printed too.
     """
     printer = MLIRPrinter(op, generic=generic, use_aliases=use_aliases)
     printer.print_debuginfo = debuginfo
     printer.print_op(op)
     if ctx is not None:
         printer.print_metadata(ctx.loaded_dialects)
+    elif isinstance(op, ModuleOp) and printer._dialect_resources.keys() == {Builtin.name}:
+        printer.print_metadata([Builtin])
     return printer.alias_definitions() + "".join(printer.pieces) + "\n"
 
 
