@@ -1,15 +1,28 @@
 """Every named op stands for the same generic as in MLIR."""
 
+import re
 import subprocess
 
 import pytest
 from linalg_sources import function, parsed, views
 
-from xgpu.dialects.linalg import ElementwiseKind
+from xgpu.dialects.linalg import WINDOW_OPS, ElementwiseKind
 
 UNSIGNED = "{cast = #linalg.type_fn<cast_unsigned>}"
-STEPS = "{strides = dense<[2, 3]> : tensor<2xi64>, dilations = dense<[5, 7]> : tensor<2xi64>}"
 UNARY = "exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf".split()  # noqa: SIM905
+
+
+def window_case(op, narrow, wide):
+    rank, steps = op.INDEXING.count("+"), ""
+    if "strides" in op.get_irdl_definition().properties:
+        strides, dilations = (
+            f"dense<{x[:rank]}> : tensor<{rank}xi64>" for x in ([2, 3, 4], [5, 7, 9])
+        )
+        steps = f"{{strides = {strides}, dilations = {dilations}}}"
+    *inputs, output = (len(x.split()) for x in re.split(",|->", op.INDEXING.partition(":")[2]))
+    types = " ".join([*(f"{n}:{narrow}" for n in inputs), f"{output}:{wide}"])
+    return f"{op.name.removeprefix('linalg.')} {steps}", types
+
 
 # An op, then the rank and the element type of each operand.
 CASES = [
@@ -37,19 +50,13 @@ CASES = [
     ("batch_matvec", "3:f32 2:f32 2:f32"),
     ("batch_vecmat", "2:f32 3:f32 2:f32"),
     ("dot", "1:f32 1:f32 0:f64"),
-    (f"pooling_nchw_max {STEPS}", "4:f16 2:f32 4:f32"),
-    (f"pooling_nchw_max {STEPS}", "4:f32 2:f32 4:f32"),
-    ("conv_1d_nwc_wcf", "3:f32 3:f32 3:f32"),
-    ("conv_3d_ndhwc_dhwcf", "5:f32 5:f32 5:f32"),
-    (f"depthwise_conv_2d_nhwc_hwc {STEPS}", "4:f32 3:f32 4:f32"),
-    *(
-        (f"conv_2d_{layout} {STEPS}", "4:f16 4:f16 4:f32")
-        for layout in ["nchw_fchw", "nhwc_hwcf", "nhwc_fhwc"]
-    ),
-    *(
-        (f"conv_2d_{layout} {STEPS}", "5:i8 5:i8 5:i32")
-        for layout in ["ngchw_fgchw", "ngchw_gfchw", "nhwgc_gfhwc"]
-    ),
+    ("mmt4d", "4:f16 4:f16 4:f32"),
+    ("batch_mmt4d", "5:i8 5:i8 5:i32"),
+    ("quantized_matmul", "2:i8 2:i8 0:i32 0:i32 2:i32"),
+    ("quantized_matmul", "2:i32 2:i4 0:i8 0:i32 2:i32"),
+    ("quantized_batch_matmul", "3:i8 3:i8 0:i32 0:i32 3:f32"),
+    *(window_case(op, "i8", "i32") for op in WINDOW_OPS.values()),
+    *(window_case(op, "f16", "f32") for name, op in WINDOW_OPS.items() if "unsigned" not in name),
 ]
 
 

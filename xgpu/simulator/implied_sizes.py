@@ -13,11 +13,16 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.dialects.iree.flow import DispatchTensorLoadOp, DispatchTensorStoreOp
 from xgpu.dialects.iree.hal import InterfaceBindingSubspanOp
 from xgpu.dialects.linalg import StructuredView
-from xgpu.simulator.attributes import static_shape
+from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.xdsl_extras.constants import integer_constant
 
 _Size = Hashable
 """A number, an index value, a dimension `(value, position)` or a loop `(op, position)`."""
+
+_SAME_SHAPE = (
+    *("tensor.cast", "tensor.bitcast", "memref.cast"),
+    *("bufferization.to_tensor", "bufferization.to_buffer"),
+)
 
 
 class ImpliedSizes:
@@ -67,8 +72,15 @@ def _equalities(op: Operation) -> Iterator[tuple[_Size, _Size]]:
                     yield size, (op, index.position)
         for result, output in zip(op.results, view.outputs, strict=False):
             yield from zip(_dims(result), _dims(output), strict=True)
-    elif op.name in ("tensor.cast", "memref.cast"):
+    elif op.name in _SAME_SHAPE:
         yield from zip(_dims(op.operands[0]), _dims(op.results[0]), strict=False)
+    elif op.name in ("linalg.softmax", "bufferization.materialize_in_destination"):
+        for value in (op.operands[0], *op.results):
+            yield from zip(_dims(value), _dims(op.operands[1]), strict=False)
+    elif op.name == "tensor.concat":
+        for part in op.operands:
+            pairs = enumerate(zip(_dims(part), _dims(op.results[0]), strict=True))
+            yield from (pair for dim, pair in pairs if dim != attribute(op, "dim").value.data)
     elif op.name == "memref.copy":
         yield from zip(*map(_dims, op.operands), strict=False)
     elif op.name == "cf.assert":

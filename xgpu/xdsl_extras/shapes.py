@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BoolAttr,
     ContainerType,
+    ShapedType,
     TensorType,
     UnrankedTensorType,
     VectorType,
 )
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 
 __all__ = [
     "Dim",
@@ -20,6 +21,7 @@ __all__ = [
     "dims_of",
     "element_type_of",
     "is_vector_or_tensor",
+    "static_shape_of",
     "vector_of",
     "with_element_type",
 ]
@@ -48,6 +50,11 @@ def element_type_of(type: Attribute) -> Attribute:
     if type.__class__ is VectorType:
         return cast(VectorType, type).element_type
     return type.get_element_type() if isinstance(type, ContainerType) else type
+
+
+def static_shape_of(value: SSAValue) -> tuple[int, ...]:
+    """The sizes of a ranked value, with `DYNAMIC_INDEX` for a dynamic one."""
+    return cast(ShapedType, value.type).get_shape()
 
 
 def vector_of(element_type: Attribute, dims: Iterable[Dim]) -> VectorType:

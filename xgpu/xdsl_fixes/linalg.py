@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.utils.hints import isa
 
-from xgpu.dialects.linalg import PoolingNchwMaxOp
+from xgpu.dialects.linalg import WINDOW_OPS
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_fixes.originals import Apply, Rewrite
 
@@ -22,7 +22,7 @@ def pooling_body(
     outputs: Sequence[SSAValue],
 ) -> Region:
     """xDSL's compares the image with the window, which is there only for its shape."""
-    return PoolingNchwMaxOp.get_hidden_region(inputs, outputs)
+    return WINDOW_OPS["linalg.pooling_nchw_max"].get_hidden_region(inputs, outputs)
 
 
 def vectorize_matmuls(original: Apply, self: ModulePass, ctx: Context, op: ModuleOp) -> None:

@@ -1,28 +1,27 @@
-"""Named ops that reduce two inputs into their output: matmuls, convolutions and pooling."""
+"""Named ops that reduce two inputs into their output: matmuls, in all their forms."""
 
 from abc import ABC
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntElementsAttr
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
 from xdsl.dialects.linalg import ops as stock
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
 from xgpu.dialects.linalg.attributes import ElementwiseKind, TypeFnAttr
 from xgpu.dialects.linalg.bodies import apply, convert
 from xgpu.dialects.linalg.named import NamedOp, Properties, casts_unsigned
-from xgpu.dialects.linalg.operands import plain_loops
+from xgpu.dialects.linalg.operands import plain_loops, tensor_types
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 
 
 @cache
-def _maps(
+def maps_of(
     indexing: str, strides: tuple[int, ...] = (), dilations: tuple[int, ...] = ()
 ) -> tuple[AffineMap, ...]:
     """The maps of `"LOOPS: LHS, RHS -> OUTPUT"`, in which `x+kx` is a window that slides."""
@@ -42,7 +41,7 @@ def _maps(
     )
 
 
-class _MultiplyAccumulate(NamedOp, ABC):
+class MultiplyAccumulate(NamedOp, ABC):
     """Converts both inputs to the output's type, multiplies them, and adds that to the output."""
 
     INDEXING: ClassVar[str]
@@ -58,7 +57,7 @@ class _MultiplyAccumulate(NamedOp, ABC):
         return apply(ElementwiseKind.ADD, apply(ElementwiseKind.MUL, *factors), total)
 
     def get_default_indexing_maps(self) -> Sequence[AffineMap]:
-        return _maps(self.INDEXING)
+        return maps_of(self.INDEXING)
 
     def get_iterator_types(self) -> ArrayAttr[IteratorTypeAttr]:
         output = self.get_indexing_maps().data[-1].data
@@ -70,7 +69,24 @@ class _MultiplyAccumulate(NamedOp, ABC):
         )
 
 
-class NamedContraction(_MultiplyAccumulate, ABC):
+class WithZeroPoints(MultiplyAccumulate, ABC):
+    """Takes two more inputs, scalars that it subtracts from the first two before it multiplies."""
+
+    @classmethod
+    def num_inputs(cls, properties: Properties) -> int:
+        return 4
+
+    @classmethod
+    def compute(cls, properties: Properties, *scalars: SSAValue) -> SSAValue:
+        total = scalars[-1]
+        factors = [
+            apply(ElementwiseKind.SUB, convert(value, total.type), convert(zero, total.type))
+            for value, zero in zip(scalars[:2], scalars[2:4], strict=True)
+        ]
+        return apply(ElementwiseKind.ADD, total, apply(ElementwiseKind.MUL, *factors))
+
+
+class NamedContraction(MultiplyAccumulate, ABC):
     """A matmul, matvec or dot product in any of its named forms."""
 
     def verify_own_properties(self) -> None:
@@ -214,116 +230,35 @@ class DotOp(NamedContraction):
     INDEXING: ClassVar[str] = "k: k, k ->"
 
 
-class _Convolution(_MultiplyAccumulate, ABC):
-    """Its name gives the order of the dimensions of the image, then that of the filter."""
+@irdl_op_definition
+class Mmt4dOp(NamedContraction):
+    """`C[m, n, i, j] += A[m, k, i, l] * B[n, k, j, l]`: a matmul of packed matrices."""
 
-    strides = opt_prop_def(DenseIntElementsAttr)
-    dilations = opt_prop_def(DenseIntElementsAttr)
+    name = "linalg.mmt4d"
+    INDEXING: ClassVar[str] = "m n k i j l: m k i l, n k j l -> m n i j"
 
-    def _steps(self, key: str) -> tuple[int, ...]:
-        given = self.properties.get(key)
-        if isa(given, DenseIntElementsAttr):
-            return tuple(given.get_values())
-        return (1,) * self.INDEXING.count("+")
 
-    def get_default_indexing_maps(self) -> Sequence[AffineMap]:
-        return _maps(self.INDEXING, self._steps("strides"), self._steps("dilations"))
+@irdl_op_definition
+class BatchMmt4dOp(NamedContraction):
+    """`linalg.mmt4d` for each index of a leading dimension."""
 
-    def verify_own_properties(self) -> None:
-        for key in ("strides", "dilations"):
-            given = self.properties.get(key)
-            if isa(given, DenseIntElementsAttr) and len(given) != self.INDEXING.count("+"):
-                raise VerifyException(f"incorrect shape for index attribute '{key}'")
+    name = "linalg.batch_mmt4d"
+    INDEXING: ClassVar[str] = "b m n k i j l: b m k i l, b n k j l -> b m n i j"
+
+
+@op_extension
+class QuantizedMatmulOp(WithZeroPoints, stock.QuantizedMatmulOp):
+    """`C[m, n] += (A[m, k] - a) * (B[k, n] - b)`"""
+
+    INDEXING: ClassVar[str] = "m n k: m k, k n, , -> m n"
 
     def needs_extension(self) -> bool:
-        steps = [self.properties.get(key) for key in ("strides", "dilations")]
-        is_stock = all(isa(step, DenseIntElementsAttr) and len(step) == 2 for step in steps)
-        return not is_stock or super().needs_extension()
-
-
-@op_extension
-class Conv2DNchwFchwOp(_Convolution, stock.Conv2DNchwFchwOp):
-    """A 2-D convolution with the channels first."""
-
-    INDEXING: ClassVar[str] = "n f y x c ky kx: n c y+ky x+kx, f c ky kx -> n f y x"
-
-
-@op_extension
-class Conv2DNhwcHwcfOp(_Convolution, stock.Conv2DNhwc_HwcfOp):
-    """A 2-D convolution with the channels last."""
-
-    INDEXING: ClassVar[str] = "n y x f ky kx c: n y+ky x+kx c, ky kx c f -> n y x f"
-
-
-@op_extension
-class Conv2DNhwcFhwcOp(_Convolution, stock.Conv2DNhwc_FhwcOp):
-    """A 2-D convolution with the channels last, and the filter's output channels first."""
-
-    INDEXING: ClassVar[str] = "n y x f ky kx c: n y+ky x+kx c, f ky kx c -> n y x f"
-
-
-@op_extension
-class Conv2DNgchwFgchwOp(_Convolution, stock.Conv2DNgchwFgchwOp):
-    """A grouped 2-D convolution with the channels first, and the filter's groups second."""
-
-    INDEXING: ClassVar[str] = "n g f y x c ky kx: n g c y+ky x+kx, f g c ky kx -> n g f y x"
-
-
-@op_extension
-class Conv2DNgchwGfchwOp(_Convolution, stock.Conv2DNgchwGfchwOp):
-    """A grouped 2-D convolution with the channels first."""
-
-    INDEXING: ClassVar[str] = "n g f y x c ky kx: n g c y+ky x+kx, g f c ky kx -> n g f y x"
-
-
-@op_extension
-class Conv2DNhwgcGfhwcOp(_Convolution, stock.Conv2DNhwgcGfhwcOp):
-    """A grouped 2-D convolution with the channels last."""
-
-    INDEXING: ClassVar[str] = "n y x g f ky kx c: n y+ky x+kx g c, g f ky kx c -> n y x g f"
+        return list(self.result_types) != tensor_types(self.outputs)
 
 
 @irdl_op_definition
-class Conv1DNwcWcfOp(_Convolution):
-    """A 1-D convolution with the channels last."""
+class QuantizedBatchMatmulOp(WithZeroPoints):
+    """`linalg.quantized_matmul` for each index of a leading dimension."""
 
-    name = "linalg.conv_1d_nwc_wcf"
-    INDEXING: ClassVar[str] = "n x f kx c: n x+kx c, kx c f -> n x f"
-
-
-@irdl_op_definition
-class Conv3DNdhwcDhwcfOp(_Convolution):
-    """A 3-D convolution with the channels last."""
-
-    name = "linalg.conv_3d_ndhwc_dhwcf"
-    INDEXING: ClassVar[str] = "n z y x f kz ky kx c: n z+kz y+ky x+kx c, kz ky kx c f -> n z y x f"
-
-
-@irdl_op_definition
-class DepthwiseConv2DNhwcHwcOp(_Convolution):
-    """A 2-D convolution of each channel with a filter of its own."""
-
-    name = "linalg.depthwise_conv_2d_nhwc_hwc"
-    INDEXING: ClassVar[str] = "n y x c ky kx: n y+ky x+kx c, ky kx c -> n y x c"
-
-
-@op_extension
-class PoolingNchwMaxOp(_Convolution, stock.PoolingNchwMaxOp):
-    """The largest element in each window. The second input gives only the window's shape."""
-
-    INDEXING: ClassVar[str] = "n c y x ky kx: n c y+ky x+kx, ky kx -> n c y x"
-
-    @classmethod
-    def compute(cls, properties: Properties, *scalars: SSAValue) -> SSAValue:
-        pixel, _, largest = scalars
-        return apply(ElementwiseKind.MAX_SIGNED, largest, convert(pixel, largest.type))
-
-    @classmethod
-    def create(cls, **fields: Any) -> Self:
-        """xDSL without xgpu prints a generic form whose body compares the image with the window."""
-        op = super().create(**fields)
-        for block in (block for region in op.regions for block in region.blocks):
-            first = block.first_op
-            if first and len(block.args) == 3 and tuple(first.operands) == block.args[:2]:
-                first.operands = [block.args[2], block.args[0]]
-        return op
+    name = "linalg.quantized_batch_matmul"
+    INDEXING: ClassVar[str] = "b m n k: b m k, b k n, , -> b m n"

@@ -1,18 +1,20 @@
 """Structured ops that need no indexing maps, only a list of dimensions or nothing at all.
 
-They have one output, `init`, and their result types follow from it.
+Their result types follow from their outputs. Only a reduction may have more than one.
 """
 
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType, MemRefType, TensorType, i64
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerType, MemRefType, TensorType, i64
 from xdsl.dialects.linalg import ops as stock
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
+    SameVariadicOperandSize,
     irdl_op_definition,
     operand_def,
+    prop_def,
     region_def,
     var_operand_def,
     var_result_def,
@@ -35,11 +37,12 @@ def _parse_head(cls: type[_OpT], parser: Parser, key: str | None) -> _OpT:
     """`ins(...) outs(...) (key = [I, ...])? {...}`, as an op that still lacks its region."""
     start = parser.pos
     inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
-    if len(outputs) != 1:
-        parser.raise_error("expected one output", start)
+    count = max(len(inputs), 1) if issubclass(cls, stock.ReduceOp) else 1
+    if len(outputs) != count:
+        parser.raise_error(f"expected {'one output' if count == 1 else f'{count} outputs'}", start)
     properties: dict[str, Attribute] = {}
     if key is not None:
-        if len(inputs) != 1:
+        if len(inputs) != count:
             parser.raise_error("expected one input", start)
         parser.parse_keyword(key)
         parser.parse_punctuation("=")
@@ -53,9 +56,15 @@ def _parse_head(cls: type[_OpT], parser: Parser, key: str | None) -> _OpT:
     )
 
 
+def inputs_and_outputs(op: Operation) -> tuple[tuple[SSAValue, ...], tuple[SSAValue, ...]]:
+    """The operands of one of these ops."""
+    count = len(op.operands) // 2 if op.name == ReduceOp.name else 1
+    return tuple(op.operands[:-count]), tuple(op.operands[-count:])
+
+
 def _print_head(printer: Printer, op: Operation) -> None:
-    print_typed_values(printer, " ins", op.operands[:-1])
-    print_typed_values(printer, " outs", op.operands[-1:])
+    for keyword, values in zip((" ins", " outs"), inputs_and_outputs(op), strict=True):
+        print_typed_values(printer, keyword, values)
     for key, values in op.properties.items():
         assert isa(values, DenseArrayBase[IntegerType])
         printer.print_string(f" {key} = {list(values.get_values())}")
@@ -71,7 +80,7 @@ def _verify_body(op: Operation) -> None:
     body = op.regions[0].block
     if list(body.arg_types) != list(map(scalar_type, op.operands)):
         raise VerifyException("expected the body to take one element of each operand")
-    verify_outputs(op, op.operands[-1:], body)
+    verify_outputs(op, inputs_and_outputs(op)[1], body)
 
 
 @op_extension
@@ -139,6 +148,8 @@ def _parse_with_body(cls: type[_OpT], parser: Parser, key: str | None) -> _OpT:
     properties = parser.parse_optional_attr_dict()
     parser.parse_punctuation("}")
     op = _parse_head(cls, parser, key)
+    if isinstance(op, VariadicReduceOp):
+        parser.raise_error("expected a body, since one op gives only one result")
 
     def apply_payload(*scalars: SSAValue) -> SSAValue:
         # A reduction combines its output with its input, and a map does not read its output.
@@ -158,28 +169,65 @@ def _print_with_body(printer: Printer, op: Operation) -> None:
     printer.print_region(op.regions[0], print_entry_block_args=False)
 
 
+def _verify_reduction(op: Operation, dimensions: DenseArrayBase[I64]) -> None:
+    inputs, outputs = inputs_and_outputs(op)
+    listed, shape = dimensions.get_values(), shape_of(inputs[0])
+    if any(shape_of(input) != shape for input in inputs):
+        raise VerifyException("expects all inputs to have the same shapes")
+    kept = tuple(size for dimension, size in enumerate(shape) if dimension not in listed)
+    if len(kept) + len(listed) != len(shape):
+        raise VerifyException(
+            f"dimensions for reduction should be in the range [0, {len(shape) - 1}]."
+        )
+    if any(shape_of(output) != kept for output in outputs):
+        raise VerifyException("init dimensions doesn't match input dimensions after reduction")
+    _verify_body(op)
+
+
 @op_extension
 class ReduceOp(stock.ReduceOp):
-    """Folds the listed `dimensions` of the input into the output."""
+    """Folds the listed `dimensions` of each input into its output."""
 
     def needs_extension(self) -> bool:
         # xDSL refuses a body that reduces one element type into another.
-        return bool(self.attributes) or len(set(self.region.block.arg_types)) > 1
+        return (
+            len(self.operands) > 2
+            or bool(self.attributes)
+            or len(set(self.region.block.arg_types)) > 1
+        )
 
     def verify_(self) -> None:
-        listed, shape = self.dimensions.get_values(), shape_of(self.input)
-        kept = tuple(size for dimension, size in enumerate(shape) if dimension not in listed)
-        if len(kept) + len(listed) != len(shape):
-            raise VerifyException(
-                f"dimensions for reduction should be in the range [0, {len(shape) - 1}]."
-            )
-        if kept != shape_of(self.init):
-            raise VerifyException("init dimensions doesn't match input dimensions after reduction")
-        _verify_body(self)
+        _verify_reduction(self, self.dimensions)
+
+    @classmethod
+    def create(cls, **fields: Any) -> Any:
+        is_variadic = len(fields.get("operands", ())) > 2
+        return (VariadicReduceOp if is_variadic else super()).create(**fields)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         return _parse_with_body(cls, parser, "dimensions")
+
+    def print(self, printer: Printer) -> None:
+        _print_with_body(printer, self)
+
+
+@irdl_op_definition
+class VariadicReduceOp(IRDLOperation):
+    """A `linalg.reduce` of several inputs. What matches xDSL's class would see only the first."""
+
+    name = ReduceOp.name
+
+    inputs = var_operand_def(MemRefType | TensorType)
+    inits = var_operand_def(MemRefType | TensorType)
+    result = var_result_def(TensorType)
+    combiner = region_def("single_block")
+    dimensions = prop_def(DenseArrayBase.constr(i64))
+
+    irdl_options = (SameVariadicOperandSize(),)
+
+    def verify_(self) -> None:
+        _verify_reduction(self, self.dimensions)
 
     def print(self, printer: Printer) -> None:
         _print_with_body(printer, self)

@@ -10,10 +10,10 @@ from xdsl.dialects.linalg.ops import BroadcastOp, ReduceOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from xgpu.dialects.linalg.dimensionwise import MapOp
+from xgpu.dialects.linalg.dimensionwise import MapOp, VariadicReduceOp, inputs_and_outputs
 from xgpu.dialects.linalg.operands import shape_of
 
-STRUCTURED_OPS = (LinalgStructuredOperation, BroadcastOp, MapOp, ReduceOp)
+STRUCTURED_OPS = (LinalgStructuredOperation, BroadcastOp, MapOp, ReduceOp, VariadicReduceOp)
 """Every structured op is an instance of one of these."""
 
 
@@ -34,20 +34,21 @@ class StructuredView:
             maps = tuple(attr.data for attr in op.get_indexing_maps())
             iterators = tuple(attr.data for attr in op.get_iterator_types())
             return cls(op, tuple(op.inputs), tuple(op.outputs), maps, iterators)
-        if not isinstance(op, BroadcastOp | MapOp | ReduceOp):
+        if not isinstance(op, BroadcastOp | MapOp | ReduceOp | VariadicReduceOp):
             return None
         rank = max(len(shape_of(operand)) for operand in op.operands)
         listed = () if isinstance(op, MapOp) else op.dimensions.get_values()
         whole = AffineMap.identity(rank)
         part = AffineMap(rank, 0, tuple(AffineDimExpr(d) for d in range(rank) if d not in listed))
-        reduces = isinstance(op, ReduceOp)
-        inputs = tuple(op.operands[:-1])
-        maps = (whole, part) if reduces else (*[part] * len(inputs), whole)
+        reduces = isinstance(op, ReduceOp | VariadicReduceOp)
+        inputs, outputs = inputs_and_outputs(op)
+        read, written = (whole, part) if reduces else (part, whole)
+        maps = (read,) * len(inputs) + (written,) * len(outputs)
         iterators = tuple(
             IteratorType.REDUCTION if reduces and loop in listed else IteratorType.PARALLEL
             for loop in range(rank)
         )
-        return cls(op, inputs, (op.init,), maps, iterators)
+        return cls(op, inputs, outputs, maps, iterators)
 
     @property
     def body(self) -> Block:

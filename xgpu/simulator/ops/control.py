@@ -146,15 +146,20 @@ def _forall_bounds(op: Operation) -> Bounds:
 
 @model("scf.forall", bounds=_forall_bounds)
 def _forall(op: Operation) -> Step:
-    if op.results:
-        raise Unsupported("the simulator does not model an 'scf.forall' with shared outputs")
-    bounds_of = _forall_bounds(op)
+    bounds_of, outputs, region = _forall_bounds(op), operand_groups(op)[-1], op.regions[0]
 
-    def loop(threads: Threads, *operands: Array) -> None:
-        bounds = bounds_of(threads, operands)
-        loop_nest(threads, bounds, lambda indices, _: threads.run(op.regions[0], indices), ())
+    def loop(threads: Threads, *operands: Array) -> Value:
+        bounds, shared = bounds_of(threads, operands), [x.copy() for x in operands[outputs]]
+        loop_nest(threads, bounds, lambda indices, _: threads.run(region, (*indices, *shared)), ())
+        return as_results(op, shared)
 
     return loop
+
+
+@step("scf.forall.in_parallel")
+def _in_parallel(threads: Threads) -> None:
+    if (region := threads.op.regions[0]).block.first_op is not None:
+        threads.run(region)
 
 
 @step("scf.if")

@@ -19,6 +19,7 @@ from xgpu.simulator.memrefs import MemRef, require_value_size
 from xgpu.simulator.ops.affine import evaluator
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import Step, model, step
+from xgpu.simulator.scalar_code import is_scalar_code
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
     EVERYONE,
@@ -33,6 +34,8 @@ from xgpu.simulator.values import (
 )
 from xgpu.xdsl_extras.diagnostics import op_name
 
+_POINT = "linalg point"
+
 
 @step("linalg.yield")
 def _yield(_: Threads, *values: Array) -> Sequence[Array]:
@@ -41,7 +44,7 @@ def _yield(_: Threads, *values: Array) -> Sequence[Array]:
 
 @step("linalg.index")
 def _index(threads: Threads) -> Array:
-    return from_index(threads.state["linalg point"][attribute(threads.op, "dim").value.data])
+    return from_index(threads.state[_POINT][attribute(threads.op, "dim").value.data])
 
 
 @model("linalg.*")
@@ -59,6 +62,8 @@ class _LoopNest:
         written = view.maps[len(view.inputs) :]
         loops = range(len(view.iterators))
         self.parallel = [d for d in loops if all(AffineDimExpr(d) in m.results for m in written)]
+        if not is_scalar_code(view.op.regions[0]):
+            self.parallel = []
         used = {d for m in written for expr in m.results for d in expr.used_dims()}
         self.outer = [d for d in loops if d in used and d not in self.parallel]
         self.inner = [d for d in loops if d not in used and d not in self.parallel]
@@ -92,13 +97,21 @@ class _LoopNest:
             point[dim] = positions(extents[dim], axis, len(self.parallel))
         if 0 in extents:
             return arrays[self.outputs.start :]
+        enclosing, copied = threads.state.get(_POINT), set[int]()
+        threads.state[_POINT] = point
         for outer in product(*(range(extents[dim]) for dim in self.outer)):
             for dim, index in zip(self.outer, outer, strict=True):
                 point[dim] = index
             totals = self._reduce(threads, arrays, point, extents)
             for position, total in zip(self.outputs, totals, strict=True):
-                arrays[position] = writable_copy(arrays[position], total)
+                if not self.subscripts[position]:
+                    arrays[position] = total
+                    continue
+                if position not in copied or total.shape[-3:] != arrays[position].shape[-3:]:
+                    arrays[position] = writable_copy(arrays[position], total)
+                    copied.add(position)
                 arrays[position][self._subscript(threads, position, point)] = total
+        threads.state[_POINT] = enclosing
         return arrays[self.outputs.start :]
 
     def _reduce(
@@ -112,9 +125,9 @@ class _LoopNest:
             for dim, index in zip(self.inner, inner, strict=True):
                 point[dim] = index
             inputs = [
-                arrays[n][self._subscript(threads, n, point)] for n in range(self.outputs.start)
+                arrays[n][self._subscript(threads, n, point)] if element.first_use else None
+                for n, element in enumerate(self.view.body.args[: self.outputs.start])
             ]
-            threads.state["linalg point"] = point
             totals = threads.run(region, [*inputs, *totals])
         threads.machine.loops.pop()
         return totals

@@ -21,15 +21,17 @@ from xgpu.simulator.memrefs import Layout, MemRef, agreed_sizes, require_value_s
 from xgpu.simulator.ops.memref import Window, kept_dimensions, reassociation
 from xgpu.simulator.ops.vector import extract, insert
 from xgpu.simulator.registry import Step, model, step
-from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.scalar_code import tabulate
+from xgpu.simulator.scalars import bitcast, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
+    UNIFORM,
     Array,
     Index,
     Value,
     as_index,
     concatenated,
-    positions,
+    from_index,
     shape_of,
     spread,
     uniform,
@@ -72,8 +74,20 @@ def _splat(threads: Threads, value: Array, *dynamic: Array) -> Array:
     return spread(value, _result_shape(threads, dynamic))
 
 
-def _indices(shape: Sequence[int]) -> list[Array]:
-    return [positions(size, axis, len(shape)) for axis, size in enumerate(shape)]
+@step("tensor.generate")
+def _generate(threads: Threads, *dynamic: Array) -> Array:
+    return tabulate(threads, _result_shape(threads, dynamic))
+
+
+@step("tensor.rank")
+def _rank(_: Threads, x: Array) -> Array:
+    return from_index(len(shape_of(x)))
+
+
+@model("tensor.bitcast")
+def _bitcast(op: Operation) -> Step:
+    source, target = scalar_of(op.operands[0]), scalar_of(op.results[0])
+    return lambda threads, x: _cast(threads, bitcast(x, source, target))
 
 
 @step("tensor.cast")
@@ -162,9 +176,11 @@ def _reshape(threads: Threads, x: Array, shape: Array) -> Array:
 @step("tensor.concat")
 def _concat(threads: Threads, *parts: Array) -> Array:
     try:
-        return concatenated(parts, attribute(threads.op, "dim").value.data)
+        result = concatenated(parts, attribute(threads.op, "dim").value.data)
     except ValueError:
         raise threads.fault(f"cannot join the shapes {[shape_of(p) for p in parts]}") from None
+    _require_stated_shape(threads, shape_of(result))
+    return result
 
 
 @model("tensor.pad")
@@ -178,14 +194,81 @@ def _pad(op: Operation) -> Step:
             agreed_sizes(threads, fill_dynamic(amounts, operands[group]))
             for amounts, group in zip(static, groups, strict=True)
         )
-        shape = _new_shape(threads, np.sum([low, shape_of(x), high], axis=0).tolist())
+        shape = _new_shape(threads, [*map(sum, zip(low, shape_of(x), high, strict=True))])
         _require_stated_shape(threads, shape)
-        (padding,) = threads.run(op.regions[0], _indices(shape))
-        result = writable_copy(spread(padding, shape), x)
-        result[tuple(slice(n, n + size) for n, size in zip(low, shape_of(x), strict=True))] = x
+        inside = tuple(slice(n, n + size) for n, size in zip(low, shape_of(x), strict=True))
+        is_border = np.ones(shape + UNIFORM, bool)
+        is_border[inside] = False
+        result = writable_copy(tabulate(threads, shape, is_border), x)
+        result[inside] = x
         return result
 
     return pad
+
+
+def _picked(threads: Threads, view: MemRef, indices: Array, dims: Sequence[int]) -> Array:
+    """The offsets of the slices whose coordinates along `dims` are the rows of `indices`."""
+    coordinates = scalar_of(threads.op.operands[-1]).widened(indices)
+    start: list[Index] = [0] * len(view.sizes)
+    sizes = [1 if dim in dims else size for dim, size in enumerate(view.shape(threads))]
+    for column, dim in enumerate(dims):
+        start[dim] = with_shape(
+            coordinates[..., column, :, :, :], [*shape_of(indices)[:-1], *[1] * len(sizes)]
+        )
+    first = sum(index * 0 for index in start) if 0 in sizes else view.address(threads, start)
+    return view.block(sizes) + first
+
+
+@step("tensor.gather")
+def _gather(threads: Threads, x: Array, indices: Array) -> Array:
+    view, dims = MemRef.of_tensor(x), integers(attribute(threads.op, "gather_dims"))
+    slices = view.load(threads, _picked(threads, view, indices, dims))
+    if len(shape_of(slices)) == len(static_shape(threads.op.results[0])):
+        return slices
+    return slices.squeeze(tuple(len(shape_of(indices)) - 1 + dim for dim in dims))
+
+
+@step("tensor.scatter")
+def _scatter(threads: Threads, slices: Array, x: Array, indices: Array) -> Array:
+    view = MemRef.of_tensor(result := writable_copy(x, slices, indices))
+    offsets = _picked(threads, view, indices, integers(attribute(threads.op, "scatter_dims")))
+    if np.unique(offsets).size < offsets.size:
+        raise threads.fault("has the same coordinates twice")
+    view.store(threads, offsets, _reshaped(threads, slices, shape_of(offsets)))
+    return result
+
+
+@model("tensor.parallel_insert_slice")
+def _parallel_insert_slice(op: Operation) -> Step:
+    """The `scf.forall` has made a copy of the shared tensor, which this changes in place."""
+    window = Window(op)
+
+    def insert_slice(threads: Threads, *operands: Value) -> None:
+        part, shared = operands[:2]
+        if any(np.shape(x)[-3:] != UNIFORM for x in operands):
+            raise Unsupported("the simulator needs a shared output to be the same in all threads")
+        store_slice(threads, part, MemRef.of_tensor(shared), window.resolve(operands))
+
+    return insert_slice
+
+
+@step("bufferization.alloc_tensor")
+def _alloc_tensor(threads: Threads, *operands: Array) -> Array:
+    sizes, copied, _ = (operands[group] for group in operand_groups(threads.op))
+    return copied[0] if copied else _unspecified(threads.op)(threads, *sizes)
+
+
+@step("bufferization.materialize_in_destination")
+def _materialize(threads: Threads, x: Array, destination: MemRef | Array) -> Array | None:
+    is_buffer = isinstance(destination, MemRef)
+    if (shape := destination.shape(threads) if is_buffer else shape_of(destination)) != shape_of(x):
+        raise threads.fault(f"copies the shape {shape_of(x)} into {shape}")
+    return destination.store_all(threads, x) if is_buffer else x
+
+
+@step("bufferization.clone")
+def _clone(threads: Threads, memref: MemRef) -> MemRef:
+    return _to_buffer(threads, memref.load_all(threads))
 
 
 @step("bufferization.to_buffer")
@@ -202,4 +285,5 @@ def _to_buffer(threads: Threads, tensor: Array) -> MemRef:
 
 @step("bufferization.to_tensor")
 def _to_tensor(threads: Threads, memref: MemRef) -> Array:
+    """A snapshot: later stores to the buffer do not show in the tensor."""
     return memref.load_all(threads)

@@ -63,7 +63,8 @@ def _step(op: Operation) -> Step:
 
 @model("vector.from_elements", "tensor.from_elements")
 def _from_elements(op: Operation) -> Step:
-    shape = static_shape(op.results[0])
+    if not (shape := static_shape(op.results[0])):
+        return lambda _, element: element
     return lambda _, *elements: with_shape(concatenated([x[None] for x in elements]), shape)
 
 

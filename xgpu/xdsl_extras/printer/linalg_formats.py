@@ -10,18 +10,17 @@ from xgpu.xdsl_extras.definition.op_syntax import print_typed_values
 
 
 def print_reduce_or_map(op: Operation, printer: Printer) -> None:
-    *inputs, init = op.operands
-    body = op.regions[0].block
-    *elements, accumulator = body.args
-    dimensions = op.properties.get("dimensions")
-    payload = _only_op(body, elements if dimensions is None else [accumulator, *elements])
+    body, dimensions = op.regions[0].block, op.properties.get("dimensions")
+    outputs = 1 if dimensions is None else len(op.operands) // 2
+    operands = body.args[:-1] if dimensions is None else body.args[::-1]
+    payload = _only_op(body, operands) if outputs == 1 else None
     if payload is not None:
         with printer.delimited(f" {{ {payload.name}", " }"):
             fields = {**payload.properties, **payload.attributes}
             is_strict = str(fields.get("fastmath")).endswith("<none>")
             printer.print_op_attributes(fields, reserved_attr_names=["fastmath"] * is_strict)
-    print_typed_values(printer, " ins", inputs)
-    print_typed_values(printer, " outs", [init])
+    print_typed_values(printer, " ins", op.operands[:-outputs])
+    print_typed_values(printer, " outs", op.operands[-outputs:])
     if isinstance(dimensions, DenseArrayBase):
         printer.print_string(f" dimensions = {list(dimensions.get_values())} ")
     printer.print_op_attributes(op.attributes)

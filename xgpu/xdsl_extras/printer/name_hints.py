@@ -45,8 +45,10 @@ _RESULT_NAMES: dict[str, Sequence[str] | Callable[[Operation], Sequence[str]]] =
     "gpu.thread_id": _along_dimension,
     "linalg.broadcast": ["broadcasted"],
     "linalg.map": ["mapped"],
+    "linalg.pack": ["pack"],
     "linalg.reduce": ["reduced"],
     "linalg.transpose": ["transposed"],
+    "linalg.unpack": ["unpack"],
     "memref.alloc": ["alloc"],
     "memref.alloca": ["alloca"],
     "memref.assume_alignment": ["assume_align"],
@@ -69,10 +71,14 @@ _RESULT_NAMES: dict[str, Sequence[str] | Callable[[Operation], Sequence[str]]] =
     "tensor.extract": ["extracted"],
     "tensor.extract_slice": ["extracted_slice"],
     "tensor.from_elements": ["from_elements"],
+    "tensor.gather": ["gather"],
+    "tensor.generate": ["generated"],
     "tensor.insert": ["inserted"],
     "tensor.insert_slice": ["inserted_slice"],
     "tensor.pad": ["padded"],
+    "tensor.rank": ["rank"],
     "tensor.reshape": ["reshape"],
+    "tensor.scatter": ["scatter"],
     "tensor.splat": ["splat"],
 }
 
@@ -97,7 +103,7 @@ def argument_hints(entry: Block) -> Sequence[str]:
     if op is None or (output := _OUTPUT_ARGUMENT_NAMES.get(op.name)) is None:
         return ()
     segments = op.properties.get("operandSegmentSizes")
-    inputs = (
-        segments.get_values()[0] if isa(segments, DenseArrayBase[I32]) else len(op.operands) - 1
-    )
+    inputs = len(op.operands) // 2 if op.name == "linalg.reduce" else len(op.operands) - 1
+    if isa(segments, DenseArrayBase[I32]):
+        inputs = segments.get_values()[0]
     return ["in" if i < inputs else output for i in range(len(entry.args))]

@@ -112,6 +112,7 @@ _EXTRA_SPACES = {
         "memref.alloca_scope": _AT_THE_START,
         "scf.for": r"(?= : \w+ \{$)",
         "scf.reduce": _IF_BARE,
+        "tensor.generate": r"^(?= \{)",
     }.items()
 }
 """Where on an op's first line mlir-opt has one more space: after each match."""

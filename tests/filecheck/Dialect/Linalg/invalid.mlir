@@ -105,3 +105,43 @@ func.func @index_of_no_loop(%m: memref<4xindex>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%m: memref<4xf32>) {
+  // expected-error @+1 {{incorrect dimension specified}}
+  linalg.softmax dimension(1) ins(%m : memref<4xf32>) outs(%m : memref<4xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<5x4xf32>, %p: tensor<2x4x2xf32>) {
+  // expected-error @+1 {{expected 'tensor<3x4x2xf32>' for the packed domain value}}
+  %0 = linalg.pack %x inner_dims_pos = [0] inner_tiles = [2] into %p : tensor<5x4xf32> -> tensor<2x4x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<5x4xf32>, %p: tensor<3x4x2xf32>) {
+  // expected-error @+1 {{Only full tiles are supported when padding_value is not set}}
+  %0 = linalg.pack %x inner_dims_pos = [0] inner_tiles = [2] into %p : tensor<5x4xf32> -> tensor<3x4x2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<5x4xf32>, %p: tensor<2x4x2xf32>) {
+  // expected-error @+1 {{invalid inner_dims_pos vector}}
+  %0 = linalg.unpack %p inner_dims_pos = [2] inner_tiles = [2] into %x : tensor<2x4x2xf32> -> tensor<5x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %y: memref<5xf32>, %s: memref<f32>) {
+  // expected-error @+1 {{expects all inputs to have the same shapes}}
+  linalg.reduce ins(%x, %y : memref<4xf32>, memref<5xf32>) outs(%s, %s : memref<f32>, memref<f32>) dimensions = [0] (%a: f32, %b: f32, %c: f32, %d: f32) { linalg.yield %a, %b : f32, f32 }
+  return
+}

@@ -140,3 +140,35 @@ func.func @f(%t: tensor<4xf32>, %x: f32, %n: index) {
   } : tensor<4xf32> to tensor<7xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4x7xf32>, %i: tensor<5x1xindex>) {
+  // expected-error @+1 {{expected 'tensor<5x1x7xf32>' or its rank-reduced variant}}
+  %0 = tensor.gather %x[%i] gather_dims([0]) : (tensor<4x7xf32>, tensor<5x1xindex>) -> tensor<5x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4x7xf32>, %i: tensor<5x1xindex>, %s: tensor<5x7xf32>) {
+  // expected-error @+1 {{requires 'unique' attribute to be set}}
+  %0 = tensor.scatter %s into %x[%i] scatter_dims([0]) : (tensor<5x7xf32>, tensor<4x7xf32>, tensor<5x1xindex>) -> tensor<4x7xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @+1 {{are cast incompatible}}
+  %0 = tensor.bitcast %x : tensor<4xf32> to tensor<4xi16>
+  return
+}
+
+// -----
+
+func.func @f(%v: f32) {
+  // expected-error @+1 {{must have as many index operands as dynamic extents}}
+  %0 = tensor.generate { ^bb0(%i: index): tensor.yield %v : f32 } : tensor<?xf32>
+  return
+}

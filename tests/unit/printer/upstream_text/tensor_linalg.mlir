@@ -79,3 +79,31 @@ module {
   }
 }
 
+// -----
+module {
+  func.func @aggregates(%arg0: tensor<6x?xf32>, %arg1: tensor<?x2x4x3xf32>, %arg2: tensor<?x?x?xf32>, %arg3: f32, %arg4: index, %arg5: tensor<6x?xi32>, %arg6: tensor<6xf32>, %arg7: tensor<6xi32>, %arg8: tensor<5x1xindex>, %arg9: tensor<4x7xf32>, %arg10: memref<4x4xf32>, %arg11: tensor<*xf32>) {
+    %0 = linalg.softmax {my.flag} dimension(1) ins(%arg0 : tensor<6x?xf32>) outs(%arg0 : tensor<6x?xf32>) -> tensor<6x?xf32>
+    linalg.softmax dimension(1) ins(%arg10 : memref<4x4xf32>) outs(%arg10 : memref<4x4xf32>)
+    %pack = linalg.pack %arg0 padding_value(%arg3 : f32) outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [4, 3] into %arg1 {my.flag} : tensor<6x?xf32> -> tensor<?x2x4x3xf32>
+    %pack_0 = linalg.pack %arg0 inner_dims_pos = [1] inner_tiles = [%arg4] into %arg2 : tensor<6x?xf32> -> tensor<?x?x?xf32>
+    %unpack = linalg.unpack %arg1 outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [4, 3] into %arg0 {my.flag} : tensor<?x2x4x3xf32> -> tensor<6x?xf32>
+    %reduced:2 = linalg.reduce ins(%arg0, %arg5 : tensor<6x?xf32>, tensor<6x?xi32>) outs(%arg6, %arg7 : tensor<6xf32>, tensor<6xi32>) dimensions = [1] 
+      (%in: f32, %in_2: i32, %init: f32, %init_3: i32) {
+        linalg.yield %in, %in_2 : f32, i32
+      }
+    %generated = tensor.generate %arg4 {
+    ^bb0(%arg12: index, %arg13: index):
+      tensor.yield %arg3 : f32
+    } {my.flag} : tensor<3x?xf32>
+    %generated_1 = tensor.generate  {
+    ^bb0(%arg12: index):
+      tensor.yield %arg3 : f32
+    } : tensor<3xf32>
+    %1 = tensor.bitcast %arg0 {my.flag} : tensor<6x?xf32> to tensor<6x?xui32>
+    %rank = tensor.rank %arg11 {my.flag} : tensor<*xf32>
+    %gather = tensor.gather %arg9[%arg8] gather_dims([0]) unique {my.flag} : (tensor<4x7xf32>, tensor<5x1xindex>) -> tensor<5x1x7xf32>
+    %scatter = tensor.scatter %gather into %arg9[%arg8] scatter_dims([0]) unique : (tensor<5x1x7xf32>, tensor<4x7xf32>, tensor<5x1xindex>) -> tensor<4x7xf32>
+    return
+  }
+}
+
