@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from xdsl.irdl import IRDLOperation, irdl_op_definition
@@ -56,3 +57,34 @@ def test_a_users_faulty_format_still_fails_at_its_definition():
         class FaultyOp(IRDLOperation):
             name = "test.faulty"
             assembly_format = "$missing attr-dict"
+
+
+SHORTCUTS = """
+import sys, typing, xgpu
+from xdsl.ir import Attribute, Operation
+from xdsl.irdl import IRDLOperation
+from xgpu.xdsl_extras.shortcuts import take_shortcuts
+
+def observe(module):
+    ops = list(module.walk())
+    things = [*ops, *(type for op in ops for type in op.result_types)]
+    classes = dict.fromkeys(base for each in things for base in type(each).__mro__)
+    answers = [isinstance(each, kind) for each in things for kind in classes]
+    return ops, list(module.walk(reverse=True)), list(module.walk(region_first=True)), answers
+
+module = xgpu.parse(open(sys.argv[1]).read())
+before = observe(module)
+take_shortcuts()
+assert observe(module) == before
+
+class Sized(typing.Protocol): ...
+class PluginOp(IRDLOperation, Sized): ...
+assert not isinstance(1, Attribute)
+Attribute.register(int)
+assert isinstance(1, Attribute)
+"""
+
+
+def test_the_commands_shortcuts_change_no_answer():
+    example = Path(__file__).parents[2] / "examples/tile_matmul.mlir"
+    subprocess.run([sys.executable, "-c", SHORTCUTS, example], check=True)

@@ -32,7 +32,10 @@ class ValueFlow:
     def __init__(self, root: Operation):
         self.root = root
         self.launches = Launches(root)
-        self.carried = CarriedValues(self.launches.module)
+
+    @cached_property
+    def carried(self) -> CarriedValues:
+        return CarriedValues(self.launches.module)
 
     def junction_of(self, value: SSAValue) -> Junction | None:
         """None, if the value is computed or comes only from outside."""

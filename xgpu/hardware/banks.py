@@ -81,6 +81,15 @@ def passes(storage: Storage, accesses: Mapping[LaneAccess, int]) -> int | None:
     return total
 
 
+def fewest_passes(accesses: Mapping[LaneAccess, int]) -> int:
+    """What `passes` gives if no access is split and no lanes meet."""
+    total = 0
+    for (starts, width, _, _), times in accesses.items():
+        part = gcd(width, _WIDEST)
+        total += times * (width // part * (-(-len(starts) * max(part, _WORD) // LINE) + 1))
+    return total
+
+
 def storages(row: int, element: int) -> Iterator[Storage]:
     """Those worth trying: the plain one, the padded ones from the least, and the swizzled ones."""
     least = max(element, _WORD)

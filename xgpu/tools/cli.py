@@ -16,6 +16,7 @@ from xgpu.tools.errors import ArgumentParser
 from xgpu.tools.process import run_command
 from xgpu.xdsl_extras.definition.lazy_formats import formats_deferred
 from xgpu.xdsl_extras.garbage import collector_paused, freeze_for_good
+from xgpu.xdsl_extras.shortcuts import take_shortcuts
 
 
 class _Subcommand(NamedTuple):
@@ -41,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def body() -> int:
         with collector_paused():  # Importing the subcommand makes no garbage.
+            if argv is None:
+                take_shortcuts()
             args = _parser(name).parse_args(words)
             if argv is None:
                 freeze_for_good()

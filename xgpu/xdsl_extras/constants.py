@@ -3,17 +3,24 @@
 from functools import lru_cache
 
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, IntegerType, i64
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.traits import ConstantLike
 
 
 def integer_constant(value: SSAValue) -> int | None:
     """The integer that a constant op gives, or None for any other value."""
-    if isinstance(value, OpResult) and value.op.name == "llvm.mlir.constant":
-        attribute = value.op.properties["value"]  # xDSL does not mark it as ConstantLike.
+    if not isinstance(value, OpResult):
+        return None
+    if value.op.name in ("arith.constant", "llvm.mlir.constant"):
+        attribute = value.op.properties.get("value")  # The second is not marked as ConstantLike.
     else:
-        attribute = ConstantLike.get_constant_value(value)
+        attribute = _is_constant_like(type(value.op)) and ConstantLike.get_constant_value(value)
     return attribute.value.data if isinstance(attribute, IntegerAttr) else None
+
+
+@lru_cache(maxsize=1024)
+def _is_constant_like(kind: type[Operation]) -> bool:
+    return kind.has_trait(ConstantLike)
 
 
 # Building an attribute verifies it, which costs as much as building an op.

@@ -15,7 +15,6 @@ from xdsl.ir.affine import (
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
-    PatternRewriteWalker,
     RewritePattern,
     op_type_rewrite_pattern,
 )
@@ -49,8 +48,8 @@ def lower_affine(root: Operation, *, sequential: bool = False) -> None:
             raise LocatedError.at(op, f"cannot lower '{op.name}': {reason}")
     emitted = Emitted()
     patterns: list[RewritePattern] = [
-        LowerAccess(emitted),
         LowerApply(emitted),
+        LowerAccess(emitted),
         LowerFor(emitted),
         LowerIf(emitted),
         LowerExtremum(emitted),
@@ -59,9 +58,10 @@ def lower_affine(root: Operation, *, sequential: bool = False) -> None:
         LowerLinearize(emitted),
     ]
     applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
-    walker = PatternRewriteWalker(applier, apply_recursively=False)
-    for region in root.regions if ops else ():
-        walker.rewrite_region(region)
+    # One sweep in program order is enough, and far cheaper than a walker's worklist.
+    for op in ops:
+        if op is not root and op.parent is not None:
+            applier.match_and_rewrite(op, PatternRewriter(op))
 
 
 @dataclass

@@ -17,7 +17,7 @@ from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
-from xgpu.hardware.banks import Storage, passes, storages
+from xgpu.hardware.banks import Storage, fewest_passes, passes, storages
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import ASYNC_COPY_BYTES, padded_row, padding_unit
 from xgpu.transforms.chip_option import chip_option
@@ -92,18 +92,20 @@ def _choose(kernel: Kernel, chip: Chip, congruences: Congruences) -> Iterator[_C
             sizes[op] = size
 
 
-def _best(buffer: SSAValue, divisors: dict[ThreadAccess, int], chip: Chip) -> list[Storage]:
+def _best(buffer: SSAValue, divisors: dict[ThreadAccess, int], chip: Chip) -> Iterator[Storage]:
     """Best first. Among equals, the order of `storages` holds."""
     size, type = element_bytes(buffer) or 1, type_of(buffer)
     rows = type.element_count() // type.get_shape()[-1]
     accesses = lane_accesses(buffer, list(divisors), chip.subgroup_size)
     may_swizzle = all(x.can_split or divisor % x.width == 0 for x, divisor in divisors.items())
-    costs = {
-        each: (cost, each.padding * rows > _MOST_WASTE)
-        for each in storages(type.get_shape()[-1] * size, size)
-        if (may_swizzle or not each.swizzle) and (cost := passes(each, accesses)) is not None
-    }
-    return sorted(costs, key=costs.__getitem__)
+    ideal, costs = (fewest_passes(accesses), False), dict[Storage, tuple[int, bool]]()
+    for each in storages(type.get_shape()[-1] * size, size):
+        if (may_swizzle or not each.swizzle) and (count := passes(each, accesses)) is not None:
+            if (cost := (count, each.padding * rows > _MOST_WASTE)) == ideal:
+                yield each  # The others are seldom needed.
+            else:
+                costs[each] = cost
+    yield from sorted(costs, key=costs.__getitem__)
 
 
 def _usual(buffer: SSAValue, chip: Chip) -> Sequence[Storage]:
