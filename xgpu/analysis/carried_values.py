@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from xdsl.dialects import affine, scf
@@ -39,10 +40,23 @@ class CarriedValues:
     """The slots of all loops and branches in `root`, until their signatures change."""
 
     def __init__(self, root: Operation):
-        self.channels = [channel for op in root.walk() if op.regions for channel in _channels(op)]
-        self._sent_by = {op: channel for channel in self.channels for op in channel.senders}
-        slots = (Slot(each, place) for each in self.channels for place in range(each.width))
-        self._received = {value: slot for slot in slots for value in slot.received}
+        self._channels: dict[Operation, list[Channel]] = {}
+        self._sent_by: dict[Operation, Channel] = {}
+        self._received: dict[SSAValue, Slot] = {}
+        self.update(root)
+
+    def update(self, part: Operation) -> None:
+        """Reads a part of `root` anew, whose loops and branches have changed."""
+        found = {op: list(_channels(op)) for op in part.walk() if op.regions}
+        channels = list(chain.from_iterable(found.values()))
+        slots = (Slot(each, place) for each in channels for place in range(each.width))
+        self._channels |= found
+        self._sent_by |= {op: channel for channel in channels for op in channel.senders}
+        self._received |= {value: slot for slot in slots for value in slot.received}
+
+    @property
+    def channels(self) -> Iterator[Channel]:
+        return chain.from_iterable(self._channels.values())
 
     def slot_of(self, value: SSAValue) -> Slot | None:
         return self._received.get(value)

@@ -27,7 +27,10 @@ Junction = Slot | Jumps
 
 
 class ValueFlow:
-    """Of the module in or around `root`, which must not change meanwhile."""
+    """Of the module in or around `root`, which must not change meanwhile.
+
+    A pass that changes no call and no launch may go on with it after `carried.update`.
+    """
 
     def __init__(self, root: Operation):
         self.root = root

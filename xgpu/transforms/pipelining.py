@@ -87,12 +87,14 @@ class PrefetchPass(ModulePass):
 
 def _rewrite_tile_loops(module: ModuleOp, pattern_name: str) -> set[Operation]:
     """Returns the loops of tile kernels. Without those, the pattern is never imported."""
-    kernels = tile_kernels(ValueFlow(module))
-    marked = [loop for each in kernels for loop in counted_loops(each) if STAGES in loop.attributes]
-    for loop in marked:
-        pattern: RewritePattern = resolve_name(f"xgpu.transforms.tile.{pattern_name}")(module)
-        pattern.match_and_rewrite(loop, PatternRewriter(loop))
-    erase_dead_code_around(kernels if marked else ())
+    kernels = tile_kernels(flow := ValueFlow(module))
+    marked = {each: [x for x in counted_loops(each) if STAGES in x.attributes] for each in kernels}
+    for kernel, loops in marked.items():
+        for loop in loops:
+            pattern: RewritePattern = resolve_name(f"xgpu.transforms.tile.{pattern_name}")(flow)
+            pattern.match_and_rewrite(loop, PatternRewriter(loop))
+            flow.carried.update(kernel)
+    erase_dead_code_around(each for each in kernels if marked[each])
     return {loop for each in kernels for loop in counted_loops(each)}
 
 

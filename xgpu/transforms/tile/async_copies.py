@@ -54,13 +54,13 @@ class PipelineCopies(RewritePattern):
     the first reads of the next iteration, and the rest of the computation, which covers those.
     """
 
-    root: Operation
+    flow: ValueFlow
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
         if (stages := stages_of(op)) == 1:
             return
-        flow = ValueFlow(self.root)
+        flow = self.flow
         copies = [each for each in early_loads(flow, op) if isinstance(each, CopyOp)]
         if not (copies and can_be_async(copies, congruences := Congruences(flow))):
             return

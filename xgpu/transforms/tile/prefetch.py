@@ -38,7 +38,7 @@ class PrefetchTiles(RewritePattern):
     A loop with copies prefetches those. Any other prefetches its reads.
     """
 
-    root: Operation
+    flow: ValueFlow
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
@@ -46,13 +46,14 @@ class PrefetchTiles(RewritePattern):
         op.attributes.pop(STAGES, None)
         if stages == 1:
             return
-        loads = early_loads(ValueFlow(self.root), op)
+        loads = early_loads(self.flow, op)
         if not loads:
             cause = "none of its loads from global memory can start an iteration early"
             report(Diagnostic.at(op, "remark", f"the loop is not pipelined: {cause}"))
             return
         if (at_edges := _split_off_edges(op, loads)) is not None:
-            _prefetch_loads(at_edges, early_loads(ValueFlow(self.root), at_edges))
+            self.flow.carried.update(at_edges)
+            _prefetch_loads(at_edges, early_loads(self.flow, at_edges))
         _prefetch_loads(op, loads)
 
 
