@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xdsl.dialects import arith, vector
 from xdsl.ir import Operation, SSAValue
 
-from xgpu.analysis.views import view_of
+from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.vector import ConstantMaskOp
 from xgpu.hardware.layouts import Layout, Point
 from xgpu.xdsl_extras.constants import integer_constant
@@ -34,6 +34,8 @@ class Limit(NamedTuple):
     start: SSAValue | None = None
     is_bound: bool = False
     """A bound also fails below zero."""
+    is_inverted: bool = False
+    """Whether it holds from `size` on instead."""
 
 
 def overhang(layout: Layout, origin: Point, shape: Sequence[int]) -> tuple[Limit, ...]:
@@ -64,6 +66,9 @@ def limits_of(mask: SSAValue, origin: Point, layout: Layout) -> tuple[Limit, ...
             limits.append(Limit(layout, None, 0, int(flag.value.data != 0)))
         elif isinstance(op, arith.AndIOp):
             pending += [(each, origin, layout) for each in op.operands]
+        elif isinstance(op, arith.XOrIOp) and (cut := _inverted_cut(op)):
+            dim, size = cut
+            limits.append(Limit(layout, dim, origin[dim], size, is_inverted=True))
         elif isinstance(op, Operation) and (view := view_of(op)):
             pending.append(
                 (view.source, view.pull(origin), layout.remap(view.dims, len(view.origin)))
@@ -79,10 +84,28 @@ def _box(layout: Layout, origin: Point, sizes: Sequence[SSAValue | int]) -> list
     return [Limit(layout, dim, origin[dim], size) for dim, size in enumerate(sizes)]
 
 
+def _inverted_cut(op: arith.XOrIOp) -> tuple[int, SSAValue | int] | None:
+    """The dimension and the size, if the op inverts a `vector.create_mask` that cuts only one."""
+    mask, ones = op.lhs.owner, op.rhs.owner
+    flag = splat_value(ones.value) if isinstance(ones, arith.ConstantOp) else None
+    if not (isinstance(mask, vector.CreateMaskOp) and flag is not None and flag.value.data):
+        return None
+    cuts = cuts_of(mask)
+    return cuts[0] if len(cuts) == 1 and shape_of(op.result) else None
+
+
+def cuts_of(mask: vector.CreateMaskOp) -> list[tuple[int, SSAValue | int]]:
+    """Each dimension that it may not fill, with its size there."""
+    sizes, shape = map(_constant_or, mask.operands), shape_of(mask.results[0]) or (1,)
+    return [(x, n) for x, n in enumerate(sizes) if not (isinstance(n, int) and n >= shape[x])]
+
+
 def _constant_or(value: SSAValue) -> SSAValue | int:
     return value if (number := integer_constant(value)) is None else number
 
 
 def _always_holds(limit: Limit) -> bool:
     extent = 1 if limit.dim is None else limit.layout.shape[limit.dim]
-    return isinstance(limit.size, int) and limit.offset + extent <= limit.size
+    if not isinstance(limit.size, int):
+        return False
+    return limit.offset >= limit.size if limit.is_inverted else limit.offset + extent <= limit.size

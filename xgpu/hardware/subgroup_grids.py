@@ -11,19 +11,26 @@ def spread_over_subgroups(
     Square boxes load the fewest operands. With `prefers_rows` each subgroup takes whole rows, so
     that it can reduce them, or multiply them again, by itself.
     """
-    tiles = [-(-size // own) for size, own in zip(shape, accumulator.shape, strict=True)]
-
-    def box(grid: tuple[int, int]) -> list[int]:
-        return [-(-number // parts) for number, parts in zip(tiles, grid, strict=True)]
 
     def cost(grid: tuple[int, int]) -> tuple[int, int, int]:
-        (rows, cols), (m, n) = box(grid), accumulator.shape
+        (rows, cols), (m, n) = _box(accumulator, shape, grid), accumulator.shape
         return rows * cols, grid[1] if prefers_rows else rows * m + cols * n, grid[0] * grid[1]
 
     divisors = [each for each in range(1, subgroups + 1) if subgroups % each == 0]
     grids = [(x, y) for x in divisors for y in divisors if subgroups % (x * y) == 0]
-    down, across = grid = min(grids, key=cost)
-    rows, cols = box(grid)
+    return on_grid(accumulator, shape, min(grids, key=cost), subgroups)
+
+
+def on_grid(
+    accumulator: Layout, shape: tuple[int, ...], grid: tuple[int, int], subgroups: int
+) -> Layout:
+    """With so many subgroups down and across. Those that are left over hold copies."""
+    (down, across), (rows, cols) = grid, _box(accumulator, shape, grid)
     registers = Digit(cols, 1, 1), Digit(rows, 0, 1)
     digits = Digit(across, 1, cols), Digit(down, 0, rows), Digit(subgroups // (down * across))
     return accumulator.compose(Layout(2, merged(registers), (), merged(digits)))
+
+
+def _box(accumulator: Layout, shape: tuple[int, ...], grid: tuple[int, int]) -> list[int]:
+    sides = zip(shape, accumulator.shape, grid, strict=True)
+    return [-(-size // (own * parts)) for size, own, parts in sides]

@@ -15,11 +15,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.fusion import FusedContraction, fuse
 from xgpu.analysis.fusion.model import Computed, Term
 from xgpu.conversions.compilation.entry import has_contraction, launching_functions, reachable
-from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.conversions.lower_affine import LowerAffinePass
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
+from xgpu.dialects.tile import INSTRUCTION
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.host.checking import has_dynamic_layout
 from xgpu.host.schedule import has_narrow_indices
@@ -153,9 +153,7 @@ def _may_be_a_wide_index(term: Term) -> bool:
 
 
 def _on_matrix_units(module: ModuleOp) -> list[Operation]:
-    return [
-        op for op in module.ops if any(INSTRUCTION_ATTRIBUTE in x.attributes for x in op.walk())
-    ]
+    return [op for op in module.ops if any(INSTRUCTION in x.attributes for x in op.walk())]
 
 
 def lowering_for(chip: Chip, bitwidth: int, *, bare_pointers: bool) -> LoweringPipeline:

@@ -16,14 +16,12 @@ from xgpu.analysis.masks import limits_of
 from xgpu.analysis.products import SumOfProducts
 from xgpu.analysis.views import View, view_of
 from xgpu.conversions.distribution.pieces import Clearing, Fragment, Piece, Refusal, element_of
+from xgpu.dialects.tile.hints import INSTRUCTION, subgroup_grid_of
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.layouts import Layout
 
 Axes = tuple[int, int]
 """The result's dimensions that are a matrix's rows and columns."""
-
-INSTRUCTION_ATTRIBUTE = "xgpu.instruction"
-"""On a contraction, names the instruction to use where the chip has several that fit."""
 
 _MAX_SOURCES = 32
 """How far back an extension is looked for. The limit keeps the time linear."""
@@ -45,6 +43,7 @@ class Matmul:
         self.op, self.acc, self.mask = sums.op, sums.acc, sums.mask
         self.acc_index = len(sums.inner.operands) - 1
         op, self._attributes = sums.op, sums.inner.attributes
+        self.subgroup_grid = subgroup_grid_of(sums.inner)
         if sums.kind != CombiningKindFlag.ADD:
             raise Refusal(op, f"has the kind {sums.kind}, and a matrix op only adds")
         all_loops = range(len(sums.loops))
@@ -82,7 +81,7 @@ class Matmul:
 
     @property
     def instruction(self) -> str | None:
-        name = self._attributes.get(INSTRUCTION_ATTRIBUTE)
+        name = self._attributes.get(INSTRUCTION)
         return name.data if isinstance(name, StringAttr) else None
 
     @property
@@ -138,7 +137,7 @@ class Matmul:
 
 def is_for_one_thread(sums: SumOfProducts) -> bool:
     """Whether it asks for plain multiply-adds, as those that stand for an instruction do."""
-    return sums.inner.attributes.get(INSTRUCTION_ATTRIBUTE) == StringAttr(Family.FMA.value)
+    return sums.inner.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
 
 
 def _narrow_element(value: SSAValue, carried: CarriedValues) -> Attribute:

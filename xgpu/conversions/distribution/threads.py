@@ -93,7 +93,8 @@ class Threads:
         if limit.dim is not None:
             at = self.coordinate(limit.layout, register, limit.dim, limit.offset)
         operands = self.evaluate(at, limit.start), self.index(limit.size)
-        return self.once(arith.CmpiOp, *operands, "ult" if limit.is_bound else "slt")
+        predicate = "sge" if limit.is_inverted else "ult" if limit.is_bound else "slt"
+        return self.once(arith.CmpiOp, *operands, predicate)
 
     def mask_of(self, limits: Sequence[Limit], type: VectorType) -> SSAValue:
         """`is_within`, for all the registers of a vector of this type."""

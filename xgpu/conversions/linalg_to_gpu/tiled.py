@@ -17,7 +17,6 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.ir.affine import AffineMap
 
 from xgpu.analysis.fusion.model import bytes_of
-from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.linalg_to_gpu.buffers import Buffers, Point, moved
 from xgpu.conversions.linalg_to_gpu.copies import Tile, copy_tile
 from xgpu.conversions.linalg_to_gpu.epilogue import finish
@@ -25,6 +24,7 @@ from xgpu.conversions.linalg_to_gpu.phases import staged_phases
 from xgpu.conversions.linalg_to_gpu.products import added, contract
 from xgpu.conversions.linalg_to_gpu.workgroup import Phase, Workgroup
 from xgpu.dialects import gpu
+from xgpu.dialects.tile import INSTRUCTION
 from xgpu.dialects.vector import ExtractStridedSliceOp
 from xgpu.hardware.layouts import position
 from xgpu.hardware.tiling import ACCUMULATOR_BYTES, Tiling
@@ -108,7 +108,7 @@ class TiledBody:
             ]
             op = contract(self._b, self._fused, factors, sums, (self._m, self._n))
             if instruction is not None:
-                op.attributes[INSTRUCTION_ATTRIBUTE] = StringAttr(instruction.name)
+                op.attributes[INSTRUCTION] = StringAttr(instruction.name)
             return [op.result]
 
         if instruction is None:

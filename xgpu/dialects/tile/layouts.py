@@ -25,9 +25,6 @@ from xdsl.utils.exceptions import VerifyException
 
 from xgpu.hardware.layouts import Digit, Digits, Layout
 
-SUBGROUPS = "xgpu.subgroups"
-"""On a tile kernel or its `gpu.launch`, the number of subgroups to spread it over."""
-
 _LEVELS = Layout._fields[1:]
 _MAX_THREADS, _MAX_REGISTERS = 1024, 65536
 _MAX_NUMBER = _MAX_THREADS * _MAX_REGISTERS

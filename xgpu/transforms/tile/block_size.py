@@ -19,6 +19,7 @@ from xgpu.analysis.products import find_sums_of_products
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
+from xgpu.dialects.tile.hints import subgroup_grid_of
 from xgpu.dialects.vector import MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.layouts import count
@@ -34,7 +35,7 @@ _MAX_REDUCED = 2**20
 
 
 def choose_subgroups(kernel: Operation, chip: Chip) -> int:
-    """The number that the kernel or its anchors state, or else one that suits its tiles."""
+    """The number that the kernel, its anchors or its grids state, or else one that suits it."""
     tiles, most = list(_tiles(kernel)), chip.max_threads // chip.subgroup_size
     for op, type in tiles:
         check_fits_workgroup(op, type, chip)
@@ -45,9 +46,10 @@ def choose_subgroups(kernel: Operation, chip: Chip) -> int:
     anchors = (
         count(op.layout.data.subgroups) for op in kernel.walk() if isinstance(op, ToLayoutOp)
     )
-    if (anchored := max(anchors, default=1)) > 1:
-        return min(anchored, most)
-    products = (each for each in find_sums_of_products(kernel) if each.is_matrix_product())
+    products = [each for each in find_sums_of_products(kernel) if each.is_matrix_product()]
+    grids = [grid.size for each in products if (grid := subgroup_grid_of(each.inner))]
+    if (named := max([*anchors, *grids], default=1)) > 1 or grids:
+        return min(named, most)
     accumulators = [prod(shape) for shape in {shape_of(each.acc) for each in products}]
     largest = max(accumulators or [type.element_count() for _, type in tiles], default=1)
     # Where one product feeds another, as in attention, a thread holds both accumulators.

@@ -23,6 +23,7 @@ from xgpu.dialects.vector import ContractionOp, ExtractStridedSliceOp, Transpose
 from xgpu.transforms.kernel_builder import KernelBuilder
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import builder_before, erase_dead_code_around
+from xgpu.transforms.tile.split_k import parts_of_k, split_along_k
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.shapes import element_type_of
 
@@ -39,7 +40,8 @@ class SliceContractionsPass(ModulePass):
     """Cuts each product of a tile kernel along K, where an operand is read from workgroup memory.
 
     Each slice is read just before it is multiplied, so that it takes few registers, and a pipeline
-    can read the first slice of the next iteration early.
+    can read the first slice of the next iteration early. Where `xgpu.subgroup_grid` has several
+    subgroups along K, each takes a part of every slice, and their sums are added after the loop.
     """
 
     name = "xgpu-slice-contractions"
@@ -48,6 +50,7 @@ class SliceContractionsPass(ModulePass):
         for kernel in (kernels := tile_kernels(ValueFlow(op))):
             for each in [each for each in kernel.walk() if isinstance(each, ContractionOp)]:
                 SliceContraction().match_and_rewrite(each, PatternRewriter(each))
+            split_along_k(kernel)
         erase_dead_code_around(kernels)
 
 
@@ -61,7 +64,7 @@ class SliceContraction(RewritePattern):
             return
         [k] = sums.reductions
         bits = min(getattr(element_type_of(each.result.type), "bitwidth", 64) for each in reads)
-        depth, size = max(_SLICE_BITS // bits, _LEAST_DEPTH), sums.loops[k].size
+        depth, size = max(_SLICE_BITS // bits, _LEAST_DEPTH) * parts_of_k(sums), sums.loops[k].size
         if size % depth or not 1 < size // depth <= _MAX_SLICES or sums.loops[k].scalable:
             return
         slicer, acc = _Slicer(builder_before(op), op, depth), op.acc

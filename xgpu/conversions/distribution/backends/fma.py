@@ -5,9 +5,9 @@ from xdsl.ir import SSAValue
 
 from xgpu.conversions.distribution.backends.backend import Multiply, Problem
 from xgpu.conversions.distribution.backends.selection import fragments_of
-from xgpu.conversions.distribution.matmul import INSTRUCTION_ATTRIBUTE
 from xgpu.conversions.distribution.pieces import name_of
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects.tile import INSTRUCTION
 from xgpu.dialects.vector import ContractionOp
 from xgpu.hardware.instructions import Family, fma_instruction
 from xgpu.transforms.contraction_forms import MATMUL_ITERATORS, MATMUL_MAPS
@@ -20,5 +20,5 @@ def plain_multiply(problem: Problem, lanes: int) -> Multiply:
 
 def _build(threads: Threads, a: SSAValue, b: SSAValue, c: SSAValue) -> SSAValue:
     op = ContractionOp(a, b, c, MATMUL_MAPS, MATMUL_ITERATORS)
-    op.attributes[INSTRUCTION_ATTRIBUTE] = StringAttr(Family.FMA.value)
+    op.attributes[INSTRUCTION] = StringAttr(Family.FMA.value)
     return threads.emit(op)

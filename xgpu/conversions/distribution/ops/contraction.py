@@ -25,8 +25,10 @@ from xgpu.conversions.distribution.pieces import (
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Analysis, Rule
 from xgpu.conversions.distribution.threads import Threads
-from xgpu.hardware.layouts import merged, without
-from xgpu.hardware.subgroup_grids import spread_over_subgroups
+from xgpu.dialects.tile.hints import SUBGROUP_GRID, SubgroupGrid
+from xgpu.hardware.layouts import Digit, merged, without
+from xgpu.hardware.subgroup_grids import on_grid, spread_over_subgroups
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 _LARGE_SIDE = 32
 """Every instruction's rows and columns divide it."""
@@ -61,6 +63,8 @@ class Contraction(Rule[Operation]):
         """The instruction's accumulator, repeated over a grid of the scope's subgroups."""
         accumulator, shape = choice.multiply.c, shape_of(matmul.acc)
         piece = block = accumulator.layout
+        if matmul.subgroup_grid and self.analysis.scope.is_workgroup:
+            return self._on_grid(matmul, choice, matmul.subgroup_grid)
         if (subgroups := self.analysis.scope.subgroups) > 1:
             sizes = tuple(shape[axis] for axis in choice.axes)
             block = spread_over_subgroups(piece, sizes, subgroups, prefers_rows)
@@ -68,6 +72,20 @@ class Contraction(Rule[Operation]):
         return Tiling(piece, block, accumulator.role).changed(
             lambda x: x.remap(choice.axes, len(shape))
         )
+
+    def _on_grid(self, matmul: Matmul, choice: Choice, grid: SubgroupGrid) -> Tiling:
+        """Subgroups along K hold copies. `xgpu-slice-contractions` makes a batch of them."""
+        scope, shape, own = self.analysis.scope, shape_of(matmul.acc), choice.multiply.c.layout
+        if scope.subgroups % grid.size:
+            cause = f"has {grid.size} subgroups, which does not divide {scope.subgroups}"
+            raise LocatedError.at(matmul.op, f"'{SUBGROUP_GRID}' {cause}")
+        counts = dict(zip(matmul.axes, (grid.rows, grid.columns), strict=True))
+        down, across = (counts[axis] for axis in choice.axes)
+        sizes = tuple(shape[axis] for axis in choice.axes)
+        block = on_grid(own, sizes, (down, across), down * across).remap(choice.axes, len(shape))
+        batches = [Digit(grid.batch, dim, 1) for dim in range(len(shape)) if dim not in counts]
+        block = scope.filled(block._replace(subgroups=merged([*block.subgroups, *batches[:1]])))
+        return Tiling(block._replace(registers=block.registers[: len(own.registers)]), block)
 
     def tiling(self, op: Operation, operand: int, tiling: Tiling) -> Tiling | None:
         """That of the accumulator, if it can be cut into those of an instruction."""
