@@ -13,6 +13,7 @@ from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.tools.compilation import add_compilation_arguments, compilation_options
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, read_module, write_output
+from xgpu.tools.progress import progress_bar
 
 
 class _Format(NamedTuple):
@@ -60,15 +61,23 @@ def execute(args: argparse.Namespace) -> int:
         raise CommandError(f"there is no {name} for {args.chip}; it can emit {', '.join(usable)}")
     if name == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise CommandError("an hsaco is binary; name a file for it with -o")
-    kernel = compile_kernel(
-        read_module(args.file),
-        args.chip,
-        after_pass=_print_step if args.print_after_all else None,
-        **compilation_options(args),
-    )
+    # Reading may wait for a user who types on the same terminal.
+    module = read_module(args.file)
+    with progress_bar("compiling") as update:
+
+        def after_pass(step: str, module: ModuleOp) -> None:
+            if args.print_after_all:
+                _print_step(step, module)
+            if update:
+                update(description=f"compiling, past {step.partition('{')[0]}")
+
+        kernel = compile_kernel(
+            module, args.chip, after_pass=after_pass, **compilation_options(args)
+        )
+        output = resolve_name(_FORMATS[name].emitter)(kernel.module)
     if args.explain:
         print(kernel.explanation.rstrip(), file=sys.stderr)
-    write_output(args.output, resolve_name(_FORMATS[name].emitter)(kernel.module))
+    write_output(args.output, output)
     return 0
 
 

@@ -1,10 +1,8 @@
 """What `xgpu run` and `xgpu check` share: their options, inputs and progress bar."""
 
 import argparse
-import sys
-import time
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -12,8 +10,7 @@ from numpy.typing import ArrayLike
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
 from xgpu.tools.errors import CommandError
 from xgpu.tools.npy import read_array
-
-_SECONDS_BEFORE_PROGRESS = 1.0
+from xgpu.tools.progress import progress_bar
 
 
 def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,11 +58,10 @@ def simulation_options(args: argparse.Namespace) -> Generator[dict[str, Any]]:
     """The keyword arguments of the simulator's `run` and `check`."""
     names = ("entry", "grid", "block", "subgroup_size", "seed", "max_steps")
     inputs = read_inputs(args)
-    with ExitStack() as stack:
-        progress = _progress_bar(stack) if sys.stderr.isatty() else None
+    with progress_bar("simulating") as update:
         yield {name: getattr(args, name) for name in names} | {
             "inputs": inputs,
-            "progress": progress,
+            "progress": update and (lambda fraction: update(completed=fraction, total=1)),
         }
 
 
@@ -88,20 +84,3 @@ def _read_input(position: int, text: str) -> ArrayLike:
             else f"not a .npy file of numbers ({error})"
         )
         raise CommandError(f"argument {position}: cannot read '{text}': {reason}") from error
-
-
-def _progress_bar(stack: ExitStack) -> Callable[[float], None]:
-    """A bar on standard error that appears only once a run has taken a while."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
-    columns = *Progress.get_default_columns()[:-1], TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, start = bar.add_task("simulating", total=1), time.monotonic()
-
-    def report(fraction: float) -> None:
-        if not bar.live.is_started and time.monotonic() - start > _SECONDS_BEFORE_PROGRESS:
-            stack.enter_context(bar)
-        bar.update(task, completed=fraction)
-
-    return report

@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import ml_dtypes
@@ -101,17 +102,33 @@ def test_check_exit_status(xgpu, line, status, message):
     assert (actual, message in output) == (status, True), output
 
 
+def shown_on_standard_error(words, open_stream, delay=0):
+    script = (
+        f"from xgpu.tools import cli, progress; progress._SECONDS_BEFORE_PROGRESS = {delay}; "
+        f"assert cli.main({words!r}) == 0"
+    )
+    reader, writer = open_stream()
+    environment = os.environ | {"TERM": "xterm"}
+    process = subprocess.Popen([sys.executable, "-c", script], stderr=writer, env=environment)
+    os.close(writer)
+    shown = b""
+    with suppress(OSError):  # That is how a terminal ends.
+        while more := os.read(reader, 2**16):
+            shown += more
+    os.close(reader)
+    assert process.wait() == 0
+    return shown
+
+
 def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
     path = tmp_path / "long.mlir"
     path.write_text("func.func @f() { affine.for %i = 0 to 10000 {} return }")
-    script = (
-        "from xgpu.tools import cli, simulation; simulation._SECONDS_BEFORE_PROGRESS = 0; "
-        f"cli.main(['run', {str(path)!r}])"
-    )
-    reader, terminal = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([sys.executable, "-c", script], stderr=terminal, env=environment, check=True)
-    os.write(terminal, b"end")
-    assert b"simulating" in os.read(reader, 2**16)
-    os.close(reader)
-    os.close(terminal)
+    assert b"simulating" in shown_on_standard_error(["run", str(path)], pty.openpty)
+
+
+def test_only_a_long_compile_on_a_terminal_shows_progress(tmp_path):
+    example = Path(__file__).parents[3] / "examples/tile_scores.mlir"
+    words = ["compile", str(example), "--chip=sm_80", "--emit=llvm", "-o", str(tmp_path / "out")]
+    assert b"compiling, past gpu-lower" in shown_on_standard_error(words, pty.openpty)
+    assert shown_on_standard_error(words, os.pipe) == b""
+    assert shown_on_standard_error(words, pty.openpty, delay=1000) == b""
