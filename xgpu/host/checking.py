@@ -1,8 +1,11 @@
 """Refuses, at compile time, the host code that the interpreter cannot run."""
 
+from typing import cast
+
 from xdsl.dialects import arith, func, gpu, memref
 from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     IndexType,
     MemRefType,
     NoneAttr,
@@ -12,14 +15,16 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
+from xgpu.host.constants import MAX_CONSTANT_BYTES, Constant, definition_of
 from xgpu.host.interpreter import HANDLERS
 from xgpu.host.program import host_ops
 from xgpu.host.scalars import SCALAR_OPS, is_scalar
 from xgpu.xdsl_extras.diagnostics import LocatedError, op_name
+from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.strides import strides_and_offset
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
-_ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 
 
 def check_host_code(function: func.FuncOp, index_bitwidth: int) -> None:
@@ -71,12 +76,10 @@ def _op_obstacle(op: Operation) -> str | None:
         callee = lookup_nearest(op, op.callee)
         has_body = isinstance(callee, func.FuncOp) and callee.body.blocks
         return None if has_body else f"{op.callee} has no body"
-    if isinstance(op, memref.LoadOp) and not isinstance(op.memref.owner, memref.GetGlobalOp):
-        return "the buffer is on the device, and launches are planned before any runs"
     if isinstance(op, memref.ExtractAlignedPointerAsIndexOp):
         is_compared = all(_is_equality(use.operation) for use in op.aligned_pointer.uses)
         return None if is_compared else "a plan serves any address, so it can only be compared"
-    if op.name in _ALLOCATIONS and has_dynamic_layout(op.result_types[0]):
+    if op.name in ALLOCATIONS and has_dynamic_layout(op.result_types[0]):
         return "the layout must have a static offset and static strides"
     return _constant_obstacle(op)
 
@@ -97,12 +100,19 @@ def _constant_obstacle(op: Operation) -> str | None:
             return f"{op.name_} is not a constant; pass it as an argument"
         if not isinstance(op.memref.type.layout, NoneAttr):
             return f"{op.name_} has a layout"
-        value = variable.initial_value
-    elif isinstance(op, arith.ConstantOp) and isinstance(op.result.type, TensorType):
-        value = op.value
-    else:
+    elif not (isinstance(op, arith.ConstantOp) and isinstance(op.result.type, TensorType)):
         return None
-    return None if isinstance(value, DenseIntOrFPElementsAttr) else "its value is not a dense<...>"
+    definition, value = definition_of(op)
+    if not isinstance(value, DenseIntOrFPElementsAttr | DenseResourceAttr):
+        return "its value is not a dense<...> or a dense_resource<...>"
+    if is_scalar(cast(TensorType, value.type).element_type):
+        if Constant(value).size > MAX_CONSTANT_BYTES:
+            return f"the constant is past the limit of {MAX_CONSTANT_BYTES >> 30} GiB"
+        try:
+            dense_elements(value)
+        except MissingData as reason:
+            raise LocatedError.at(definition, str(reason)) from None
+    return None
 
 
 def _launch_obstacle(op: gpu.LaunchFuncOp, index_bitwidth: int) -> str | None:

@@ -1,34 +1,33 @@
 """Runs the ops of a host function. It computes numbers and views, and schedules the rest."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from xdsl.dialects import arith, cf, func, gpu, memref, scf
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, MemRefType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.dialects.gpu import launch_sizes
-from xgpu.host.plan import Address, Dim3, PlanError, Refusal, ScalarArgument, Storage
+from xgpu.host.constants import Constant, definition_of
+from xgpu.host.errors import PlanError, Refusal
+from xgpu.host.plan import Address, Dim3, Launch, ScalarArgument, Storage
+from xgpu.host.program import Program
 from xgpu.host.scalars import (
     SCALAR_OPS,
     Number,
     as_type,
     bits_in,
-    bytes_in,
     evaluate,
     from_bytes,
-    is_unsigned,
     number_in,
-    to_bytes,
 )
-from xgpu.host.schedule import Schedule
+from xgpu.host.schedule import Schedule, Steps
 from xgpu.host.views import VIEW_OPS, Layout, View, checked_sizes, filled, result_type
 from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.positions import locate, span_of
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
 MAX_OPS = 2**19
-MAX_CONSTANT_BYTES = 2**31
 MAX_DEPTH = 100
 """Of calls and of regions in regions."""
 
@@ -41,25 +40,50 @@ class _Jump(NamedTuple):
     arguments: Sequence[Value]
 
 
+class Inputs(Protocol):
+    """What a run depends on, besides the layouts of its buffers."""
+
+    def scalar(self, position: int) -> Number:
+        """An argument of the function."""
+        ...
+
+    def contents(self, steps: Steps) -> bytes:
+        """Has the steps carried out, and returns what the last of them reads."""
+        ...
+
+
+Constants = dict[Attribute, Storage]
+"""By their value. All plans of a program share them."""
+
+
 class Interpreter:
-    def __init__(
-        self,
-        schedule: Schedule,
-        constants: dict[Operation, View],
-        read_argument: Callable[[int], Number],
-    ):
-        """It adds to `constants`, which all plans of a program share."""
-        self.schedule = schedule
+    def __init__(self, program: Program, constants: Constants, inputs: Inputs):
+        self.schedule = Schedule(program)
         self.constants = constants
-        self._read_argument = read_argument
+        self._program, self._inputs = program, inputs
         self._values: dict[SSAValue, Value] = {}
+        self._callers: list[tuple[Operation, dict[SSAValue, Value]]] = []
         self._ops = self._depth = 0
 
-    def call(self, function: func.FuncOp, arguments: Sequence[Value]) -> Sequence[Value]:
-        caller, self._values = self._values, {}
-        results = self.run(function.body, arguments)
-        self._values = caller
+    def call(self, op: func.CallOp) -> Sequence[Value]:
+        arguments = self.passed(op.operands)
+        self._callers.append((op, self._values))
+        self._values = {}
+        results = self.run(cast(func.FuncOp, lookup_nearest(op, op.callee)).body, arguments)
+        _, self._values = self._callers.pop()
         return results
+
+    def load(self, op: memref.LoadOp, element: View) -> bytes:
+        """Waits for the device, unless the buffer is a constant."""
+        if (constant := element.base.storage.constant) is not None:
+            self.schedule.access(element, is_written=False)
+            return constant.read(element.byte_extent.start, len(element.byte_extent))
+        if any(isinstance(step, Launch) for step in self.schedule.pending):
+            self._ops = 0  # Kernels may steer a loop for as long as they need.
+        self.schedule.read(element)
+        frames, live = [*self._callers, (op, self._values)], self._program.live_buffers
+        views = (values[x] for at, values in frames for x in live[at] if x in values)
+        return self._inputs.contents(self.schedule.take([x.base.storage for x in views]))
 
     def run(self, region: Region, arguments: Sequence[Value] = ()) -> Sequence[Value]:
         """Returns the operands of the terminator that leaves the region."""
@@ -80,7 +104,7 @@ class Interpreter:
         return [self.resolved(self._values[value]) for value in values]
 
     def resolved(self, value: Value) -> Value:
-        return self._read_argument(value.position) if isinstance(value, ScalarArgument) else value
+        return self._inputs.scalar(value.position) if isinstance(value, ScalarArgument) else value
 
     def expect(self, ops: int) -> None:
         if self._ops + ops > MAX_OPS:
@@ -132,7 +156,7 @@ def _view_op(host: Interpreter, op: Operation) -> Sequence[Value]:
 def _constant(host: Interpreter, op: arith.ConstantOp) -> list[Value]:
     if isinstance(op.value, IntegerAttr | FloatAttr):
         return [number_in(op.value)]
-    return [_constant_buffer(host, op, op.value, result_type(op))]
+    return _constant_buffer(host, op)
 
 
 @_runs("ub.poison")
@@ -152,7 +176,7 @@ def _leave(host: Interpreter, op: Operation) -> list[Value]:
 
 @_runs("func.call")
 def _call(host: Interpreter, op: func.CallOp) -> Sequence[Value]:
-    return host.call(cast(func.FuncOp, lookup_nearest(op, op.callee)), host.passed(op.operands))
+    return host.call(op)
 
 
 @_runs("scf.execute_region", "memref.alloca_scope")
@@ -264,10 +288,8 @@ def _store(host: Interpreter, op: memref.StoreOp) -> None:
 
 @_runs("memref.load")
 def _load(host: Interpreter, op: memref.LoadOp) -> list[Value]:
-    """Only of a constant, as `check_host_code` has seen to."""
     source, *indices = host.read(*op.operands)
-    extent = source.element_at(indices).byte_extent
-    return [from_bytes(source.base.storage.constant[extent.start : extent.stop], source.element)]
+    return [from_bytes(host.load(op, source.element_at(indices)), source.element)]
 
 
 @_runs("memref.assume_alignment")
@@ -278,27 +300,13 @@ def _assume_alignment(host: Interpreter, op: memref.AssumeAlignmentOp) -> list[V
 
 
 @_runs("memref.get_global")
-def _get_global(host: Interpreter, op: memref.GetGlobalOp) -> list[Value]:
-    variable = cast(memref.GlobalOp, lookup_nearest(op, op.name_))
-    return [_constant_buffer(host, variable, variable.initial_value, result_type(op))]
-
-
-def _constant_buffer(host: Interpreter, op: Operation, value: Any, type: MemRefType) -> View:
-    if op not in host.constants:
-        if len(value) * bytes_in(type.element_type) > MAX_CONSTANT_BYTES:
-            raise Refusal(f"has a constant past the limit of {MAX_CONSTANT_BYTES >> 30} GiB")
-        data = _contents(value)
-        storage = Storage(_name("the constant", op), len(data), data)
-        layout = Layout.of(type, type.get_shape())
-        host.constants[op] = View(Address(storage, 0), type.element_type, layout)
-    return host.constants[op]
-
-
-def _contents(value: DenseIntOrFPElementsAttr[Any]) -> bytes:
-    element = value.get_element_type()
-    if is_unsigned(element) and bits_in(element) < 8 * bytes_in(element):
-        return b"".join(to_bytes(cast(int, number), element) for number in value.iter_values())
-    return value.data.data
+def _constant_buffer(host: Interpreter, op: Operation) -> list[Value]:
+    (definition, value), type = definition_of(op), result_type(op)
+    if (storage := host.constants.get(value)) is None:
+        constant = Constant(value)
+        storage = Storage(_name("the constant", definition), constant.size, constant)
+        host.constants[value] = storage
+    return [View(Address(storage, 0), type.element_type, Layout.of(type, type.get_shape()))]
 
 
 def _name(what: str, op: Operation) -> str:

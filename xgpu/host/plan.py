@@ -1,22 +1,15 @@
 """All that a device does in one call. A plan holds no address, so it serves many calls."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.ir import Operation
 
+from xgpu.host.constants import Constant
+from xgpu.host.parameters import Part
 from xgpu.host.program import DeviceFunction
-from xgpu.xdsl_extras.diagnostics import LocatedError
 
 Dim3 = tuple[int, int, int]
-
-
-class PlanError(LocatedError, ValueError):
-    """The host function cannot run with these arguments."""
-
-
-class Refusal(Exception):
-    """Raised where no op is at hand. The planner turns it into a `PlanError`."""
 
 
 @dataclass(eq=False)
@@ -26,10 +19,11 @@ class Storage:
     name: str
     size: int
     """In bytes."""
-    constant: bytes | None = field(default=None, repr=False)
+    constant: Constant | None = field(default=None, repr=False)
     alignment: int = 1
     """What the plan needs of its start."""
     is_written: bool = False
+    is_freed: bool = False
 
 
 class Address(NamedTuple):
@@ -46,7 +40,20 @@ class ScalarArgument(NamedTuple):
     position: int
 
 
+class Occupy(NamedTuple):
+    """A temporary starts to live in the arena. What it finds there is arbitrary."""
+
+    storage: Storage
+    offset: int
+
+
+class Vacate(NamedTuple):
+    storage: Storage
+
+
 class Allocate(NamedTuple):
+    """For a temporary that outlives its plan, and so the arena."""
+
     storage: Storage
 
 
@@ -66,6 +73,13 @@ class Fill(NamedTuple):
     elements: int
 
 
+class Read(NamedTuple):
+    """The host waits for these bytes. What follows depends on them, and is another plan."""
+
+    source: Address
+    size: int
+
+
 class Launch(NamedTuple):
     op: Operation
     kernel: DeviceFunction
@@ -74,8 +88,19 @@ class Launch(NamedTuple):
     dynamic_shared_bytes: int
     arguments: tuple[Address | ScalarArgument | int, ...]
     """One for each parameter of the lowered kernel. An `int` is the bits of a number."""
-    extents: tuple[int, ...]
-    """The last arguments, where a memref is passed as a bare pointer."""
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """The arguments that are sizes of memrefs."""
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
+        return tuple(cast(int, value) for each, value in pairs if each.part is Part.SIZE)
 
 
-Step = Allocate | Free | Copy | Fill | Launch
+Work = Copy | Fill | Read | Launch
+Step = Work | Occupy | Vacate | Allocate | Free
+
+
+def storages_in(step: Work) -> dict[Storage, None]:
+    """Each that it uses, once and in order."""
+    values = step.arguments if isinstance(step, Launch) else step
+    return {each.storage: None for each in values if isinstance(each, Address)}

@@ -1,28 +1,19 @@
 """Makes the plan for given shapes, and remembers it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
-from xdsl.ir import Operation
 
-from xgpu.host.interpreter import Interpreter
-from xgpu.host.plan import (
-    Address,
-    Allocate,
-    Launch,
-    PlanError,
-    Refusal,
-    ScalarArgument,
-    Step,
-    Storage,
-)
+from xgpu.host.errors import PlanError, Refusal
+from xgpu.host.interpreter import Constants, Interpreter
+from xgpu.host.plan import Address, Launch, ScalarArgument, Step, Storage
 from xgpu.host.program import Program
 from xgpu.host.scalars import Number, bytes_in, from_bytes, to_bytes
-from xgpu.host.schedule import Schedule
+from xgpu.host.schedule import Schedule, Steps
 from xgpu.host.views import Layout, View
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
@@ -40,13 +31,20 @@ class UnknownArgument(ValueError):
         self.position = position
 
 
+class _UnknownContents(Exception):
+    """The plan depends on what is in the device's memory."""
+
+
 @dataclass(frozen=True)
 class Plan:
+    """All of a call or, if the host reads the device's memory, the part up to one such read."""
+
     arrays: dict[int, View]
     """The caller's, by position: the function's buffers, and then the results that it allocates."""
-    constants: tuple[Storage, ...]
     steps: tuple[Step, ...]
-    results: tuple[int | bytes, ...]
+    arena_bytes: int
+    constants: tuple[Storage, ...]
+    results: tuple[int | bytes, ...] = ()
     """The position of each result's array, or a scalar as it lies in memory."""
 
     @cached_property
@@ -66,10 +64,11 @@ class Planner:
     def __init__(self, program: Program):
         self.program = program
         self._read: frozenset[int] = frozenset()
-        self._cached = lru_cache(CACHED_PLANS)(partial(_plan, program, {}))
+        self._constants = Constants()
+        self._cached = lru_cache(CACHED_PLANS)(partial(_whole_plan, program, self._constants))
 
-    def plan(self, arguments: Sequence[Argument]) -> Plan:
-        """Raises `PlanError`, or `UnknownArgument`."""
+    def plan(self, arguments: Sequence[Argument]) -> Plan | None:
+        """None if the host reads the device's memory. Raises `PlanError`, or `UnknownArgument`."""
         while True:
             read = self._read
             known = tuple(
@@ -83,7 +82,11 @@ class Planner:
                     raise
                 self._read |= {unknown.position}
 
-    def static_plan(self) -> Plan:
+    def plan_in_parts(self, arguments: Sequence[Argument], run: Callable[[Plan], bytes]) -> Plan:
+        """Has `run` carry out each part that ends in a read, and returns the rest."""
+        return _Call(self.program, arguments, run).plan(self._constants)
+
+    def static_plan(self) -> Plan | None:
         """The one that the argument types imply. Raises as `plan` does."""
         types = self.program.argument_types
         return self.plan(
@@ -96,47 +99,66 @@ class Planner:
         )
 
 
-def _plan(program: Program, constants: dict[Operation, View], known: Sequence[Argument]) -> Plan:
-    types, arrays = program.argument_types, dict[int, View]()
-    for position, (type, layout) in enumerate(zip(types, known, strict=True)):
-        if isinstance(type, MemRefType):
-            if not isinstance(layout, Layout):
-                raise UnknownArgument(program, position)
-            size = layout.extent.stop * bytes_in(type.element_type)
-            storage = Storage(program.argument_names[position], size)
-            arrays[position] = View(Address(storage, 0), type.element_type, layout)
-
-    def read(position: int) -> Number:
-        if known[position] is None:
-            raise UnknownArgument(program, position)
-        return from_bytes(cast(bytes, known[position]), types[position])
-
-    host = Interpreter(schedule := Schedule(program), constants, read)
-    arguments = [arrays.get(position, ScalarArgument(position)) for position in range(len(types))]
+def _whole_plan(program: Program, constants: Constants, known: Sequence[Argument]) -> Plan | None:
     try:
-        values = [host.resolved(each) for each in host.call(program.function, arguments)]
-    except PlanError as error:
-        shapes = (
-            f"{program.argument_names[at]} has the shape {view.layout.sizes}"
-            for at, view in arrays.items()
-            if DYNAMIC_INDEX in cast(MemRefType, types[at]).get_shape()
-        )
-        notes = (Diagnostic.at(program.function, "note", each) for each in shapes)
-        raise PlanError(*error.diagnostics, *notes) from None
-    try:
-        results = _results(program, schedule, arrays, values)
-        for storage in list(schedule.live):
-            schedule.free(storage)
-    except Refusal as reason:
-        raise PlanError.at(program.function, f"the function's return {reason}") from None
-    for view in arrays.values():
-        if view.base.storage.is_written and view.layout.may_overlap_itself:
-            message = f"{view.base.storage.name} is written, and overlaps itself at this shape"
-            raise PlanError.at(program.function, message)
-    callers = {view.base.storage for view in arrays.values()}
-    steps = (s for s in schedule.steps if not (isinstance(s, Allocate) and s.storage in callers))
-    storages = tuple(view.base.storage for view in constants.values())
-    return Plan(arrays, storages, tuple(steps), results)
+        return _Call(program, known, None).plan(constants)
+    except _UnknownContents:
+        return None
+
+
+class _Call:
+    """The interpreter's `Inputs`."""
+
+    def __init__(
+        self, program: Program, known: Sequence[Argument], run: Callable[[Plan], bytes] | None
+    ):
+        self._program, self._known, self._run = program, known, run
+        self._types, self._arrays = program.argument_types, dict[int, View]()
+        for position, (type, layout) in enumerate(zip(self._types, known, strict=True)):
+            if isinstance(type, MemRefType):
+                if not isinstance(layout, Layout):
+                    raise UnknownArgument(program, position)
+                size = layout.extent.stop * bytes_in(type.element_type)
+                storage = Storage(program.argument_names[position], size)
+                self._arrays[position] = View(Address(storage, 0), type.element_type, layout)
+
+    def scalar(self, position: int) -> Number:
+        if (known := self._known[position]) is None:
+            raise UnknownArgument(self._program, position)
+        return from_bytes(cast(bytes, known), self._types[position])
+
+    def contents(self, steps: Steps) -> bytes:
+        self._check_arrays()
+        if self._run is None:
+            raise _UnknownContents
+        return self._run(Plan(self._arrays, *steps))
+
+    def plan(self, constants: Constants) -> Plan:
+        program, function, arrays = self._program, self._program.function, self._arrays
+        host = Interpreter(program, constants, self)
+        arguments = [arrays.get(at, ScalarArgument(at)) for at in range(len(self._types))]
+        try:
+            values = [host.resolved(each) for each in host.run(function.body, arguments)]
+        except PlanError as error:
+            shapes = (
+                f"{program.argument_names[at]} has the shape {view.layout.sizes}"
+                for at, view in arrays.items()
+                if DYNAMIC_INDEX in cast(MemRefType, self._types[at]).get_shape()
+            )
+            notes = (Diagnostic.at(function, "note", each) for each in shapes)
+            raise PlanError(*error.diagnostics, *notes) from None
+        try:
+            results = _results(program, host.schedule, arrays, values)
+        except Refusal as reason:
+            raise PlanError.at(function, f"the function's return {reason}") from None
+        self._check_arrays()
+        return Plan(arrays, *host.schedule.take(), results)
+
+    def _check_arrays(self) -> None:
+        for view in self._arrays.values():
+            if view.base.storage.is_written and view.layout.may_overlap_itself:
+                message = f"{view.base.storage.name} is written, and overlaps itself at this shape"
+                raise PlanError.at(self._program.function, message)
 
 
 def _results(
@@ -154,7 +176,7 @@ def _results(
             whole = value if _is_whole(schedule, value) else schedule.row_major_copy(value, "")
             storage = whole.base.storage
             storage.name, storage.is_written = f"result {len(results)}", True
-            del schedule.live[storage]
+            del schedule.temporaries[storage]
             positions[value], arrays[first_free] = first_free, whole
             first_free += 1
         results.append(positions[value])
@@ -164,9 +186,9 @@ def _results(
 def _is_whole(schedule: Schedule, view: View) -> bool:
     """Whether the view has every element of a temporary, so that a caller's array can be it."""
     (storage, byte), layout = view.base, view.layout
-    if storage not in schedule.live or byte:
+    if storage not in schedule.temporaries or storage in schedule.carried or byte:
         return False
     size = prod(layout.sizes) * bytes_in(view.element)
     is_dense = layout.contiguous_dims == len(layout.sizes) and size == storage.size
-    is_as_allocated = layout == schedule.live[storage]
+    is_as_allocated = layout == schedule.temporaries[storage]
     return is_dense or (is_as_allocated and view.byte_extent.stop == storage.size)

@@ -1,13 +1,16 @@
 """A compiled program: a host function, and what its callers must know of its kernels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from xdsl.dialects import func, gpu
 from xdsl.dialects.builtin import MemRefType, ModuleOp, SymbolRefAttr, TensorType
 from xdsl.ir import Attribute, Operation
 
 from xgpu.hardware.chips import Chip
+from xgpu.host.liveness import LiveBuffers, live_buffers
+from xgpu.host.parameters import Parameter
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
 
@@ -26,10 +29,14 @@ class DeviceFunction:
     """The kernel, in the llvm dialect. No other symbol of the program has its name."""
     name: str
     accesses: tuple[Access, ...]
+    """One for each operand of a launch."""
+    parameters: tuple[Parameter, ...]
     static_shared_bytes: int
     grid: tuple[int, ...] | None
     """What the kernel declares, if anything."""
     block: tuple[int, ...] | None
+    notes: Mapping[str, Sequence[str]]
+    """What the compiler says of it: lines for `--explain`, by their label."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,6 @@ class Program:
     """For errors, such as `argument 0` or `binding 2`."""
     kernels: Mapping[SymbolRefAttr, DeviceFunction]
     index_bitwidth: int
-    bare_pointers: bool
-    """Whether kernels take a pointer for each memref, and not MLIR's descriptor."""
     explanation: str = field(default="", repr=False)
 
     @property
@@ -58,18 +63,26 @@ class Program:
     def launch_ops(self) -> list[gpu.LaunchFuncOp]:
         return [op for op in host_ops(self.function) if isinstance(op, gpu.LaunchFuncOp)]
 
+    @cached_property
+    def live_buffers(self) -> LiveBuffers:
+        found = map(live_buffers, host_functions(self.function))
+        return {op: values for each in found for op, values in each.items()}
+
+
+def host_functions(function: func.FuncOp) -> list[func.FuncOp]:
+    """The function, and all that it calls."""
+    functions, seen = [function], {function}
+    for each in functions:
+        for op in each.body.walk():
+            callee = lookup_nearest(op, op.callee) if isinstance(op, func.CallOp) else None
+            if isinstance(callee, func.FuncOp) and callee not in seen:
+                seen.add(callee)
+                functions.append(callee)
+    return functions
+
 
 def host_ops(function: func.FuncOp) -> Iterator[Operation]:
-    """The ops of the function and of all that it calls."""
-    functions = {function: None}
-    pending = [function]
-    for each in pending:
-        for op in each.body.walk():
-            yield op
-            callee = lookup_nearest(op, op.callee) if isinstance(op, func.CallOp) else None
-            if isinstance(callee, func.FuncOp) and callee not in functions:
-                functions[callee] = None
-                pending.append(callee)
+    return (op for each in host_functions(function) for op in each.body.walk())
 
 
 def as_memref(type: Attribute) -> Attribute:

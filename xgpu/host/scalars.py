@@ -9,7 +9,7 @@ from typing import Any, cast
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Attribute, Operation
 
-from xgpu.host.plan import Refusal
+from xgpu.host.errors import Refusal
 
 Number = int | float
 
@@ -45,6 +45,16 @@ def bytes_in(type: Attribute) -> int:
 
 def is_unsigned(type: Attribute) -> bool:
     return isinstance(type, IntegerType) and (type.bitwidth == 1 or str(type).startswith("u"))
+
+
+_C_FLOATS = {"f64": "double", "f32": "float", "f16": "_Float16", "bf16": "__bf16"}
+
+
+def c_type(type: Attribute) -> str:
+    """C has no floats of 8 bits, so those are their bits."""
+    if isinstance(type, AnyFloat):
+        return _C_FLOATS.get(type.name, "uint8_t")
+    return "bool" if bits_in(type) == 1 else f"{'u' * is_unsigned(type)}int{8 * bytes_in(type)}_t"
 
 
 def to_bytes(number: Number, type: Attribute) -> bytes:

@@ -1,14 +1,17 @@
 """Records what a host function asks of the device, and refuses what no device could do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import prod
-from typing import cast
+from typing import NamedTuple, cast
 
 from xdsl.dialects import gpu
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType
+from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import Attribute
 
 from xgpu.hardware.chips import Chip, Vendor
+from xgpu.host import arena
+from xgpu.host.errors import Refusal
+from xgpu.host.parameters import Parameter, Part
 from xgpu.host.plan import (
     Address,
     Allocate,
@@ -17,10 +20,12 @@ from xgpu.host.plan import (
     Fill,
     Free,
     Launch,
-    Refusal,
+    Read,
     ScalarArgument,
     Step,
     Storage,
+    Work,
+    storages_in,
 )
 from xgpu.host.program import Access, DeviceFunction, Program
 from xgpu.host.scalars import Number, bytes_in, to_bytes
@@ -29,7 +34,6 @@ from xgpu.host.views import Layout, View
 MAX_STEPS = 2**17
 
 _ADDRESSABLE_BYTES = 2**57
-_ALLOCATION_ALIGNMENT = 256
 NARROW_ELEMENTS = 2**31 - 2**22
 """What 32-bit indices reach, less more than a tile or a pipeline looks past an extent."""
 
@@ -40,13 +44,36 @@ def has_narrow_indices(layout: Layout) -> bool:
     return all(abs(number) < NARROW_ELEMENTS for number in numbers)
 
 
+class Steps(NamedTuple):
+    """A stretch of a schedule, with its memory planned."""
+
+    steps: tuple[Step, ...]
+    arena_bytes: int
+    constants: tuple[Storage, ...]
+
+
 class Schedule:
     def __init__(self, program: Program):
         self._program = program
-        self.steps: list[Step] = []
-        self.live: dict[Storage, Layout] = {}
-        """The temporaries that are not yet freed."""
-        self._freed: set[Storage] = set()
+        self.pending: list[Work] = []
+        self.temporaries: dict[Storage, Layout] = {}
+        """Those that the pending steps or later ones may use, as they were allocated."""
+        self.carried: dict[Storage, None] = {}
+        """The temporaries that earlier steps have left on the device."""
+
+    def take(self, needed_later: Collection[Storage] = ()) -> Steps:
+        """Hands over the pending steps. Only the temporaries that are needed later outlive them."""
+        work, self.pending = self.pending, []
+        used = {storage: None for step in work for storage in storages_in(step)}
+        kept = {x: self.temporaries[x] for x in needed_later if x in self.temporaries}
+        fresh = [x for x in used if x in self.temporaries and x not in self.carried]
+        steps, size = arena.placed(work, {x for x in fresh if x not in kept})
+        allocated = [x for x in fresh if x in kept]
+        freed = [x for x in self.carried if x not in kept]
+        self.temporaries = kept
+        self.carried = {x: None for x in (*self.carried, *allocated) if x in kept}
+        constants = tuple(x for x in used if x.constant is not None)
+        return Steps((*map(Allocate, allocated), *steps, *map(Free, freed)), size, constants)
 
     def allocate(self, name: str, element: Attribute, layout: Layout) -> View:
         if layout.extent.start < 0:
@@ -54,16 +81,19 @@ class Schedule:
         storage = Storage(name, layout.extent.stop * bytes_in(element))
         if storage.size >= _ADDRESSABLE_BYTES:
             raise Refusal(f"allocates {storage.size} bytes, which no GPU can address")
-        self.live[storage] = layout
-        self._add(Allocate(storage))
+        self.temporaries[storage] = layout
         return View(Address(storage, 0), element, layout)
 
     def free(self, storage: Storage) -> None:
-        if self.live.pop(storage, None) is None:
-            cause = "again" if storage in self._freed else "though the function did not allocate it"
+        """It only forbids further uses. The memory is reused after the last one in any case."""
+        if storage.is_freed or storage not in self.temporaries:
+            cause = "again" if storage.is_freed else "though the function did not allocate it"
             raise Refusal(f"frees {storage.name} {cause}")
-        self._freed.add(storage)
-        self._add(Free(storage))
+        storage.is_freed = True
+
+    def read(self, element: View) -> None:
+        self.access(element, is_written=False)
+        self._add(Read(element.at(element.layout.offset), bytes_in(element.element)))
 
     def copy(self, source: View, target: View) -> None:
         sizes = source.layout.sizes
@@ -73,8 +103,7 @@ class Schedule:
             return
         x, y = source.byte_extent, target.byte_extent
         if source.base.storage is target.base.storage and x.start < y.stop and y.start < x.stop:
-            self.copy(between := self.row_major_copy(source, "a copy"), target)
-            self.free(between.base.storage)
+            self.copy(self.row_major_copy(source, "a copy"), target)
             return
         self.access(source, is_written=False)
         self.access(target, is_written=True)
@@ -110,27 +139,19 @@ class Schedule:
             return
         kernel = self._program.kernels[op.kernel]
         _check_sizes(self._program.chip, kernel, grid, block, shared_bytes)
-        arguments, extents = list[Address | ScalarArgument | int](), list[int]()
-        for value, type, access in zip(
-            operands, op.kernelOperands.types, kernel.accesses, strict=True
-        ):
-            if not isinstance(value, View):
-                arguments.append(self._scalar(value, type))
-                continue
-            self._pass(value, access)
-            sizes, strides, offset = value.layout
-            if self._program.bare_pointers:
-                arguments.append(value.base)
-                dims = zip(sizes, cast(MemRefType, type).get_shape(), strict=True)
-                extents += [size for size, static in dims if static == DYNAMIC_INDEX]
-            else:
-                arguments += [value.base] * 2 + [n % 2**64 for n in (offset, *sizes, *strides)]
-        packed = (*arguments, *extents)
-        self._add(Launch(op, kernel, grid, block, shared_bytes, packed, tuple(extents)))
+        for value, access in zip(operands, kernel.accesses, strict=True):
+            if isinstance(value, View):
+                self._pass(value, access)
+        types = op.kernelOperands.types
+        arguments = tuple(
+            self._argument(each, operands[each.operand], types[each.operand])
+            for each in kernel.parameters
+        )
+        self._add(Launch(op, kernel, grid, block, shared_bytes, arguments))
 
     def access(self, view: View, *, is_written: bool) -> None:
         storage, extent = view.base.storage, view.byte_extent
-        if storage in self._freed:
+        if storage.is_freed:
             raise Refusal(f"uses {storage.name}, which has been freed")
         if is_written and storage.constant is not None:
             raise Refusal(f"writes to {storage.name}, which is constant")
@@ -144,8 +165,8 @@ class Schedule:
         storage, byte = view.base
         if 0 in view.layout.sizes:
             return
-        if alignment > _ALLOCATION_ALIGNMENT:
-            raise Refusal(f"needs an alignment above {_ALLOCATION_ALIGNMENT} bytes, a GPU's own")
+        if alignment > arena.ALIGNMENT:
+            raise Refusal(f"needs an alignment above {arena.ALIGNMENT} bytes, a GPU's own")
         if byte % alignment:
             raise Refusal(f"needs byte {byte} of {storage.name} to be aligned to {alignment} bytes")
         storage.alignment = max(storage.alignment, alignment)
@@ -156,6 +177,22 @@ class Schedule:
         if self._program.index_bitwidth == 32 and not has_narrow_indices(view.layout):
             cause = "is too large for 32-bit indices; compile with an index bitwidth of 64"
             raise Refusal(f"cannot launch: {view.base.storage.name} {cause}")
+
+    def _argument(
+        self, parameter: Parameter, operand: View | Number | ScalarArgument, type: Attribute
+    ) -> Address | ScalarArgument | int:
+        view = cast(View, operand)
+        match parameter.part:
+            case Part.VALUE:
+                return self._scalar(cast(Number | ScalarArgument, operand), type)
+            case Part.POINTER:
+                return view.base
+            case Part.OFFSET:
+                return view.layout.offset % 2**64
+            case Part.SIZE:
+                return view.layout.sizes[parameter.dim]
+            case Part.STRIDE:
+                return view.layout.strides[parameter.dim] % 2**64
 
     def _scalar(self, value: Number | ScalarArgument, type: Attribute) -> ScalarArgument | int:
         if isinstance(value, ScalarArgument):
@@ -170,13 +207,13 @@ class Schedule:
         self._reserve(prod(sizes[: len(sizes) - dims]))
         return prod(sizes[len(sizes) - dims :])
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: Work) -> None:
         self._reserve(1)
-        self.steps.append(step)
+        self.pending.append(step)
 
     def _reserve(self, steps: int) -> None:
-        if len(self.steps) + steps > MAX_STEPS:
-            raise Refusal(f"passes the limit of {MAX_STEPS} launches, copies and allocations")
+        if len(self.pending) + steps > MAX_STEPS:
+            raise Refusal(f"passes the limit of {MAX_STEPS} launches and copies")
 
 
 def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, shared: int) -> None:

@@ -13,7 +13,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, MemRefType, Non
 from xdsl.ir import Attribute, Operation
 
 from xgpu.dialects.memref.reshapes import reassociation_groups
-from xgpu.host.plan import Address, Refusal
+from xgpu.host.errors import Refusal
+from xgpu.host.plan import Address
 from xgpu.host.program import as_memref
 from xgpu.host.scalars import bytes_in
 from xgpu.xdsl_extras.strides import StridesAndOffset, row_major_strides, strides_and_offset

@@ -1,17 +1,17 @@
 """Checks a call's arguments, and finds its plan. The rules hold on every device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import permutations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, MemRefType, NoneAttr
 from xdsl.ir import Attribute
 
+from xgpu.host.plan import Storage
 from xgpu.host.planner import CACHED_PLANS, Argument, Plan, Planner
-from xgpu.host.program import Program
+from xgpu.host.program import Program, as_memref
 from xgpu.host.scalars import as_type, bits_in, to_bytes
 from xgpu.host.views import Layout, View, declared_layout
 from xgpu.runtime.buffers import HOST_ALIGNMENT, Buffer, dtype_of
@@ -22,22 +22,51 @@ _BASE_ALIGNMENT = 32
 """A dynamic offset counts from the multiple of this before the array, which suits any kernel."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
-    program: Program
-    plan: Plan
+    planner: Planner
+    known: list[Argument]
     arrays: dict[int, Any]
-    """As in the plan. A result that the caller left out is added once it is computed."""
+    """As in the plan. A result that the caller left out is added once it is made."""
     buffers: dict[int, Buffer]
     scalars: dict[int, bytes]
+    plan: Plan | None
+    """If the host reads the device's memory, there is none until the last read has been made."""
+
+    @property
+    def program(self) -> Program:
+        return self.planner.program
 
     @property
     def results(self) -> list[Any]:
-        pairs = zip(self.plan.results, self.program.function.function_type.outputs, strict=True)
+        """Of a call that has been carried out."""
+        types = self.program.function.function_type.outputs
         return [
             self.arrays[each] if isinstance(each, int) else np.frombuffer(each, dtype_of(type))[0]
-            for each, type in pairs
+            for each, type in zip(cast(Plan, self.plan).results, types, strict=True)
         ]
+
+    def carry_out(self, run: Callable[[Plan], bytes]) -> None:
+        """`run` carries out a plan, and returns what it reads."""
+
+        def checked(part: Plan) -> bytes:
+            _check_promises(part, self.buffers)
+            return run(part)
+
+        if self.plan is None:
+            self.plan = self.planner.plan_in_parts(self.known, checked)
+            self.check_arrays(self.plan)
+        run(self.plan)
+
+    def check_arrays(self, plan: Plan) -> None:
+        required, name = len(self.known), self.program.name
+        given, whole = (len(self.scalars) + len(each) for each in (self.buffers, plan.arrays))
+        if given not in (required, whole):
+            optional = f" ({whole} with its results)" if required < whole else ""
+            raise TypeError(f"{name} takes {required} arguments{optional}, not {given}")
+        for position in range(required, given):
+            _check_result(plan.arrays[position], self.buffers[position])
+        _check_promises(plan, self.buffers)
 
 
 class Binder:
@@ -45,6 +74,8 @@ class Binder:
         self.program = program
         self.planner = Planner(program)
         self._parameters = list(zip(program.argument_names, program.argument_types, strict=True))
+        results = map(as_memref, program.function.function_type.outputs)
+        self._buffer_results = sum(isinstance(each, MemRefType) for each in results)
         self._layouts = [
             lru_cache(CACHED_PLANS)(partial(_layout, name, type)) for name, type in self._parameters
         ]
@@ -57,46 +88,43 @@ class Binder:
         buffers, scalars, known = dict[int, Buffer](), dict[int, bytes](), list[Argument]()
         for position, (name, type) in enumerate(self._parameters):
             if isinstance(type, MemRefType):
-                buffers[position] = _buffer(name, type.element_type, arguments[position], stream)
+                buffers[position] = _buffer(name, arguments[position], stream)
+                _check_dtype(name, type.element_type, buffers[position])
                 known.append(self._layouts[position](_geometry(buffers[position])))
             else:
                 scalars[position] = _scalar(name, type, arguments[position], program.index_bitwidth)
                 known.append(scalars[position])
-        plan = self.planner.plan(known)
-
-        whole = required + len(plan.arrays) - len(buffers)
-        if len(arguments) not in (required, whole):
-            optional = f" ({whole} with its results)" if required < whole else ""
+        if len(arguments) > (most := required + self._buffer_results):
+            optional = f" ({most} with its results)" if required < most else ""
             raise TypeError(
                 f"{program.name} takes {required} arguments{optional}, not {len(arguments)}"
             )
-        for position in range(required, len(arguments)):
-            buffers[position] = _result(plan.arrays[position], arguments[position], stream)
-        places = {buffer.is_on_host for buffer in buffers.values()}
-        if len(places) > 1:
+        for position, array in enumerate(arguments[required:], required):
+            buffers[position] = _buffer("an array for a result", array, stream)
+        if len({buffer.is_on_host for buffer in buffers.values()}) > 1:
             raise TypeError("the arrays must all be NumPy arrays, or all be on the GPU")
-        if places == {False} and len(arguments) < whole:
-            raise TypeError(
-                f"with arrays on the GPU, pass one for each result of {program.name} too"
-            )
-        _check_promises(plan, buffers)
-        return Call(program, plan, {at: arguments[at] for at in buffers}, buffers, scalars)
+        arrays, plan = {at: arguments[at] for at in buffers}, self.planner.plan(known)
+        call = Call(self.planner, known, arrays, buffers, scalars, plan)
+        if plan is not None:
+            call.check_arrays(plan)
+        return call
 
 
-def _buffer(name: str, element: Attribute, array: Any, stream: int) -> Buffer:
+def _buffer(name: str, array: Any, stream: int) -> Buffer:
     if isinstance(array, np.ndarray):
-        buffer = Buffer.of_host(array)
-    elif is_gpu_array(array):
-        try:
-            buffer = gpu_buffer(array, stream)
-        except (TypeError, BufferError) as error:
-            raise TypeError(f"{name} cannot be used: {error}") from error
-    else:
+        return Buffer.of_host(array)
+    if not is_gpu_array(array):
         kind = type(array).__name__
         raise TypeError(f"{name} must be a NumPy array or be on a CUDA GPU, but is a {kind}")
+    try:
+        return gpu_buffer(array, stream)
+    except (TypeError, BufferError) as error:
+        raise TypeError(f"{name} cannot be used: {error}") from error
+
+
+def _check_dtype(name: str, element: Attribute, buffer: Buffer) -> None:
     if buffer.dtype != (dtype := dtype_of(element)):
         raise TypeError(f"{name} must have the dtype {dtype}, not {buffer.dtype}")
-    return buffer
 
 
 def _geometry(buffer: Buffer) -> Buffer:
@@ -129,13 +157,12 @@ def _layout(name: str, type: Any, buffer: Buffer) -> Layout:
     return layout
 
 
-def _result(view: View, array: Any, stream: int) -> Buffer:
+def _check_result(view: View, buffer: Buffer) -> None:
     name, sizes = view.base.storage.name, view.layout.sizes
-    buffer = _buffer(name, view.element, array, stream)
+    _check_dtype(name, view.element, buffer)
     if buffer.shape != sizes:
         raise ValueError(f"{name} has the shape {sizes}, but its array has {buffer.shape}")
     _check_strides(name, view.layout, buffer)
-    return buffer
 
 
 def _check_strides(name: str, layout: Layout, buffer: Buffer) -> None:
@@ -169,9 +196,10 @@ def _scalar(name: str, kind: Attribute, number: Any, index_bitwidth: int) -> byt
 
 def _check_promises(plan: Plan, buffers: dict[int, Buffer]) -> None:
     """What kernels rely on, and only their caller can know."""
-    spans: list[tuple[View, int, int]] = []
+    spans: list[tuple[int, int, Storage]] = []
     for position, buffer in buffers.items():
-        view = plan.arrays[position]
+        if (view := plan.arrays.get(position)) is None:
+            continue
         storage, extent = view.base.storage, view.byte_extent
         if storage.is_written and not buffer.is_writable:
             raise ValueError(f"{storage.name} is written by the kernel, but is read-only")
@@ -185,10 +213,11 @@ def _check_promises(plan: Plan, buffers: dict[int, Buffer]) -> None:
                 f"{storage.name} must be aligned to {alignment} bytes,"
                 f" but starts {excess} past that; pass a copy"
             )
-        spans.append((view, buffer.address, buffer.address + len(extent)))
-    for (view, start, stop), (other, other_start, other_stop) in permutations(spans, 2):
-        if view.base.storage.is_written and start < other_stop and other_start < stop:
-            names = view.base.storage.name, other.base.storage.name
-            raise ValueError(
-                "{} is written by the kernel, so it must not overlap {}".format(*names)
-            )
+        spans.append((buffer.address, buffer.address + len(extent), storage))
+    for start, stop, storage in spans:
+        for other_start, other_stop, other in spans if storage.is_written else ():
+            if other is not storage and start < other_stop and other_start < stop:
+                names = storage.name, other.name
+                raise ValueError(
+                    "{} is written by the kernel, so it must not overlap {}".format(*names)
+                )

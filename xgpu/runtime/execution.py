@@ -1,17 +1,35 @@
 """Carries out a plan. The simulator and CUDA differ only in the `Device` that they give."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
-from xgpu.host.plan import Address, Allocate, Copy, Fill, Free, Launch, ScalarArgument, Storage
+from xgpu.host.constants import Constant
+from xgpu.host.plan import (
+    Address,
+    Allocate,
+    Copy,
+    Fill,
+    Free,
+    Launch,
+    Occupy,
+    Read,
+    ScalarArgument,
+    Storage,
+    Vacate,
+)
+from xgpu.host.planner import Plan
+from xgpu.host.views import View
 from xgpu.runtime.buffers import Array, array_over
 from xgpu.runtime.calls import Call
 from xgpu.runtime.cuda.driver import CudaError
 
-Addresses = Mapping[Storage, int]
+ArrayStart = Callable[[int, View], int]
+"""Where on the device the storage of the caller's array at a position starts."""
+
+_ARENA = object()
 
 
 class Device(Protocol):
@@ -21,7 +39,13 @@ class Device(Protocol):
 
     def free(self, address: int) -> None: ...
 
-    def constant(self, storage: Storage) -> int: ...
+    def occupy(self, address: int, size: int) -> int:
+        """The address of a temporary that takes this part of an allocation."""
+        ...
+
+    def vacate(self, address: int) -> None: ...
+
+    def constant(self, constant: Constant) -> int: ...
 
     def upload(self, target: int, source: Array) -> None: ...
 
@@ -34,9 +58,8 @@ class Device(Protocol):
     def launch(self, launch: Launch, arguments: list[int]) -> None: ...
 
 
-def run_steps(call: Call, device: Device, arrays: Addresses) -> None:
-    """`arrays` has where the storage of each of the caller's arrays starts on the device."""
-    starts = {**arrays, **{storage: device.constant(storage) for storage in call.plan.constants}}
+def run_steps(call: Call, device: Device, start_of: ArrayStart) -> None:
+    starts: dict[Storage, int] = {}
 
     def bits(value: Address | ScalarArgument | int) -> int:
         if isinstance(value, Address):
@@ -45,59 +68,93 @@ def run_steps(call: Call, device: Device, arrays: Addresses) -> None:
             return int.from_bytes(call.scalars[value.position], "little")
         return value
 
-    with _freeing(device) as temporaries:
-        for step in call.plan.steps:
+    def run(plan: Plan) -> bytes:
+        for position, view in plan.arrays.items():
+            if view.base.storage not in starts:
+                starts[view.base.storage] = start_of(position, view)
+        for storage in plan.constants:
+            if storage not in starts:
+                starts[storage] = device.constant(cast(Constant, storage.constant))
+        if plan.arena_bytes:
+            allocations[_ARENA] = device.allocate(plan.arena_bytes)
+        read = b""
+        for step in plan.steps:
             match step:
                 case Launch():
                     device.launch(step, list(map(bits, step.arguments)))
-                case Allocate(storage):
-                    starts[storage] = temporaries[storage] = device.allocate(storage.size)
-                case Free(storage):
-                    device.free(temporaries.pop(storage))
+                case Occupy(storage, offset):
+                    starts[storage] = device.occupy(allocations[_ARENA] + offset, storage.size)
+                case Vacate(storage):
+                    device.vacate(starts.pop(storage))
                 case Copy(target, source, size):
                     device.copy(bits(target), bits(source), size)
                 case Fill(target, element, elements):
                     device.fill(bits(target), element, elements)
+                case Read(source, size):
+                    device.download(memory := np.empty(size, np.uint8), bits(source))
+                    read = memory.tobytes()
+                case Allocate(storage):
+                    starts[storage] = allocations[storage] = device.allocate(storage.size)
+                case Free(storage):
+                    del starts[storage]
+                    device.free(allocations.pop(storage))
+        if plan.arena_bytes:
+            device.free(allocations.pop(_ARENA))
+        return read
+
+    with _freeing(device) as allocations:
+        call.carry_out(run)
 
 
 @contextmanager
-def uploaded(call: Call, device: Device) -> Generator[Addresses]:
-    """Copies of a call's host arrays, and room for its results."""
-    with _freeing(device) as starts:
-        for position, view in call.plan.arrays.items():
-            storage, extent = view.base.storage, view.byte_extent
-            starts[storage] = device.allocate(storage.size)
-            if position < len(call.program.argument_names) and extent:
+def copies(call: Call, device: Device) -> Generator[ArrayStart]:
+    """Copies a host array when it is first asked for, or makes room for a result."""
+
+    def start_of(position: int, view: View) -> int:
+        if position not in starts:
+            starts[position] = device.allocate(view.base.storage.size)
+            if position < len(call.known) and (extent := view.byte_extent):
                 memory = _bytes_from(call.arrays[position], len(extent))
-                device.upload(starts[storage] + extent.start, memory)
-        yield starts
+                device.upload(starts[position] + extent.start, memory)
+        return starts[position]
+
+    with _freeing(device) as starts:
+        yield start_of
 
 
 def run_on_copies(call: Call, device: Device) -> None:
     """Updates the call's host arrays, and adds those for results."""
-    with uploaded(call, device) as starts:
-        run_steps(call, device, starts)
-        for position, view in call.plan.arrays.items():
+    with copies(call, device) as start_of:
+        run_steps(call, device, start_of)
+        for position, view in cast(Plan, call.plan).arrays.items():
             if (storage := view.base.storage).is_written:
                 # Through a copy, since the gaps in a strided array are not the kernel's to write.
-                device.download(memory := np.empty(storage.size, np.uint8), starts[storage])
+                memory = np.empty(storage.size, np.uint8)
+                device.download(memory, start_of(position, view))
                 array = array_over(memory, view.element, view.layout)
                 if call.arrays.setdefault(position, array) is not array:
                     call.arrays[position][...] = array
 
 
+def write_constant(device: Device, target: int, constant: Constant) -> None:
+    if constant.is_splat:
+        device.fill(target, constant.pattern, constant.size // len(constant.pattern))
+    else:
+        device.upload(target, np.frombuffer(constant.pattern, np.uint8))
+
+
 @contextmanager
-def _freeing(device: Device) -> Generator[dict[Storage, int]]:
+def _freeing(device: Device) -> Generator[dict[object, int]]:
     """Frees what is left in the dictionary. After a fault that fails too, and says less."""
-    starts: dict[Storage, int] = {}
+    allocations: dict[object, int] = {}
     try:
-        yield starts
+        yield allocations
     except BaseException:
-        for address in starts.values():
+        for address in allocations.values():
             with suppress(CudaError):
                 device.free(address)
         raise
-    for address in starts.values():
+    for address in allocations.values():
         device.free(address)
 
 

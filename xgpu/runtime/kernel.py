@@ -147,12 +147,14 @@ class Kernel:
         return assembly_name(name, self._program.chip.vendor)
 
     def _plan(self, arguments: tuple[Any, ...]) -> Plan:
-        if arguments:
-            return self._binder.bind(arguments).plan
         try:
-            return self._binder.planner.static_plan()
+            binder = self._binder
+            plan = binder.bind(arguments).plan if arguments else binder.planner.static_plan()
         except UnknownArgument as error:
             raise ValueError(f"{error}; pass the arguments to launch_shape or launches") from None
+        if plan is None:
+            raise ValueError("the launches depend on the contents of a buffer")
+        return plan
 
     def _only_launch_op(self) -> gpu.LaunchFuncOp:
         if len(ops := self._program.launch_ops) != 1:

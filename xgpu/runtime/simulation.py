@@ -2,20 +2,25 @@
 
 from math import prod
 from typing import Any
+from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from xgpu.host.plan import Launch, Storage
+from xgpu.host.constants import Constant
+from xgpu.host.plan import Launch
+from xgpu.runtime.buffers import Array
 from xgpu.runtime.calls import Call
-from xgpu.runtime.execution import run_on_copies
+from xgpu.runtime.execution import run_on_copies, write_constant
 from xgpu.simulator.device import SimulatedDevice
+
+_UPLOADED = WeakKeyDictionary[Constant, Array]()
+"""Each call has a device of its own, and all of them share the memory of a program's constants."""
 
 
 class _Simulator(SimulatedDevice):
-    def constant(self, storage: Storage) -> int:
-        address = self.allocate(storage.size)
-        self.upload(address, np.frombuffer(storage.constant or b"", np.uint8))
-        return address
+    def constant(self, constant: Constant) -> int:
+        if constant not in _UPLOADED:
+            write_constant(self, address := self.allocate(constant.size), constant)
+            _UPLOADED[constant] = self.detach(address)
+        return self.attach(_UPLOADED[constant], constant.size)
 
     def launch(self, launch: Launch, arguments: list[int]) -> None:
         sizes = launch.grid, launch.block, launch.dynamic_shared_bytes
@@ -25,7 +30,7 @@ class _Simulator(SimulatedDevice):
 def simulate(call: Call, **options: Any) -> SimulatedDevice:
     """Updates the call's host arrays. The device, which takes the `options`, has the counts."""
     device = _Simulator(call.program.chip.subgroup_size, **options)
-    for position, view in call.plan.arrays.items():
+    for position, view in call.plan.arrays.items() if call.plan else ():
         if position not in call.arrays:
             device.check_result(
                 view.base.storage.name, prod(view.layout.sizes), view.base.storage.size

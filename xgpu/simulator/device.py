@@ -13,7 +13,7 @@ from xgpu.simulator.execution import Outcome
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_MEMORY_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.machine import Globals, Machine, Progress
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import UNWRITTEN_BYTE, Buffer, Space
 from xgpu.simulator.pointers import Pointer
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.stats import Stats
@@ -42,15 +42,35 @@ class SimulatedDevice:
 
     def allocate(self, size: int) -> int:
         """Raises `ValueError` past the limit on memory."""
-        number = next(self._numbers)
         try:
-            self._buffers[number] = self._machine.heap.allocate(size, Space.GLOBAL)
+            return self._add(self._machine.heap.allocate(size, Space.GLOBAL))
         except Unsupported as reason:
             raise ValueError(str(reason)) from None
-        return number * _SPACING + _SPACING // 2
 
     def free(self, address: int) -> None:
         del self._buffers[address // _SPACING]
+
+    def occupy(self, address: int, size: int) -> int:
+        """A part of an allocation becomes a fresh buffer, with bounds and an address of its own.
+
+        It has the same bytes, so two parts that overlap spoil each other.
+        """
+        self._memory(address, size)[...] = UNWRITTEN_BYTE
+        part = Buffer(self._memory(address, max(size + -size % 16, 16)), size, Space.GLOBAL)
+        part.may_race = self._locate(address)[0].may_race
+        return self._add(part)
+
+    vacate = free
+
+    def detach(self, address: int) -> Array:
+        """Frees a buffer, but keeps its memory for `attach`."""
+        return self._buffers.pop(address // _SPACING).data
+
+    def attach(self, memory: Array, size: int) -> int:
+        """The address of a buffer that kernels may only read."""
+        constant = Buffer(memory, size, Space.GLOBAL)
+        constant.read_only = True
+        return self._add(constant)
 
     def upload(self, target: int, source: Array) -> None:
         self._memory(target, len(source))[...] = source
@@ -94,6 +114,10 @@ class SimulatedDevice:
         if elements > MAX_VALUE_ELEMENTS:
             limit = f"the simulator's limit of {MAX_VALUE_ELEMENTS} in a value"
             raise ValueError(f"{name} has {elements} elements, which is past {limit}")
+
+    def _add(self, buffer: Buffer) -> int:
+        self._buffers[number := next(self._numbers)] = buffer
+        return number * _SPACING + _SPACING // 2
 
     def _locate(self, address: int) -> tuple[Buffer, int]:
         return self._buffers[address // _SPACING], address % _SPACING - _SPACING // 2

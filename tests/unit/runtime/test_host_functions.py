@@ -1,10 +1,13 @@
 """Host functions that launch their own kernels. The uncompiled function is the reference."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from host_programs import ANY_ROW, LOOP, PROGRAMS, ROW, axpy, function, launch, numbers
 from kernel_sources import matmul
 
 import xgpu
@@ -13,155 +16,6 @@ from xgpu.conversions.compilation import compile_kernel
 from xgpu.host import planner
 from xgpu.runtime import KernelLaunch
 from xgpu.runtime.cuda.launcher import installed_chip
-
-ROW = "memref<?xf32>"
-ANY_ROW = "memref<?xf32, strided<[?], offset: ?>>"
-SHARED = "#gpu.address_space<workgroup>"
-
-
-def launch(body="", grid="%c1", block="%c1", shared=None):
-    memory = f"dynamic_shared_memory_size {shared}" if shared else ""
-    return f"""gpu.launch blocks(%i, %j, %k) in (%gx = {grid}, %gy = %c1, %gz = %c1)
-        threads(%t, %u, %v) in (%bx = {block}, %by = %c1, %bz = %c1) {memory} {{
-      {body}
-      gpu.terminator
-    }}"""
-
-
-def function(signature, body, name="@main"):
-    constants = " ".join(f"%c{n} = arith.constant {n} : index" for n in range(4))
-    ending = "" if "return" in body else "return"
-    return f"func.func {name}{signature} {{\n{constants}\n{body}\n{ending}\n}}\n"
-
-
-def axpy(row=ROW):
-    """y += a * x, with a workgroup for each element."""
-    body = f"""%p = memref.load %x[%i] : {row}  %q = memref.load %y[%i] : {row}
-      %r = math.fma %a, %p, %q : f32  memref.store %r, %y[%i] : {row}"""
-    host = f"%n = memref.dim %x, %c0 : {row}\n{launch(body, '%n')}"
-    return function(f"(%a: f32, %x: {row}, %y: {row})", host, "private @axpy")
-
-
-def with_axpy(signature, body, row=ROW):
-    calls = re.sub(r"AXPY(\(.*?\))", rf"func.call @axpy\1 : (f32, {row}, {row}) -> ()", body)
-    return axpy(row) + function(signature, calls)
-
-
-def numbers(*shape):
-    return np.arange(1, np.prod(shape) + 1, dtype=np.float32).reshape(shape)
-
-
-LOOP = with_axpy(
-    f"(%x: {ROW}, %a: f32, %times: i32) -> ({ROW}, {ROW}, index)",
-    f"""%n = memref.dim %x, %c0 : {ROW}
-    %steps = arith.index_cast %times : i32 to index
-    %is_valid = arith.cmpi sge, %steps, %c0 : index
-    cf.assert %is_valid, "the count is negative"
-    %first = memref.alloc(%n) : {ROW}
-    memref.copy %x, %first : {ROW} to {ROW}
-    %last = scf.for %step = %c0 to %steps step %c1 iter_args(%old = %first) -> {ROW} {{
-      %new = memref.alloc(%n) : {ROW}
-      memref.copy %x, %new : {ROW} to {ROW}
-      AXPY(%a, %old, %new)
-      memref.dealloc %old : {ROW}
-      scf.yield %new : {ROW}
-    }}
-    return %last, %x, %n : {ROW}, {ROW}, index""",
-)
-PROGRAMS = {
-    "a loop over temporaries": (LOOP, [numbers(5), 2.0, 3]),
-    "the gpu dialect's memory and tokens": (
-        with_axpy(
-            f"(%x: {ROW}, %a: f32, %wide: memref<5xi64>)",
-            f"""%n = memref.dim %x, %c0 : {ROW}
-            %0 = gpu.wait async
-            %y, %1 = gpu.alloc async [%0] (%n) : {ROW}
-            %square = arith.mulf %a, %a : f32
-            %2 = gpu.memset async [%1] %y, %square : {ROW}, f32
-            gpu.wait [%2]
-            AXPY(%a, %x, %y)
-            %3 = gpu.memcpy async [%2] %x, %y : {ROW}, {ROW}
-            %4 = gpu.dealloc async [%3] %y : {ROW}
-            %pattern = arith.constant -81985529216486896 : i64
-            %5 = gpu.memset async [%4] %wide, %pattern : memref<5xi64>, i64
-            gpu.wait [%5]""",
-        ),
-        [numbers(3), -1.5, np.zeros(5, np.int64)],
-    ),
-    "views with dynamic layouts": (
-        with_axpy(
-            "(%m: memref<?x4xf32>, %column: index) -> memref<2x2xf32, strided<[2, 1], offset: 4>>",
-            f"""%rows = memref.dim %m, %c0 : memref<?x4xf32>
-            %a = arith.constant 2.0 : f32
-            %x = memref.subview %m[0, %column] [%rows, 1] [%c1, 1] : memref<?x4xf32> to {ANY_ROW}
-            %flat = memref.collapse_shape %m [[0, 1]] : memref<?x4xf32> into {ROW}
-            %y = memref.subview %flat[%c3] [%rows] [4]
-                : {ROW} to memref<?xf32, strided<[4], offset: ?>>
-            %any = memref.cast %y : memref<?xf32, strided<[4], offset: ?>> to {ANY_ROW}
-            AXPY(%a, %x, %any)
-            %row = memref.subview %flat[4] [4] [1] : {ROW} to memref<4xf32, strided<[1], offset: 4>>
-            %square = memref.expand_shape %row [[0, 1]] output_shape [2, 2]
-                : memref<4xf32, strided<[1], offset: 4>>
-                into memref<2x2xf32, strided<[2, 1], offset: 4>>
-            return %square : memref<2x2xf32, strided<[2, 1], offset: 4>>""",
-            ANY_ROW,
-        ),
-        [numbers(3, 4), 1],
-    ),
-    "a constant, a branch and two kernels": (
-        "memref.global constant @table : memref<3xf32> = dense<[0.5, -2.0, 8.0]>\n"
-        + with_axpy(
-            f"(%y: {ROW}, %twice: i1)",
-            f"""%table = memref.get_global @table : memref<3xf32>
-            %x = memref.cast %table : memref<3xf32> to {ROW}
-            %a = memref.load %table[%c1] : memref<3xf32>
-            AXPY(%a, %x, %y)
-            scf.if %twice {{ AXPY(%a, %y, %y) }}
-            {launch(f"memref.store %a, %y[%c2] : {ROW}")}""",
-        ),
-        [numbers(3), True],
-    ),
-    "dynamic shared memory and a dynamic block": (
-        function(
-            f"(%x: {ROW})",
-            f"""%n = memref.dim %x, %c0 : {ROW}
-            %count = arith.index_cast %n : index to i32
-            %four = arith.constant 4 : i32
-            %bytes = arith.muli %count, %four : i32
-            %last = arith.subi %n, %c1 : index
-            """
-            + launch(
-                f"""%pool = gpu.dynamic_shared_memory : memref<?xi8, {SHARED}>
-                %tile = memref.view %pool[%c0][%n]
-                    : memref<?xi8, {SHARED}> to memref<?xf32, {SHARED}>
-                %own = memref.load %x[%t] : {ROW}
-                memref.store %own, %tile[%t] : memref<?xf32, {SHARED}>
-                gpu.barrier
-                %opposite = arith.subi %last, %t : index
-                %other = memref.load %tile[%opposite] : memref<?xf32, {SHARED}>
-                memref.store %other, %x[%t] : {ROW}""",
-                block="%n",
-                shared="%bytes",
-            ),
-        ),
-        [numbers(40)],
-    ),
-    "tensors at the boundary": (
-        with_axpy(
-            "(%t: tensor<?xf32>, %a: f32) -> tensor<?xf32>",
-            f"""%x = bufferization.to_buffer %t : tensor<?xf32> to {ANY_ROW}
-            %n = tensor.dim %t, %c0 : tensor<?xf32>
-            %copy = memref.alloc(%n) {{alignment = 64}} : {ROW}
-            memref.copy %x, %copy : {ANY_ROW} to {ROW}
-            %y = memref.cast %copy : {ROW} to {ANY_ROW}
-            AXPY(%a, %x, %y)
-            %result = bufferization.to_tensor %copy : {ROW} to tensor<?xf32>
-            return %result : tensor<?xf32>""",
-            ANY_ROW,
-        ),
-        [numbers(4), 3.0],
-    ),
-}
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -305,12 +159,6 @@ GET = "%b = memref.get_global @g : memref<4xf32>\n"
         ),
         ("", (ALLOCATE + USE).replace("4x", f"{2**62}x"), "no GPU can address"),
         ("", "memref.dealloc %x : memref<4xi32>", "frees argument 0 though"),
-        (
-            "",
-            "%n = memref.load %x[%c0] : memref<4xi32>  %g = arith.index_cast %n : i32 to index\n"
-            + launch(grid="%g"),
-            "the buffer is on the device",
-        ),
         ("", "%n = arith.constant 2048 : index\n" + launch(block="%n"), "2048 threads"),
         ("", "%n = arith.constant 2147483648 : index\n" + launch(grid="%n"), "the grid needs"),
         ("", "%n = arith.constant 200000 : i32\n" + launch(shared="%n"), "200000 bytes of shared"),
@@ -428,3 +276,89 @@ def test_the_example_runs_on_matrix_units():
     x, w = (numbers(*shape).astype(np.float16) % 3 - 1 for shape in [(32, 64), (64, 64)])
     np.testing.assert_array_equal(kernel(x, w), x @ w @ w)
     assert "matrix units:  nvvm.mma.sync" in kernel.explanation
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942", pytest.param(None, marks=pytest.mark.gpu)])
+def test_an_assertion_in_a_kernel_traps_and_is_named(chip):
+    body = f"""%x = memref.load %y[%i] : {ROW}  %is_small = arith.cmpf olt, %x, %limit : f32
+      cf.assert %is_small, "too large" """
+    source = function(f"(%y: {ROW}, %limit: f32)", launch(body, "%c3"))
+    if chip is None:
+        # A trap ends the context, so it gets a process of its own.
+        call = "(numpy.float32([1, 2, 3]), 3, device='cuda')"
+        code = f"import numpy, xgpu; xgpu.compile({source!r}, {installed_chip().name!r}){call}"
+        said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+        assert re.search(r"CudaError: .*a kernel has trapped.*<input>:6:7: note: too", said, re.S)
+        return
+    kernel = xgpu.compile(source, chip)
+    assert "trap" in kernel.assembly
+    kernel(numbers(3), 4)
+    with pytest.raises(xgpu.LocatedError, match=r"<input>:6:7: .*an assertion fails: too large"):
+        kernel(numbers(3), 3)
+
+
+def test_a_failed_assertion_on_the_host_stops_the_launches_before_it_too(fake):
+    body = launch() + '\ncf.assert %is_fine, "not fine"'
+    with pytest.raises(ValueError, match="not fine"):
+        xgpu.compile(function("(%is_fine: i1)", body), "sm_80")(False, device="cuda")
+    assert fake.launches == []
+
+
+NOTED = """module attributes {gpu.container_module} {
+  memref.global constant @w : memref<100xf16> = dense<1.0>
+  gpu.module @kernels {
+    gpu.func @copy(%x: memref<100xf16>, %y: memref<100xf16>, %i: index) kernel attributes {
+        xgpu.notes = {why = ["no reason"], problem = ["one element"], schedule = ["a", "b\\1B"]}} {
+      %element = memref.load %x[%i] : memref<100xf16>
+      memref.store %element, %y[%i] : memref<100xf16>
+      gpu.return
+    }
+  }
+  func.func @main(%i: index) -> memref<100xf16> {
+    %c1 = arith.constant 1 : index
+    %w = memref.get_global @w : memref<100xf16>
+    %t = memref.alloc() : memref<100xf16>
+    %r = memref.alloc() : memref<100xf16>
+    gpu.launch_func @kernels::@copy blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1)
+        args(%w : memref<100xf16>, %t : memref<100xf16>, %i : index) {xgpu.fused = ["a.b", "c.d"]}
+    gpu.launch_func @kernels::@copy blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1)
+        args(%t : memref<100xf16>, %r : memref<100xf16>, %c1 : index) {xgpu.fused = []}
+    return %r : memref<100xf16>
+  }
+}"""
+
+
+def test_each_launch_is_explained_with_its_parameters():
+    first, second, whole = xgpu.compile(NOTED, "sm_80").explanation.split("\n\n")
+    assert first.splitlines() == [
+        "kernel:        copy, from line 16",
+        "problem:       one element",
+        "fused:         a.b, c.d",
+        "schedule:      a",
+        "               b\\x1b",
+        "grid:          1 x 1 x 1",
+        "block:         1 x 1 x 1",
+        "shared memory: 0 bytes, static",
+        "parameters:    const _Float16 *  constant @w",
+        "               _Float16 *        temporary 0",
+        "               int64_t           argument 0",
+        "why:           no reason",
+    ]
+    assert re.search(r"fused: +nothing.*\*  temporary 0\n.*\* +result 0\n.*_t +1\n", second, re.S)
+    assert whole.splitlines()[1:] == [
+        "constants:     200 bytes, uploaded once",
+        "arena:         256 bytes",
+    ]
+
+
+def test_a_single_launch_is_explained_in_one_table():
+    source = re.sub(r"gpu.launch_func[^{]*\{xgpu.fused = \[\]\}", "", NOTED)
+    labels = re.findall(r"^(\w[\w ]*):", xgpu.compile(source, "sm_80").explanation, re.M)
+    assert ", ".join(labels) == (
+        "problem, fused, schedule, grid, block, shared memory, indices,"
+        " kernel, parameters, constants, arena, why"
+    )
+
+
+def test_a_buffer_that_the_host_chooses_is_explained_by_its_choices(loop):
+    assert "const float *  temporary 0 or temporary 1" in loop.explanation

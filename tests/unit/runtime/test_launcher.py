@@ -12,12 +12,17 @@ import numpy as np
 import pytest
 from fake_cuda import array_at, primary_context
 from kernel_sources import SCALED, STRIDED, matmul, operands, product
+from xdsl.dialects.builtin import Float8E4M3FNType, bf16, i1
 
 import xgpu
+from xgpu.host.plan import Address, Storage
+from xgpu.host.views import Layout, View
 from xgpu.runtime import CudaError
-from xgpu.runtime.cuda import driver
+from xgpu.runtime.buffers import dtype_of
+from xgpu.runtime.cuda import dlpack, driver
 from xgpu.runtime.cuda.interchange import gpu_buffer
 from xgpu.runtime.cuda.launcher import installed_chip
+from xgpu.runtime.cuda.results import GpuArray
 from xgpu.runtime.cuda.timing import seconds_per_launch
 
 
@@ -143,8 +148,6 @@ def test_pointers_come_first_then_scalars_then_extents(fake, bits):
     assert kernel(a, 1.5, b, out) is out
     extents = kernel.launch_shape(a, 1.5, b, out).extents
     assert fake.launches[0].arguments == [a.address, b.address, out.address, 0x3FC00000, *extents]
-    with pytest.raises(TypeError, match="pass one for each result"):
-        kernel(a, 1.5, b)
     empty = [CupyLike(fake, each[:0], data=(0, False)) for each in (a.contents, out.contents)]
     kernel(empty[0], 1.5, b, empty[1])
     assert len(fake.launches) == 1
@@ -393,3 +396,49 @@ def test_timing_counts_the_gpus_time_and_not_the_hosts(fake):
     with driver.context():
         function = empty_kernel()
         assert seconds_per_launch(launch) == pytest.approx(0.002)
+
+
+@pytest.fixture(scope="module")
+def scaled():
+    return xgpu.compile(SCALED, "sm_80")
+
+
+def test_a_result_that_is_not_passed_is_an_array_that_any_library_takes(fake, scaled):
+    a, b = (CupyLike(fake, each, stream=50) for each in operands(5, 16, 7)[:2])
+    result = scaled(a, 1.5, b)
+    address, interface = fake.launches[0].arguments[2], result.__cuda_array_interface__
+    assert (interface["data"], interface["stream"]) == ((address, False), 50)
+    assert (interface["shape"], interface["typestr"]) == ((5, 16), "<f4")
+    taken = dlpack.exported(result, 60)
+    assert taken[:5] == (address, (5, 16), (64, 4), np.float32, True)
+    assert fake.timeline == ["launch on 50", "60 waits for 50"]
+    del result
+    assert address in fake.memory
+    del taken
+    assert address not in fake.memory
+
+
+@pytest.mark.parametrize("element", [bf16, i1, Float8E4M3FNType()], ids=str)
+def test_a_result_keeps_its_type_through_dlpack(fake, element):
+    with driver.context():
+        array = GpuArray(View(Address(Storage("", 6), 0), element, Layout((3,), (1,))), 1)
+    assert dlpack.exported(array, 1).dtype == dtype_of(element)
+
+
+def test_a_result_comes_from_the_library_of_the_arguments(fake, scaled, torch):
+    sys.modules["torch"].float32 = np.float32
+    sys.modules["torch"].empty = lambda shape, dtype, device: TorchLike(
+        fake, np.empty(shape, dtype), device
+    )
+    a, b = (TorchLike(fake, each, 1) for each in operands(5, 16, 7)[:2])
+    result = scaled(a, 1.5, b)
+    assert (result.address, result.gpu) == (fake.launches[0].arguments[2], 1)
+    assert fake.timeline == ["launch on 91"]
+
+
+def test_a_library_that_names_no_stream_takes_the_result_after_the_launch(fake, scaled):
+    library = SimpleNamespace(from_dlpack=lambda array: dlpack.exported(array, 70))
+    a, b = (JaxLike(fake, each) for each in operands(5, 16, 7)[:2])
+    a.__array_namespace__ = lambda: library
+    assert scaled(a, 1.5, b).address == fake.launches[0].arguments[2]
+    assert fake.timeline == ["launch on 1", "70 waits for 1"]

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xgpu.analysis.fusion import FusedContraction
 from xgpu.analysis.fusion.model import Computed
 from xgpu.conversions.compilation.launch_text import as_table, launch_lines
-from xgpu.conversions.linalg_to_gpu.host import host_parameters
 from xgpu.dialects.nvgpu import DeviceAsyncCopyOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.layouts import Layout, counts
@@ -58,19 +57,12 @@ def explain(
         schedule, why = _of_reduction(plan.schedule), ["no element of the matrix is used twice"]
     if was_configured:
         why = ["the function's configuration asks for it", *why[1:]]
-    positions = {parameter: at for at, parameter in enumerate(host_parameters(fused))}
-    size_names = {
-        (positions[access.buffer], dim): names[loop]
-        for access in (fused.lhs.access, fused.rhs.access)
-        for dim, loop in enumerate(access.loops)
-        if loop is not None
-    }
     (launch,) = program.launch_ops
     lines = {
         "problem": [f"{', '.join(f'{x} = {_size(size)}' for x, size in sizes)}; {types}"],
         "fused": [", ".join(dict.fromkeys(ops)) or "nothing"],
         "schedule": schedule,
-        **launch_lines(program, launch, size_names),
+        **launch_lines(program, launch),
         "indices": [f"{program.index_bitwidth} bits"],
         "why": why,
     }

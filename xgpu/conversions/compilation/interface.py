@@ -5,7 +5,7 @@ from itertools import count
 from typing import cast
 
 from xdsl.dialects import gpu, llvm
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import DictionaryAttr, MemRefType, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
@@ -15,6 +15,7 @@ from xgpu.analysis.congruence import BUFFER_ALIGNMENT
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
+from xgpu.conversions.compilation.launch_text import NOTES, Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
@@ -22,6 +23,7 @@ from xgpu.dialects.gpu import known_block_size, known_grid_size
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.host.checking import check_host_code
+from xgpu.host.parameters import kernel_parameters
 from xgpu.host.program import Access, DeviceFunction, Program, host_ops
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, lookup_symbol, symbol_name
@@ -53,11 +55,12 @@ def lower_program(
             message = f"{symbol} is already lowered; compile the IR that it came from"
             raise LocatedError.at(launch_of[symbol], message)
     uses = {symbol: accesses or _accesses(op, chip, flow) for symbol, op in sources.items()}
+    notes = {symbol: _notes(op) for symbol, op in sources.items()}
     run(lowering)
-    kernels = {symbol: _described(_kernel(op), uses[symbol]) for symbol, op in launch_of.items()}
+    is_bare = lowering.kernel_bare_ptr_calling_convention
+    kernels = {at: _described(op, uses[at], notes[at], is_bare) for at, op in launch_of.items()}
     names = tuple(f"argument {n}" for n in range(len(function.function_type.inputs)))
-    bitwidth, is_bare = lowering.index_bitwidth, lowering.kernel_bare_ptr_calling_convention
-    return Program(module, chip, function, names, kernels, bitwidth, is_bare)
+    return Program(module, chip, function, names, kernels, lowering.index_bitwidth)
 
 
 def _kernel(launch: gpu.LaunchFuncOp) -> Operation:
@@ -118,11 +121,27 @@ def _may_write(use: Use) -> bool:
     return any(each.writes for each in effects) or not (effects or use.operation.name in _QUERIES)
 
 
-def _described(kernel: Operation, accesses: Sequence[Access]) -> DeviceFunction:
+def _notes(kernel: Operation) -> Lines:
+    notes = kernel.attributes.get(NOTES)
+    return (
+        {label: strings_in(x) for label, x in notes.data.items()}
+        if isinstance(notes, DictionaryAttr)
+        else {}
+    )
+
+
+def _described(
+    launch: gpu.LaunchFuncOp, accesses: Sequence[Access], notes: Lines, bare_pointers: bool
+) -> DeviceFunction:
+    kernel = _kernel(launch)
     shared_bytes = sum(
         byte_size(each.global_type)
         for each in reachable([kernel])
         if isinstance(each, llvm.GlobalOp) and each.addr_space.value.data == WORKGROUP_SPACE
     )
     sizes = known_grid_size(kernel), known_block_size(kernel)
-    return DeviceFunction(kernel, str(symbol_name(kernel)), tuple(accesses), shared_bytes, *sizes)
+    name, parameters = (
+        str(symbol_name(kernel)),
+        kernel_parameters(launch.kernelOperands.types, bare_pointers),
+    )
+    return DeviceFunction(kernel, name, tuple(accesses), parameters, shared_bytes, *sizes, notes)

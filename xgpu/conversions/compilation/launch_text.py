@@ -1,72 +1,94 @@
-"""Says what a host function launches, by reading it."""
+"""What `--explain` prints. It reads the host function, and the notes that passes have left."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import cast
 
-from xdsl.dialects import arith, gpu, memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import gpu
+from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, StringAttr
+from xdsl.ir import Attribute, SSAValue
 
+from xgpu.conversions.compilation.value_text import ValueText
 from xgpu.dialects.gpu import launch_sizes
-from xgpu.host.program import Program
-from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.host.checking import has_dynamic_layout
+from xgpu.host.parameters import Parameter, Part
+from xgpu.host.planner import Plan, Planner, UnknownArgument
+from xgpu.host.program import DeviceFunction, Program
+from xgpu.host.scalars import c_type
 from xgpu.xdsl_extras.positions import locate, span_of
 
-Lines = Mapping[str, Sequence[str]]
-SizeNames = Mapping[tuple[int, int], str]
-"""By the position of an argument and the number of its dimension."""
+FUSED = "xgpu.fused"
+"""On a launch: the names of the source's ops that it does the work of."""
+NOTES = "xgpu.notes"
+"""On a kernel: lines of text by their label, such as `problem`, `schedule` or `why`."""
 
-_MAX_DEPTH = 8
-_FORMS = {
-    "arith.addi": "({} + {})",
-    "arith.subi": "({} - {})",
-    "arith.muli": "({} * {})",
-    **dict.fromkeys(("arith.divsi", "arith.divui", "arith.floordivsi"), "floor({} / {})"),
-    **dict.fromkeys(("arith.ceildivsi", "arith.ceildivui"), "ceil({} / {})"),
-    **dict.fromkeys(("arith.minsi", "arith.minui"), "min({}, {})"),
-    **dict.fromkeys(("arith.maxsi", "arith.maxui"), "max({}, {})"),
-    **dict.fromkeys(("arith.index_cast", "arith.index_castui"), "{}"),
-    **dict.fromkeys(("arith.shrsi", "arith.shrui"), "({} >> {})"),
-}
+Lines = Mapping[str, Sequence[str]]
+
+_MATRIX_INSTRUCTIONS = ("nvvm.mma", "nvvm.wmma.mma", "nvvm.wgmma.mma", "rocdl.mfma", "rocdl.wmma")
+
+
+def strings_in(attribute: Attribute | None) -> list[str]:
+    items = attribute.data if isinstance(attribute, ArrayAttr) else ()
+    return [each.data for each in items if isinstance(each, StringAttr)]
 
 
 def as_table(lines: Lines) -> str:
     return "".join(
-        f"{'' if place else label + ':':<15}{line}\n"
+        f"{'' if place else label + ':':<14} {_printable(line)}\n"
         for label, texts in lines.items()
         for place, line in enumerate(texts)
     )
 
 
+def _printable(line: str) -> str:
+    """A name may hold anything, and this goes to a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+
+
 def explain_launches(program: Program) -> str:
-    """For a program with its own kernels."""
-    tables: list[Lines] = []
-    for launch in program.launch_ops:
+    """A paragraph for each launch, and one for the whole. A single launch has just one.
+
+    It plans the call if the types allow, so what would stop every call raises `PlanError`.
+    """
+    values, launches = ValueText(program), program.launch_ops
+    units = {x: _matrix_units(x) for x in program.kernels.values() if "schedule" not in x.notes}
+    indices, memory = {"indices": [f"{program.index_bitwidth} bits"]}, _memory(program)
+    paragraphs: list[str] = []
+    for launch in launches:
         kernel, span = program.kernels[launch.kernel], span_of(launch)
-        names = (op.name for op in kernel.op.walk())
-        instructions = dict.fromkeys(each for each in names if _is_matrix_instruction(each))
-        heading = {
-            "kernel": [kernel.name + (f", launched at line {locate(span).line}" if span else "")],
-            "matrix units": [", ".join(instructions) or "not used"],
+        notes, fused = dict(kernel.notes), launch.attributes.get(FUSED)
+        name = {"kernel": [kernel.name + (f", from line {locate(span).line}" if span else "")]}
+        why = {"why": notes.pop("why", ())}
+        work = {
+            "problem": notes.pop("problem", ()),
+            "fused": [] if fused is None else [", ".join(strings_in(fused)) or "nothing"],
+            "schedule": notes.pop("schedule", ()),
+            "matrix units": [units[kernel]] if kernel in units else [],
+            **notes,
+            **launch_lines(program, launch, values),
         }
-        tables.append({**heading, **launch_lines(program, launch, {})})
-    tables.append({"indices": [f"{program.index_bitwidth} bits"]})
-    return "".join(map(as_table, tables))
+        parameters = {"parameters": _parameters(program, launch, values)}
+        if len(launches) == 1:
+            return as_table(work | indices | name | parameters | memory | why)
+        paragraphs.append(as_table(name | work | parameters | why))
+    return "\n".join([*paragraphs, as_table(indices | memory)])
 
 
-def _is_matrix_instruction(name: str) -> bool:
-    return name.startswith(("nvvm.mma", "nvvm.wmma.mma", "rocdl.mfma", "rocdl.wmma"))
+def _matrix_units(kernel: DeviceFunction) -> str:
+    names = dict.fromkeys(op.name for op in kernel.op.walk())
+    return ", ".join(each for each in names if each.startswith(_MATRIX_INSTRUCTIONS)) or "not used"
 
 
-def launch_lines(program: Program, launch: gpu.LaunchFuncOp, names: SizeNames) -> Lines:
-    def text(*values: SSAValue) -> str:
-        return " x ".join(_formula(program, value, names, _MAX_DEPTH) for value in values)
+def launch_lines(
+    program: Program, launch: gpu.LaunchFuncOp, values: ValueText | None = None
+) -> Lines:
+    def text(*numbers: SSAValue) -> str:
+        return " x ".join(map((values or ValueText(program)).number, numbers))
 
-    static, dynamic = (
-        program.kernels[launch.kernel].static_shared_bytes,
-        launch.dynamicSharedMemorySize,
-    )
+    static = program.kernels[launch.kernel].static_shared_bytes
+    dynamic, sizes = launch.dynamicSharedMemorySize, launch_sizes(launch)
     memory = [f"{static} bytes, static"] if static or dynamic is None else []
     memory += [] if dynamic is None else [f"{text(dynamic)} bytes, dynamic"]
-    sizes = launch_sizes(launch)
     return {
         "grid": [text(*sizes["blocks"])],
         "block": [text(*sizes["threads"])],
@@ -74,29 +96,44 @@ def launch_lines(program: Program, launch: gpu.LaunchFuncOp, names: SizeNames) -
     }
 
 
-def _formula(program: Program, value: SSAValue, names: SizeNames, depth: int) -> str:
-    """In terms of the function's arguments, and by name what is not plain arithmetic on them."""
-    op, arguments = value.owner, program.function.body.blocks[0].args
-    if (constant := integer_constant(value)) is not None:
-        return str(constant)
-    if value in arguments:
-        return program.argument_names[arguments.index(value)]
-    if isinstance(op, memref.DimOp) and (dim := integer_constant(op.index)) is not None:
-        position = arguments.index(op.source) if op.source in arguments else -1
-        return names.get((position, dim), f"dim({_formula(program, op.source, names, 0)}, {dim})")
-    if not (isinstance(op, Operation) and op.name in _FORMS and depth):
-        return f"%{value.name_hint}" if value.name_hint else "?"
-    form, operands = _FORMS[op.name], op.operands
-    if (dividend := _rounded_up(op)) is not None:
-        form, operands = _FORMS["arith.ceildivui"], (dividend, operands[1])
-    texts = [_formula(program, each, names, depth - 1) for each in operands]
-    if isinstance(op, arith.MuliOp) and isinstance(op.lhs.owner, arith.MuliOp):
-        texts[0] = texts[0].removeprefix("(").removesuffix(")")
-    return form.format(*texts)
+def _parameters(program: Program, launch: gpu.LaunchFuncOp, values: ValueText) -> list[str]:
+    kernel, index = program.kernels[launch.kernel], f"int{program.index_bitwidth}_t"
+
+    def described(parameter: Parameter) -> tuple[str, str]:
+        operand = launch.kernelOperands[parameter.operand]
+        match parameter.part:
+            case Part.VALUE:
+                is_index = isinstance(operand.type, IndexType)
+                return index if is_index else c_type(operand.type), values.number(operand)
+            case Part.POINTER:
+                const = "" if kernel.accesses[parameter.operand].is_written else "const "
+                element = c_type(cast(MemRefType, operand.type).element_type)
+                return f"{const}{element} *", values.buffer(operand)
+            case Part.OFFSET:
+                return index, f"offset({values.buffer(operand)})"
+            case Part.SIZE:
+                return index, f"dim({values.buffer(operand)}, {parameter.dim})"
+            case Part.STRIDE:
+                return index, f"stride({values.buffer(operand)}, {parameter.dim})"
+
+    rows = list(map(described, kernel.parameters))
+    width = max((len(type) for type, _ in rows), default=0)
+    return [f"{type:<{width}}  {meaning}" for type, meaning in rows] or ["none"]
 
 
-def _rounded_up(op: Operation) -> SSAValue | None:
-    """The x of `(x + n - 1) / n`."""
-    if not (isinstance(op, arith.DivUIOp) and isinstance(total := op.lhs.owner, arith.AddiOp)):
-        return None
-    return total.lhs if integer_constant(total.rhs) == (integer_constant(op.rhs) or 0) - 1 else None
+def _memory(program: Program) -> Lines:
+    """Where it is the same for every call."""
+    if (plan := _static_plan(program)) is None:
+        return {}
+    constants = sum(each.size for each in plan.constants)
+    return {
+        "constants": [f"{constants} bytes, uploaded once"] if constants else [],
+        "arena": [f"{plan.arena_bytes} bytes"] if plan.arena_bytes else [],
+    }
+
+
+def _static_plan(program: Program) -> Plan | None:
+    if not any(map(has_dynamic_layout, program.argument_types)):
+        with suppress(UnknownArgument):
+            return Planner(program).static_plan()
+    return None

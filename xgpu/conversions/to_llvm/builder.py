@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
+    StringAttr,
     VectorType,
     i1,
     i32,
@@ -339,11 +340,11 @@ class LLVMBuilder:
 
     # Control flow
 
-    def trap_unless(self, condition: SSAValue) -> None:
+    def trap_unless(self, condition: SSAValue, assertion: StringAttr | None = None) -> None:
         failed, passed = Block(), Block()
         self.branch_if(condition, passed, failed)
         self.enter(failed)
-        self.emit(TrapOp())
+        self.emit(TrapOp.create(attributes={TrapOp.ASSERTION: assertion} if assertion else {}))
         self.emit(llvm.UnreachableOp())
         self.enter(passed)
 

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     I32,
     IntegerAttr,
     IntegerType,
+    StringAttr,
     VectorType,
     i32,
 )
@@ -124,3 +125,11 @@ class TrapOp(IntrinsicOp):
     name = "llvm.intr.trap"
 
     assembly_format = "attr-dict"
+
+    ASSERTION: ClassVar = "xgpu.assertion"
+
+    @property
+    def assertion(self) -> str | None:
+        """The message of the `cf.assert` that it stands for."""
+        message = self.attributes.get(self.ASSERTION)
+        return message.data if isinstance(message, StringAttr) else None

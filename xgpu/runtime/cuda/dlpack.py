@@ -1,6 +1,7 @@
-"""Reads a DLPack capsule, as `dlpack.h` lays it out."""
+"""Reads and makes DLPack capsules, as `dlpack.h` lays it out."""
 
 import ctypes
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,30 @@ def exported(array: Any, stream: int) -> Buffer:
     if (managed := _VersionedTensor.from_address(address)).major != _VERSION[0]:
         raise TypeError(f"its library gave a tensor of DLPack {managed.major}")
     return _buffer(managed.tensor, not managed.flags & (_READ_ONLY | _IS_COPIED), capsule)
+
+
+def capsule_for(buffer: Buffer, gpu: int, max_version: tuple[int, int] | None) -> Any:
+    """NumPy makes it for integers at that address, since a capsule needs a destructor in C."""
+    interface = {
+        "data": (buffer.address, False),
+        "shape": buffer.shape,
+        "strides": buffer.strides,
+        "typestr": f"<u{buffer.dtype.itemsize}",
+        "version": 3,
+    }
+    integers: Any = np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer.owner))
+    capsule = integers.__dlpack__(max_version=max_version)
+    name = _capsule_name(capsule)
+    address = _capsule_pointer(capsule, name)
+    is_plain = name == b"dltensor"
+    tensor = (
+        _Tensor.from_address(address) if is_plain else _VersionedTensor.from_address(address).tensor
+    )
+    tensor.device_type, tensor.device_id = CUDA_DEVICES[0], gpu
+    tensor.code = next(
+        x for x, kind in _KINDS.items() if kind.format(tensor.bits) == buffer.dtype.name
+    )
+    return capsule
 
 
 def _buffer(tensor: _Tensor, is_writable: bool, capsule: object) -> Buffer:

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+from weakref import finalize
 
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -21,6 +22,11 @@ _LOG_BYTES = 4096
 
 class CudaError(DiagnosticException):
     """There is no usable driver or GPU, or a call to the driver failed."""
+
+    def __init__(self, message: str, status: str | None = None):
+        super().__init__(message)
+        self.status = status
+        """The name of the driver's error, if it gave one."""
 
 
 class _Missing(CudaError):
@@ -48,7 +54,7 @@ def call(function: str, *arguments: object) -> Any:
     if status != bindings.CUresult.CUDA_SUCCESS:
         _, meaning = bindings.cuGetErrorString(status)
         detail = f" ({meaning.decode()})" if meaning else ""
-        raise CudaError(f"{function} failed with {status.name}{detail}")
+        raise CudaError(f"{function} failed with {status.name}{detail}", status.name)
     return results[0] if results else None
 
 
@@ -135,6 +141,22 @@ def allocation(size: int) -> Generator[int]:
     address = int(call("cuMemAlloc", max(size, 1)))
     with _afterwards("cuMemFree", address):
         yield address
+
+
+class Memory:
+    """An allocation in the current context, which lasts as long as this object."""
+
+    def __init__(self, size: int):
+        self.gpu, owner = int(call("cuCtxGetDevice")), context_id()
+        self.address = int(call("cuMemAlloc", max(size, 1)))
+        finalize(self, _free, self.address, self.gpu, owner).atexit = False
+
+
+def _free(address: int, gpu: int, owner: int) -> None:
+    """It waits for the GPU. A context that is not at hand may be gone, and its addresses reused."""
+    with suppress(CudaError), context(gpu):
+        if context_id() == owner:
+            call("cuMemFree", address)
 
 
 @contextmanager

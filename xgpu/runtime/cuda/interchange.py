@@ -11,7 +11,7 @@ from xgpu.runtime.cuda.driver import LEGACY_STREAM
 from xgpu.xdsl_extras.strides import row_major_strides
 
 
-def _is_a(value: object, library: str, name: str) -> bool:
+def is_a(value: object, library: str, name: str) -> bool:
     """Without importing the library."""
     return library in sys.modules and isinstance(value, getattr(sys.modules[library], name, ()))
 
@@ -33,7 +33,7 @@ def gpu_of(array: Any) -> int | None:
 
 def stream_handle(stream: Any) -> int:
     """That of an integer, or of a stream object of PyTorch, CuPy or cuda-python."""
-    if _is_a(stream, "torch", "Stream") and not hasattr(stream, "cuda_stream"):
+    if is_a(stream, "torch", "Stream") and not hasattr(stream, "cuda_stream"):
         if stream.device.type != "cuda":
             raise TypeError(f"the stream is on the {stream.device.type}, not on a CUDA GPU")
         fields = {key: getattr(stream, key) for key in ("stream_id", "device_index", "device_type")}
@@ -47,7 +47,7 @@ def stream_handle(stream: Any) -> int:
 
 def stream_of(array: Any) -> int | None:
     """The stream on which its library now works, if it tells."""
-    if _is_a(array, "torch", "Tensor"):
+    if is_a(array, "torch", "Tensor"):
         return stream_handle(sys.modules["torch"].cuda.current_stream(array.device))
     return _array_interface(array).get("stream")
 
@@ -55,14 +55,14 @@ def stream_of(array: Any) -> int | None:
 def gpu_buffer(array: Any, stream: int) -> Buffer:
     """A library that does not tell its stream is asked to have the array ready on `stream`."""
     # PyTorch's array interface names no stream, and in some releases gives bf16 the type of f16.
-    if _is_a(array, "torch", "Tensor"):
+    if is_a(array, "torch", "Tensor"):
         return _from_torch(array)
     interface = _array_interface(array)
     if interface.get("stream") is not None or not hasattr(array, "__dlpack__"):
         return _from_array_interface(interface, array)
     buffer = dlpack.exported(array, stream)
     # JAX's arrays never change, which its version of DLPack has no flag to say.
-    if _is_a(array, "jax", "Array") or (interface and interface["data"][1]):
+    if is_a(array, "jax", "Array") or (interface and interface["data"][1]):
         return buffer._replace(is_writable=False)
     return buffer
 

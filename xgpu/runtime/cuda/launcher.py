@@ -1,23 +1,31 @@
 """Runs a call on a GPU."""
 
 from collections import deque
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
 
-import numpy as np
-
+from xgpu.dialects.llvm import TrapOp
 from xgpu.hardware.chips import CHIPS, Chip, Vendor
-from xgpu.host.plan import Launch, Storage
+from xgpu.host.constants import Constant
+from xgpu.host.plan import Launch
 from xgpu.host.program import DeviceFunction, Program
+from xgpu.host.views import View
 from xgpu.runtime.buffers import Array
 from xgpu.runtime.calls import Call
 from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.driver import LEGACY_STREAM, CudaError
+from xgpu.runtime.cuda.interchange import gpu_buffer
+from xgpu.runtime.cuda.results import handed_over, new_array
 from xgpu.runtime.cuda.timing import seconds_per_launch
-from xgpu.runtime.execution import run_on_copies, run_steps, uploaded
+from xgpu.runtime.execution import copies, run_on_copies, run_steps, write_constant
 from xgpu.targets.names import assembly_name
 from xgpu.targets.ptx import to_ptx
+from xgpu.xdsl_extras.diagnostics import Diagnostic
+
+_TRAPS = ("CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION")
 
 
 def installed_chip() -> Chip:
@@ -45,13 +53,13 @@ def _capability(chip: Chip) -> int:
     return int(chip.name.removeprefix("sm_"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Loaded:
     """What a program keeps in one context."""
 
     gpu: driver.Gpu
     functions: dict[DeviceFunction, driver.Function]
-    constants: dict[Storage, int] = field(default_factory=dict[Storage, int])
+    constants: dict[Constant, driver.Memory] = field(default_factory=dict[Constant, driver.Memory])
 
 
 class Launcher:
@@ -69,49 +77,75 @@ class Launcher:
         """Queues the steps on `stream`, in order with the streams that the arrays are used on."""
         require_nvidia(self._program.chip)
         driver.initialise()
-        buffers, views = call.buffers, call.plan.arrays
-        devices = {
-            driver.device_of(x.address) for at, x in buffers.items() if views[at].byte_extent
-        }
+        buffers, given = call.buffers, len(call.buffers)
+        devices = {driver.device_of(x.address) for x in buffers.values() if 0 not in x.shape}
         if len(devices) > 1:
             raise ValueError(f"the arrays must be on one GPU, but are on {sorted(devices)}")
-        starts = {
-            views[at].base.storage: each.address - views[at].byte_extent.start
-            for at, each in buffers.items()
-        }
         others = {each.stream or stream for each in buffers.values()} - {stream}
-        with driver.context(min(devices, default=None)):
+        model = next(iter(call.arrays.values()))
+
+        def start_of(position: int, view: View) -> int:
+            if position not in buffers:
+                call.arrays[position] = new_array(model, view, stream)
+                buffers[position] = gpu_buffer(call.arrays[position], stream)
+            return buffers[position].address - view.byte_extent.start
+
+        with driver.context(min(devices, default=None)), self._traps_explained():
             device = _Stream(self._load(call), stream)
             for other in others:
                 driver.order_streams(other, stream)
             try:
-                run_steps(call, device, starts)
+                run_steps(call, device, start_of)
             finally:
                 for other in others:
                     driver.order_streams(stream, other)
                 # A library that names its stream frees in order with it, and so after the steps.
                 _IN_USE.hold([x.owner for x in buffers.values() if x.stream is None], stream)
+            for position in list(buffers)[given:]:
+                call.arrays[position] = handed_over(call.arrays[position], model)
 
     def run_on_copies(self, call: Call) -> None:
         """Copies host arrays to the GPU, runs the steps, and copies back what they wrote."""
         require_nvidia(self._program.chip)
-        with driver.context():
+        with driver.context(), self._traps_explained():
             run_on_copies(call, _Stream(self._load(call), LEGACY_STREAM))
             driver.call("cuStreamSynchronize", LEGACY_STREAM)
 
     def time_on_copies(self, call: Call) -> float:
         """The seconds of one call. The host arrays stay as they are."""
         require_nvidia(self._program.chip)
-        with driver.context():
-            loaded = self._load(call)
-            with uploaded(call, _Stream(loaded, LEGACY_STREAM)) as starts:
-                return seconds_per_launch(lambda on: run_steps(call, _Stream(loaded, on), starts))
+        if call.plan is None:
+            raise ValueError("a function that reads a buffer on the host cannot be timed")
+        with driver.context(), self._traps_explained():
+            device = _Stream(loaded := self._load(call), LEGACY_STREAM)
+            with copies(call, device) as start_of:
+                # It uploads all that is needed, which cannot be done while a graph is captured.
+                run_steps(call, device, start_of)
+                return seconds_per_launch(lambda on: run_steps(call, _Stream(loaded, on), start_of))
+
+    @contextmanager
+    def _traps_explained(self) -> Generator[None]:
+        """CUDA says that a kernel has stopped, but neither which nor where."""
+        try:
+            yield
+        except CudaError as error:
+            ops = self._program.module.walk() if error.status in _TRAPS else ()
+            notes = dict.fromkeys(
+                str(Diagnostic.at(op, "note", op.assertion))
+                for op in ops
+                if isinstance(op, TrapOp) and op.assertion
+            )
+            if not notes:
+                raise
+            heading = f"{error}\na kernel has trapped, as it does if one of these assertions fails:"
+            raise CudaError("\n".join([heading, *notes]), error.status) from None
 
     def _load(self, call: Call) -> _Loaded:
         program = self._program
         loaded = self._loaded.get(context := driver.context_id())
         gpu, chip = loaded.gpu if loaded else driver.current_gpu(), program.chip
-        if gpu.capability < _capability(chip) or gpu.shared_memory_bytes < call.plan.shared_bytes:
+        shared_bytes = call.plan.shared_bytes if call.plan else 0
+        if gpu.capability < _capability(chip) or gpu.shared_memory_bytes < shared_bytes:
             raise CudaError(
                 f"{program.name} was compiled for {chip.name} and cannot run on the {gpu.name}"
                 f" (sm_{gpu.capability}); compile it for {installed_chip().name}"
@@ -139,14 +173,20 @@ class _Stream:
     def free(self, address: int) -> None:
         driver.call("cuMemFreeAsync", address, self.handle)
 
-    def constant(self, storage: Storage) -> int:
-        if storage not in self.loaded.constants:
-            address = int(driver.call("cuMemAlloc", max(storage.size, 1)))
-            self.upload(address, np.frombuffer(storage.constant or b"", np.uint8))
-            # A copy from the host may still be under way, and other streams do not wait for it.
+    def occupy(self, address: int, size: int) -> int:
+        return address
+
+    def vacate(self, address: int) -> None:
+        pass
+
+    def constant(self, constant: Constant) -> int:
+        if constant not in self.loaded.constants:
+            memory = driver.Memory(constant.size)
+            write_constant(_Stream(self.loaded, LEGACY_STREAM), memory.address, constant)
+            # The writes may still be under way, and other streams do not wait for them.
             driver.call("cuStreamSynchronize", LEGACY_STREAM)
-            self.loaded.constants[storage] = address
-        return self.loaded.constants[storage]
+            self.loaded.constants[constant] = memory
+        return self.loaded.constants[constant].address
 
     def upload(self, target: int, source: Array) -> None:
         if len(source):

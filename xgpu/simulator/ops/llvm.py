@@ -218,4 +218,6 @@ def _shuffle_vector(op: Operation) -> Step:
 
 @step("llvm.intr.trap", "llvm.unreachable")
 def _trap(threads: Threads) -> None:
-    raise threads.fault("is reached", np.broadcast_to(threads.mask, threads.shape))
+    assertion = attribute(threads.op, "xgpu.assertion")
+    cause = "" if assertion is None else f", since an assertion fails: {assertion.data}"
+    raise threads.fault(f"is reached{cause}", np.broadcast_to(threads.mask, threads.shape))

@@ -49,7 +49,7 @@ def _branch_if_equal(
 
 @PATTERNS.lowers(cf.AssertOp)
 def _assert(b: Lowering, op: cf.AssertOp) -> None:
-    b.trap_unless(b.value(op.arg))
+    b.trap_unless(b.value(op.arg), op.msg)
 
 
 @PATTERNS.lowers(ub.UnreachableOp)

@@ -1,0 +1,11 @@
+"""Why a host function cannot run."""
+
+from xgpu.xdsl_extras.diagnostics import LocatedError
+
+
+class PlanError(LocatedError, ValueError):
+    """The host function cannot run with these arguments."""
+
+
+class Refusal(Exception):
+    """Raised where no op is at hand. The planner turns it into a `PlanError`."""
