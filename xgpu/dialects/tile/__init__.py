@@ -2,9 +2,20 @@
 
 from xdsl.ir import Dialect
 
+from xgpu.dialects.tile.bulk import LoadOp, StoreOp
 from xgpu.dialects.tile.copies import CopyOp
 from xgpu.dialects.tile.hints import ANY_PADDING, INSTRUCTION, SUBGROUP_GRID, SUBGROUPS
 from xgpu.dialects.tile.layouts import LayoutAttr, ToLayoutOp
+from xgpu.dialects.tile.products import MmaOp, MmaResultOp, MmaWaitOp
+from xgpu.dialects.tile.rings import (
+    AcquireOp,
+    AwaitOp,
+    CommitOp,
+    ReleaseOp,
+    RingOp,
+    RingType,
+    SpecializeOp,
+)
 
 __all__ = [
     "ANY_PADDING",
@@ -17,4 +28,11 @@ __all__ = [
     "ToLayoutOp",
 ]
 
-Tile = Dialect("tile", [CopyOp, ToLayoutOp], [LayoutAttr])
+Tile = Dialect(
+    "tile",
+    [
+        *(CopyOp, ToLayoutOp, LoadOp, StoreOp, MmaOp, MmaWaitOp, MmaResultOp),
+        *(SpecializeOp, RingOp, AcquireOp, CommitOp, AwaitOp, ReleaseOp),
+    ],
+    [LayoutAttr, RingType],
+)

@@ -1,13 +1,19 @@
-"""The tile dialect's copy."""
+"""The tile dialect's transfers and products. They see buffers as they are, with no swizzle."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups, static_shape
+from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.nvgpu import AsyncCopies
+from xgpu.simulator.ops.reductions import multiply_add
 from xgpu.simulator.ops.transfers import Transfer
-from xgpu.simulator.registry import Step, model
+from xgpu.simulator.registry import Step, model, step
+from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import Value, as_index
+from xgpu.simulator.values import Array, Value, as_index, permuted, positions, shape_of, with_shape
 
 
 @model("tile.copy")
@@ -30,3 +36,77 @@ def _copy(op: Operation) -> Step:
             target.store(threads, offsets, values)
 
     return copy
+
+
+@model("tile.load")
+def _load(op: Operation) -> Step:
+    _, indices, target, stage, _ = operand_groups(op)
+    row_dim, shape = (
+        attribute(op, "row_dim").value.data,
+        static_shape(op.operands[target.start])[1:],
+    )
+
+    def load(threads: Threads, *operands: Value) -> None:
+        source, stages = operands[0], operands[target.start]
+        offsets, inside = _matrix(threads, source, operands[indices], row_dim, shape)
+        values = np.where(inside, source.load(threads, offsets, inside), np.zeros((), source.dtype))
+        stages.store(threads, _stage(threads, stages, operands[stage.start]), values)
+
+    return load
+
+
+@model("tile.store")
+def _store(op: Operation) -> Step:
+    row_dim = attribute(op, "row_dim").value.data
+
+    def store(threads: Threads, values: Array, target: MemRef, *rest: Value) -> None:
+        offsets, inside = _matrix(threads, target, rest[:-1], row_dim, shape_of(values))
+        target.store(threads, offsets, values, inside)
+
+    return store
+
+
+def _matrix(
+    threads: Threads, view: MemRef, starts: Sequence[Array], row_dim: int, shape: Sequence[int]
+) -> tuple[Array, Array]:
+    """The offsets of its elements, and which of them the buffer has."""
+    indices, inside = list(starts), np.ones((), bool)
+    for axis, dim in enumerate([row_dim, -1]):
+        indices[dim] = indices[dim] + positions(shape[axis], axis, 2)
+    for index, size in zip(indices, view.sizes, strict=True):
+        inside = inside & (index < size)
+    return view.address(threads, indices, where=inside), inside
+
+
+def _stage(threads: Threads, stages: MemRef, stage: Array) -> Array:
+    shape = stages.shape(threads)[1:]
+    return stages.address(threads, [as_index(stage), 0, 0], shape) + stages.block(shape)
+
+
+@model("tile.mma", rounds=True)
+def _mma(op: Operation) -> Step:
+    """It runs at once, even if it is asynchronous."""
+    result = scalar_of(op.results[0])
+
+    def operand(threads: Threads, name: str, stages: MemRef, stage: Array) -> Array:
+        values = stages.load(threads, _stage(threads, stages, stage))
+        values = scalar_of(op.operands[2 * "ab".index(name)]).widened(values)
+        is_transposed = attribute(op, f"transpose_{name}") is not None
+        return (permuted(values, (1, 0)) if is_transposed else values)[None]
+
+    def mma(threads: Threads, *operands: Value) -> Array:
+        a, b = operand(threads, "a", *operands[:2]), operand(threads, "b", *operands[2:4])
+        acc = operands[-1]
+        return with_shape(multiply_add(a, b, result.widened(acc)[None], result), shape_of(acc))
+
+    return mma
+
+
+@step("tile.mma_wait")
+def _mma_wait(_: Threads) -> None:
+    pass
+
+
+@step("tile.mma_result")
+def _mma_result(_: Threads, acc: Array) -> Array:
+    return acc
