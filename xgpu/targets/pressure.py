@@ -29,22 +29,20 @@ def checked_live_bytes(code: DeviceCode, chip: Chip) -> int:
 
 def _live_bytes(code: DeviceCode) -> Iterator[tuple[int, Operation]]:
     """An estimate: a value lives from its op to its last use, in the order of the text."""
-    live: set[SSAValue] = set()
+    live: dict[SSAValue, int] = {}
     total = 0
     for op in reversed(code.ops):
         yield total, op
-        for value in live.intersection(op.results):
-            live.remove(value)
-            total -= _size(value.type)
+        for value in op.results:
+            total -= live.pop(value, 0)
         for value in op.operands:
             if value not in live and _is_computed(value):
-                live.add(value)
-                total += _size(value.type)
+                live[value] = size = _size(value.type)
+                total += size
         if op.prev_op is None and op.parent is not None:
-            total -= sum(_size(value.type) for value in live.intersection(op.parent.args))
-            live.difference_update(op.parent.args)
+            total -= sum(live.pop(value, 0) for value in op.parent.args)
         if isinstance(op, llvm.FuncOp):
-            live, total = set[SSAValue](), 0
+            live, total = {}, 0
 
 
 def _is_computed(value: SSAValue) -> bool:

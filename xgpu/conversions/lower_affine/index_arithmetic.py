@@ -1,6 +1,6 @@
 """Turns affine expressions into as few and as cheap `arith` ops as their operands allow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_int64
 from dataclasses import dataclass, field
 from functools import reduce
@@ -37,11 +37,12 @@ class Emitted:
 
 
 class IndexArithmetic:
-    """Computes indices in front of one op, reusing what its block already computed."""
+    """Computes indices in front of one op, reusing what the blocks around it already computed."""
 
     def __init__(self, op: Operation, builder: Builder, emitted: Emitted):
         assert op.parent is not None
         self._op, self._block, self._builder, self._emitted = op, op.parent, builder, emitted
+        self._blocks = list(_blocks_around(op.parent))
 
     def results(self, map: AffineMap, operands: Sequence[SSAValue]) -> list[SSAValue]:
         return [self.value(expr, operands, map.num_dims) for expr in map.results]
@@ -51,6 +52,7 @@ class IndexArithmetic:
             AffineDimExpr(position) if (constant := integer_constant(value)) is None else constant
             for position, value in enumerate(operands)
         ]
+        operands = [self._first_equal(value) for value in operands]
         return self._lower(substitute(expr, inputs[:num_dims], inputs[num_dims:]), operands)
 
     def maximum(self, map: AffineMap, operands: Sequence[SSAValue]) -> SSAValue:
@@ -65,7 +67,7 @@ class IndexArithmetic:
 
     def constant(self, value: int) -> SSAValue:
         """A constant that the whole loop nest shares, placed in the block around it."""
-        home, emitted = _outside_loops(self._block), self._emitted
+        home, emitted = self._blocks[-1], self._emitted
         if (known := emitted.values.get((home, value))) is None:
             # xDSL's parser multiplies coefficients out, however large they get.
             op = arith.ConstantOp(IntegerAttr(c_int64(value).value, IndexType()))
@@ -97,12 +99,27 @@ class IndexArithmetic:
         return value
 
     def _shared(self, op_type: Callable[..., Operation], *arguments: SSAValue | str) -> SSAValue:
-        key = (self._block, op_type, *arguments)
-        if (known := self._emitted.values.get(key)) is None:
+        if (known := self._known((op_type, *arguments))) is None:
             op = self._builder.insert(op_type(*arguments), InsertPoint.before(self._op))
             inherit_span(op, self._op)
-            known = self._emitted.values[key] = op.results[0]
+            known = self._emitted.values[self._block, (op_type, *arguments)] = op.results[0]
         return known
+
+    def _known(self, key: tuple[object, ...]) -> SSAValue | None:
+        for block in self._blocks:
+            if (known := self._emitted.values.get((block, key))) is not None:
+                return known
+        return None
+
+    def _first_equal(self, value: SSAValue) -> SSAValue:
+        """A kernel may ask for its thread's id many times, and computes much the same from each."""
+        op = value.owner
+        if not (
+            isinstance(op, Operation) and op.name in GPU_INDEX_OPS and op.parent in self._blocks
+        ):
+            return value
+        key = (op.name, *op.properties.items(), *op.attributes.items())
+        return self._known(key) or self._emitted.values.setdefault((op.parent, key), value)
 
     def _lower(self, expr: AffineExpr, operands: Sequence[SSAValue]) -> SSAValue:
         if isinstance(expr, AffineConstantExpr):
@@ -181,7 +198,8 @@ def is_never_negative(value: SSAValue) -> bool:
     return owner.name in _NEVER_NEGATIVE
 
 
-def _outside_loops(block: Block) -> Block:
+def _blocks_around(block: Block) -> Iterator[Block]:
+    """It, and the others out to that around the whole nest of loops and branches."""
+    yield block
     while (op := block.parent_op()) and op.parent and op.dialect_name() in ("affine", "scf"):
-        block = op.parent
-    return block
+        yield (block := op.parent)

@@ -7,7 +7,7 @@ from typing import cast
 from xdsl.dialects import gpu, llvm, memref
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Attribute, Block, Operation, Region
-from xdsl.pattern_rewriter import PatternRewriteWalker, RewritePattern
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import Rewriter
 
 from xgpu.conversions.lower_affine import lower_affine
@@ -51,11 +51,17 @@ _SHARED_PATTERNS: dict[str, Pattern] = {
 
 @collector_paused()
 def lower_gpu_modules(
-    root: Operation, backend: Backend, options: Options, target: Attribute | None = None
+    root: Operation,
+    backend: Backend,
+    options: Options,
+    target: Attribute | None = None,
+    *,
+    in_place: bool = False,
 ) -> None:
     """Lowers every `gpu.module` in `root` and records `target` on it.
 
-    If any op cannot be lowered, this raises a `LocatedError` and changes nothing.
+    If any op cannot be lowered, this raises a `LocatedError` and changes nothing. With `in_place`,
+    some ops may have been expanded by then, which saves a copy of the code.
     """
     if options.index_bitwidth not in (32, 64):
         raise LocatedError.at(
@@ -66,7 +72,7 @@ def lower_gpu_modules(
     code = legalized(DeviceCode(root, modules), [ordering, *backend.legalizations])
     legal = cast(Sequence[gpu.ModuleOp], code.modules)
     contents = [
-        _lower_contents(_expanded(op, backend, options), backend, options)
+        _lower_contents(_expanded(op, backend, options, in_place), backend, options)
         for op in with_whole_subgroups(code.root, legal, backend.subgroup_size)
     ]
     for module, ops in zip(modules, contents, strict=True):
@@ -80,26 +86,30 @@ def lower_gpu_modules(
         Rewriter.replace_op(module, new)
 
 
-def _expanded(module: gpu.ModuleOp, backend: Backend, options: Options) -> gpu.ModuleOp:
-    """The module without the ops that other ops stand for: a copy, if it has any."""
+def _expanded(
+    module: gpu.ModuleOp, backend: Backend, options: Options, in_place: bool
+) -> gpu.ModuleOp:
+    """The module, or a copy of it, without the ops that other ops stand for."""
     rewrites: dict[str, RewritePattern] = {
         gpu.GlobalIdOp.name: ExpandGlobalId(),
         gpu.AllReduceOp.name: ExpandAllReduce(backend.subgroup_size),
         SubgroupReduceOp.name: ExpandSubgroupReduce(backend.subgroup_size),
     }
+    if options.decompose_shuffles:
+        rewrites[ShuffleOp.name] = PackShuffle(options.index_bitwidth)
     names = {op.name for op in module.walk()}
-    patterns = [pattern for name, pattern in rewrites.items() if name in names]
-    if options.decompose_shuffles and (patterns or ShuffleOp.name in names):
-        patterns.append(PackShuffle(options.index_bitwidth))
     has_affine = any(name.startswith("affine.") for name in names)
-    if not patterns and not has_affine:
+    if names.isdisjoint(rewrites) and not has_affine:
         return module
-    copy = module.clone()
+    module = module if in_place else module.clone()
     if has_affine:
-        lower_affine(copy, sequential=True)
-    for pattern in patterns:
-        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(copy.body)
-    return copy
+        lower_affine(module, sequential=True)
+    for name, pattern in rewrites.items():
+        # The reductions become shuffles.
+        if name in names or name == ShuffleOp.name:
+            for op in [op for op in module.walk() if op.name == name]:
+                pattern.match_and_rewrite(op, PatternRewriter(op))
+    return module
 
 
 def conversion_for(backend: Backend, options: Options, ops: Sequence[Operation] = ()) -> Conversion:

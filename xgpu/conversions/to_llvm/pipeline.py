@@ -43,7 +43,7 @@ class LoweringPipeline(ModulePass, ABC):
             from xgpu.transforms.workgroup_memory import FitWorkgroupMemoryPass
 
             FitWorkgroupMemoryPass(chip=chip).apply(ctx, op)
-        lower_gpu_modules(op, backend, options, target)
+        lower_gpu_modules(op, backend, options, target, in_place=True)
 
 
 def _copies_to_workgroup_memory(op: Operation) -> bool:

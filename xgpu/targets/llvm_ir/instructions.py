@@ -92,6 +92,7 @@ class BodyWriter:
         self._function = function
         self._symbol = symbol
         self._names: dict[SSAValue, str] = {}
+        self._typed_names: dict[SSAValue, str] = {}
         self._labels = {block: f"bb{index}" for index, block in enumerate(function.body.blocks)}
         self._incoming: dict[Block, list[tuple[str, Sequence[SSAValue]]]] = defaultdict(list)
 
@@ -128,22 +129,22 @@ class BodyWriter:
                 return f"%v{len(self._names)}"
 
     def _typed(self, *values: SSAValue | IntegerAttr) -> str:
-        return ", ".join(
-            f"{type_text(value.type)} "
-            + (
-                self.name(value)
-                if isinstance(value, SSAValue)
-                else constant_text(value, value.type)
-            )
-            for value in values
-        )
+        return ", ".join([self._with_type(value) for value in values])
+
+    def _with_type(self, value: SSAValue | IntegerAttr) -> str:
+        if not isinstance(value, SSAValue):
+            return f"{type_text(value.type)} {constant_text(value, value.type)}"
+        if (text := self._typed_names.get(value)) is None:
+            text = self._typed_names[value] = f"{type_text(value.type)} {self.name(value)}"
+        return text
 
     def _statements(self, block: Block) -> Iterator[str]:
         for op in block.ops:
             if op.name in _INLINE:
                 continue
             try:
-                yield from (f"  {line}" for line in self._expansion(op))
+                for line in self._expansion(op):
+                    yield f"  {line}"
             except Unsupported as reason:
                 raise LocatedError.at(op, f"'{op.name}' has no LLVM IR: {reason}") from None
 
@@ -170,17 +171,16 @@ class BodyWriter:
 
     def _instruction(self, op: Operation) -> str:
         head = op.name.removeprefix("llvm.") + _flags(op)
-        result = type_text(op.results[0].type) if op.results and op.dialect_name() == "llvm" else ""
         match op:
+            case _ if isinstance(op, _BINARY):
+                return f"{head} {self._with_type(op.operands[0])}, {self.name(op.operands[1])}"
             case llvm.ExtractValueOp() | llvm.InsertValueOp():
                 position = ", ".join(map(str, op.position.get_values()))
                 return f"{head} {self._typed(*op.operands)}, {position}"
             case _ if isinstance(op, _OPERANDS_IN_ORDER):
                 return f"{head} {self._typed(*op.operands)}".rstrip()
             case _ if isinstance(op, _CASTS):
-                return f"{head} {self._typed(*op.operands)} to {result}"
-            case _ if isinstance(op, _BINARY):
-                return f"{head} {self._typed(op.lhs)}, {self.name(op.rhs)}"
+                return f"{head} {self._typed(*op.operands)} to {type_text(op.results[0].type)}"
             case llvm.ICmpOp() | llvm.FCmpOp():
                 names = (
                     llvm.ICmpPredicateFlag
@@ -200,7 +200,7 @@ class BodyWriter:
             case llvm.ReturnOp():
                 return f"ret {self._typed(*op.operands) or 'void'}"
             case _:
-                return self._memory_access(op, head, result) or self._call(op, *op.result_types)
+                return self._memory_access(op, head) or self._call(op, *op.result_types)
 
     def _edge(self, op: Operation, target: Block, values: Sequence[SSAValue], via: str = "") -> str:
         assert op.parent is not None
@@ -216,7 +216,7 @@ class BodyWriter:
         edge = self._edge(op, op.else_block, op.else_arguments, via)
         return f"{start}, label %{via}\n{via}:\n  br {edge}"
 
-    def _memory_access(self, op: Operation, head: str, result: str) -> str | None:
+    def _memory_access(self, op: Operation, head: str) -> str | None:
         match op:
             case llvm.GEPOp():
                 dynamic = iter(op.ssa_indices)
@@ -231,7 +231,7 @@ class BodyWriter:
                 count = self._typed(op.size)
                 return f"{head} {type_text(op.elem_type)}, {count}{align(op.alignment)}{space}"
             case llvm.LoadOp() | llvm.StoreOp():
-                operands = ", ".join(filter(None, [result, self._typed(*op.operands)]))
+                operands = ", ".join([*map(type_text, op.result_types), self._typed(*op.operands)])
                 if op.ordering and op.ordering.value.data:
                     head = head.replace(" ", " atomic ", 1) if " " in head else f"{head} atomic"
                     operands += f" {llvm.ATOMIC_ORDERING_KEYWORDS[op.ordering.value.data]}"

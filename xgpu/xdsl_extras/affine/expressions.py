@@ -6,6 +6,7 @@ as MLIR's would.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import gcd
 
 from xdsl.ir.affine import (
@@ -55,14 +56,23 @@ def substitute(
     expr: AffineExpr, dims: Sequence[ExprLike] = (), symbols: Sequence[ExprLike] = ()
 ) -> AffineExpr:
     """Replaces the leading dimensions and symbols. With none, rebuilds `expr` in MLIR's form."""
+    return _remembered_substitute(expr, tuple(dims), tuple(symbols))
+
+
+def _substitute(
+    expr: AffineExpr, dims: Sequence[ExprLike], symbols: Sequence[ExprLike]
+) -> AffineExpr:
     match expr:
         case AffineDimExpr(position) if position < len(dims):
             return _expression(dims[position])
         case AffineSymExpr(position) if position < len(symbols):
             return _expression(symbols[position])
         case AffineBinaryOpExpr(kind, lhs, rhs):
-            return binary(kind, substitute(lhs, dims, symbols), substitute(rhs, dims, symbols))
+            return binary(kind, _substitute(lhs, dims, symbols), _substitute(rhs, dims, symbols))
     return expr
+
+
+_remembered_substitute = lru_cache(maxsize=1024)(_substitute)
 
 
 def is_symbolic(expr: AffineExpr) -> bool:
