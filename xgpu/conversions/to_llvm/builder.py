@@ -155,6 +155,14 @@ class LLVMBuilder:
 
     def constant(self, value: float, type: Attribute) -> SSAValue:
         """A scalar, or a row of equal elements."""
+        # Making its attribute takes far longer than finding it. 0.0 and -0.0 differ only in print.
+        if (known := self._hoisted.get(key := (repr(value), type))) is None:
+            known = self._constant(value, type)
+            if self.simplify and isinstance(known.owner, ConstantOp):
+                self._hoisted[key] = known
+        return known
+
+    def _constant(self, value: float, type: Attribute) -> SSAValue:
         if isinstance(type, VectorType):
             if element_bits(type) > 64:  # A dense attribute cannot hold it.
                 return self.splat(self.constant(value, type.element_type), type)
