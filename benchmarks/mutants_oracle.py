@@ -16,6 +16,7 @@ from xgpu.simulator.arguments import Parameter, parameters_of
 from xgpu.simulator.execution import Trial, execute
 from xgpu.simulator.functions import Function
 from xgpu.simulator.launching import Sizes, choose_launch, needs_lanes, subgroup_size_of
+from xgpu.simulator.machine import Prepared
 from xgpu.simulator.scalars import scalar_of
 
 TRIALS = 40
@@ -30,7 +31,7 @@ class Oracle:
 
     @staticmethod
     def of(function: Function, rng: np.random.Generator) -> "Oracle":
-        run = partial(execute, function, max_steps=MOST_STEPS, progress=None, prepared={})
+        run = partial(execute, function, max_steps=MOST_STEPS, progress=None, prepared=Prepared())
 
         def runs() -> Iterator[tuple[Trial, Outcome]]:
             for _ in range(DRAWS if function.parameters else 1):
@@ -43,7 +44,7 @@ class Oracle:
         return Oracle(list(islice(runs(), TRIALS)))
 
     def is_changed(self, mutant: Function) -> bool:
-        run = partial(execute, mutant, max_steps=10 * MOST_STEPS, progress=None, prepared={})
+        run = partial(execute, mutant, max_steps=10 * MOST_STEPS, progress=None, prepared=Prepared())
         try:
             return not all(_same(outcome, run(trial)) for trial, outcome in self.runs)
         except Fault:

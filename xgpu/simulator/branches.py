@@ -16,6 +16,7 @@ from xdsl.ir import Block, Region
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, merge
+from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.limits import MAX_NESTING
 
 
@@ -58,9 +59,22 @@ class ControlFlowGraph:
 
     def run(self, threads: Threads, arguments: Sequence[Value]) -> Sequence[Value]:
         traversal = _Traversal(self, threads)
-        traversal.waiting[self.entry] = (threads.mask, tuple(arguments))
-        traversal.run(self.schedule)
+        if threads.frames:
+            traversal.resume(threads.frames.pop())
+        else:
+            traversal.waiting[self.entry] = (threads.mask, tuple(arguments))
+            traversal.run(self.schedule)
         return traversal.results or ()
+
+
+class _Frame(NamedTuple):
+    """A traversal that stopped in a block."""
+
+    block: Block
+    mask: Array
+    waiting: dict[Block, tuple[Array, tuple[Value, ...]]]
+    kept: dict[int, Value]
+    results: tuple[Value, ...] | None
 
 
 class _Traversal:
@@ -80,10 +94,36 @@ class _Traversal:
             elif item in self.waiting:
                 self._run_block(item, *self.waiting.pop(item))
 
+    def resume(self, frame: _Frame) -> None:
+        threads, self.kept, self.results = self.threads, dict(frame.kept), frame.results
+        for block, (mask, arguments) in frame.waiting.items():
+            if (mask := threads.branch(mask)) is not None:
+                self.waiting[block] = (mask, arguments)
+        if (mask := threads.rejoin(frame.mask)) is not None:
+            self.waiting[frame.block] = (mask, ())
+        else:
+            # The threads that waited had begun to replace what these ones computed there.
+            escaping = self.kept.keys() & self.graph.escaping.get(frame.block, ())
+            threads.values.update((value, self.kept[value]) for value in escaping)
+        self._run_from(frame.block, self.graph.schedule)
+
+    def _run_from(self, block: Block, schedule: Sequence[Block | _Loop]) -> None:
+        for position, item in enumerate(schedule):
+            if isinstance(item, _Loop) and block in item.blocks:
+                self._run_from(block, item.body)
+            elif item is not block:
+                continue
+            self.run(schedule[position:])
+            return
+
     def _run_block(self, block: Block, mask: Array, arguments: Sequence[Value]) -> None:
         threads = self.threads
         threads.mask = mask
-        outcome = threads.machine.run_block(threads, block, arguments)
+        try:
+            outcome = threads.machine.run_block(threads, block, arguments)
+        except Suspension as stop:
+            stop.frames.append(_Frame(block, mask, self.waiting, self.kept, self.results))
+            raise
         # Threads that have left a loop keep what they last computed in it.
         for value in self.graph.escaping.get(block, ()):
             if mask is not self.entered:

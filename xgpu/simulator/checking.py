@@ -156,11 +156,11 @@ class _Checker:
     def _first_mismatch(
         self, before: Function, after: Function
     ) -> tuple[Reference, Mismatch] | None:
-        run, prepared = self._runner(after, {}), Prepared()
+        run, prepared = self._runner(after, Prepared()), Prepared()
         for reference in self._references(before, after, self._runner(before, prepared)):
             if (mismatch := _compare(run, reference)) is not None:
                 return reference, mismatch
-        if self.inputs is None and (op := _unreached(before, {block for block, _ in prepared})):
+        if self.inputs is None and (op := _unreached(before, {key[0] for key in prepared})):
             message = "no input that was made up reaches this code, so it is not checked"
             report(Diagnostic.at(op, "warning", f"{message}; --input can give one that does"))
         return None
@@ -169,7 +169,8 @@ class _Checker:
         parameters, launched = parameters_of(before), self.launched.get(before.op, Sizes())
         grid, block = self.sizes.grid or launched.grid, self.sizes.block or launched.block
         lanes = subgroup_size_of(before, after, asked=self.sizes.subgroup_size)
-        setting = before, replace(self.sizes, grid=grid, block=block), lanes, needs_lanes(after)
+        sizes = replace(self.sizes, grid=grid, block=block, cluster=launched.cluster)
+        setting = before, sizes, lanes, needs_lanes(after)
         is_made_up = self.inputs is None and bool(parameters)
         launches = candidate_launches(*setting) if is_made_up else [choose_launch(*setting)]
         wider = wider_launches(before, after, setting[1], launches[0])
@@ -202,7 +203,8 @@ class _Checker:
                 for function, reference, _ in found:
                     with suppress(SimulationError):
                         if function.path not in culprits and _compare(
-                            self._runner(_counterpart(function, counterparts), {}), reference
+                            self._runner(_counterpart(function, counterparts), Prepared()),
+                            reference,
                         ):
                             culprits[function.path] = _name(step)
         return {f.path: culprits.get(f.path, _name(passes[-1])) for f, _, _ in found}

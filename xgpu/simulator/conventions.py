@@ -22,7 +22,7 @@ from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function
 from xgpu.simulator.memrefs import MemRef
-from xgpu.simulator.pointers import Pointer, member_types
+from xgpu.simulator.pointers import member_types, pointer_to
 from xgpu.simulator.scalars import scalar_of, type_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
@@ -141,7 +141,7 @@ def _field_types(types: Sequence[Attribute], bare: bool) -> list[Attribute]:
     extents = 0
     for type_ in types:
         if not isinstance(type_, MemRefType):
-            fields.append(type_)
+            fields.append(_POINTER if type_.name == "nvgpu.tensormap.descriptor" else type_)
         elif bare:
             fields.append(_POINTER)
             extents += len(_dynamic_dims(type_))
@@ -173,8 +173,7 @@ def _descriptor(memref: MemRef, type_: MemRefType) -> list[Value]:
     layout = strides_and_offset(type_)
     # Lowered code trusts a static offset, so the pointer makes up any difference.
     offset = memref.offset - memref.origin if layout is None or layout[1] is None else layout[1]
-    size = memref.dtype.itemsize * prod(memref.element_shape)
-    pointer = Pointer(memref.buffer, from_index((memref.offset - offset) * size))
+    pointer = pointer_to(memref, memref.offset - offset)
     return [pointer, pointer, *map(from_index, (offset, *memref.sizes, *memref.strides))]
 
 

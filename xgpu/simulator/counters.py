@@ -64,7 +64,7 @@ class Counters:
         at, mask = (np.broadcast_to(x, shape).reshape(-1, *shape[-3:]) for x in (at, mask))
         if is_by_lane:
             width, starts = _instructions(at, itemsize, mask)
-        elif threads.op.name.endswith("ldmatrix"):
+        elif threads.op.name.endswith(("ldmatrix", "stmatrix")):
             # The rows of each 8x8 tile are served like the lanes of a 128-bit load.
             width, rows = _instructions(at[..., :1], itemsize, mask[..., :1])
             starts = rows.reshape(-1, 8, shape[-3] * shape[-2]).swapaxes(1, 2).reshape(-1, 8)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.llvm import LLVMPointerType
@@ -13,10 +14,11 @@ from xgpu.simulator.execution import Outcome
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_MEMORY_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.machine import Globals, Machine, Progress
-from xgpu.simulator.memory import UNWRITTEN_BYTE, Buffer, Space
+from xgpu.simulator.memory import Buffer, Space
 from xgpu.simulator.pointers import Pointer
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.stats import Stats
+from xgpu.simulator.tensor_maps import TensorMap
 from xgpu.simulator.threads import Dim3, Launch
 from xgpu.simulator.values import Array, Value, from_index, uniform
 
@@ -32,10 +34,12 @@ class SimulatedDevice:
         max_steps: int = DEFAULT_MAX_STEPS,
         progress: Progress | None = None,
         stats: bool = False,
+        unchecked: bool = False,
         globals: Globals | None = None,
     ):
         """The kernels' `globals` are kept in that dictionary, which can serve a later device."""
-        self._machine = Machine(subgroup_size, max_steps, progress, Counters() if stats else None)
+        counters = Counters() if stats else None
+        self._machine = Machine(subgroup_size, max_steps, progress, counters, unchecked=unchecked)
         self._machine.globals = Globals() if globals is None else globals
         self._buffers: dict[int, Buffer] = {}
         self._numbers = count()
@@ -55,7 +59,7 @@ class SimulatedDevice:
 
         It has the same bytes, so two parts that overlap spoil each other.
         """
-        self._memory(address, size)[...] = UNWRITTEN_BYTE
+        self._memory(address, size)[...] = self._machine.heap.fresh_byte
         part = Buffer(self._memory(address, max(size + -size % 16, 16)), size, Space.GLOBAL)
         part.may_race = self._locate(address)[0].may_race
         return self._add(part)
@@ -85,12 +89,37 @@ class SimulatedDevice:
         rows = self._memory(target, elements * len(element)).reshape(elements, len(element))
         rows[...] = np.frombuffer(element, np.uint8)
 
+    def tensor_map(
+        self,
+        address: int,
+        dtype: np.dtype[Any],
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        box: Sequence[int],
+        swizzle: int,
+        fills_with_nan: bool = False,
+    ) -> int:
+        """The address of a new `TensorMap`. Raises `ValueError` for one that CUDA refuses."""
+        layout = dtype, sizes, strides, box, swizzle, fills_with_nan
+        try:
+            return self._add(TensorMap(*self._locate(address), *layout))
+        except (ValueError, Unsupported) as problem:
+            raise ValueError(f"cannot make a tensor map: {problem}") from None
+
     def run_kernel(
-        self, kernel: Operation, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[int]
+        self,
+        kernel: Operation,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        arguments: Sequence[int],
+        cluster: Dim3 = (1, 1, 1),
     ) -> None:
         """Each argument is an address, or the bits of a number."""
         function, machine = Function(kernel), self._machine
-        launch = Launch(grid, block, machine.subgroup_size, True, shared)
+        launch = Launch(
+            grid, block, machine.subgroup_size, True, shared, function.cluster or cluster
+        )
         try:
             pairs = zip(arguments, function.parameters, strict=True)
             values = [self._value(bits, parameter.type) for bits, parameter in pairs]

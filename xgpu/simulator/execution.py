@@ -10,7 +10,7 @@ from xgpu.simulator.counters import Counters
 from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.machine import Machine, Prepared, Progress
-from xgpu.simulator.memory import UNWRITTEN_BYTE, Heap
+from xgpu.simulator.memory import UNWRITTEN_BYTE
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.stats import Stats
@@ -48,6 +48,7 @@ class Trial:
     """The gap in elements that dynamic strides and offsets leave."""
     noise: Noise | None = None
     finds_global_races: bool = True
+    unchecked: bool = False
 
 
 def execute(
@@ -59,8 +60,10 @@ def execute(
     prepared: Prepared | None = None,
 ) -> Outcome:
     counters = Counters() if stats else None
-    heap = Heap(trial.finds_global_races)
-    machine = Machine(trial.subgroup_size, max_steps, progress, counters, trial.noise, heap=heap)
+    machine = Machine(
+        trial.subgroup_size, max_steps, progress, counters, trial.noise, trial.unchecked
+    )
+    machine.heap.finds_global_races = trial.finds_global_races
     if prepared is not None:
         machine.prepared = prepared
     try:

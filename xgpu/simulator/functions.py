@@ -9,17 +9,20 @@ from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
 
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
 from xgpu.dialects.gpu.dispatch import dispatch_block_size
-from xgpu.simulator.attributes import attribute
+from xgpu.simulator.attributes import attribute, integers
 from xgpu.simulator.errors import Fault, SimulationError
 from xgpu.simulator.forecast import Loop
-from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_WORKGROUP_THREADS
+from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_CLUSTER_WORKGROUPS, MAX_WORKGROUP_THREADS
 from xgpu.simulator.machine import Machine
 from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import Layout, MemRef
+from xgpu.simulator.registry import find_model
+from xgpu.simulator.scheduler import schedule
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.timeline import Timeline
 from xgpu.simulator.values import Value
+from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.symbols import is_private_symbol, symbol_path
 
@@ -79,15 +82,31 @@ class Function:
             size = intended if any(op.name == "gpu.thread_id" for op in self.all_ops()) else None
         return None if size is None else (size[0], size[1], size[2])
 
+    @property
+    def cluster(self) -> Dim3 | None:
+        """The workgroups in a cluster, if the function declares them."""
+        for name in ("known_cluster_size", "gpu.known_cluster_size", "nvvm.cluster_dim"):
+            if (size := attribute(self.op, name)) is not None:
+                x, y, z = (*integers(size), 1, 1)[:3]
+                return x, y, z
+        return None
+
     def call(self, threads: Threads, arguments: Sequence[Value]) -> Sequence[Value]:
         depth = threads.state.get("call depth", 0)
         if depth == MAX_CALL_DEPTH:
             raise threads.fault(f"nests calls more than {MAX_CALL_DEPTH} deep")
         caller = threads.values
         threads.values, threads.state["call depth"] = {}, depth + 1
-        results = run_with_attributions(threads, self.op, arguments)
-        threads.values, threads.state["call depth"] = caller, depth
-        return results
+        try:
+            if not threads.frames:
+                return run_with_attributions(threads, self.op, arguments)
+            threads.values.update(threads.frames.pop())
+            return threads.run(self.body)
+        except Suspension as stop:
+            stop.frames.append(threads.values)
+            raise
+        finally:
+            threads.values, threads.state["call depth"] = caller, depth
 
     def all_ops(self) -> Iterator[Operation]:
         """The ops of the function, of what it calls, and of the kernels it launches."""
@@ -140,7 +159,18 @@ def run_with_attributions(
         launch.values = threads.values
     if threads.shares_global_memory:
         threads.timeline.begin(op, arguments, threads.values)
+    if threads.clocks is None and threads.lane.size > 1 and _needs_scheduler(threads, op):
+        return schedule(threads, op.regions[0], [*arguments, *buffers])
     return threads.run(op.regions[0], [*arguments, *buffers])
+
+
+def _needs_scheduler(threads: Threads, kernel: Operation) -> bool:
+    if threads.machine.unchecked:
+        return True
+    if kernel not in (waits := threads.machine.prepared.waits):
+        models = filter(None, map(find_model, Function(kernel).reachable_ops()))
+        waits[kernel] = any(model.waits for model in models)
+    return waits[kernel]
 
 
 def _attribution(threads: Threads, argument: BlockArgument, space: Space) -> MemRef:
@@ -162,8 +192,16 @@ def run_grid(
             f"'{op_name(op)}' op cannot launch a grid of {launch.grid} blocks of {launch.block}: "
             f"sizes are positive, and a block has at most {MAX_WORKGROUP_THREADS} threads",
         )
-    workgroups = prod(launch.grid)
+    workgroups, cluster = prod(launch.grid), prod(launch.cluster)
+    is_valid = min(launch.cluster) > 0 and cluster <= MAX_CLUSTER_WORKGROUPS
+    if not is_valid or prod(launch.clusters) * cluster != workgroups:
+        raise Fault.at(
+            op,
+            f"'{op_name(op)}' op cannot launch a grid of {launch.grid} in clusters of "
+            f"{launch.cluster}: they divide it, and have at most {MAX_CLUSTER_WORKGROUPS} blocks",
+        )
     batch = min(_WORKGROUPS_IN_BATCH, _THREADS_IN_BATCH // prod(launch.block))
+    batch = max(batch - batch % cluster, cluster)
     batches = -(-workgroups // batch)
     if batches > machine.max_steps:
         message = f"a grid of {launch.grid} is past the limit of {machine.max_steps} steps"

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import mul
 
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from xgpu.dialects.chip_targets import marked_subgroup_size, target_subgroup_size
 from xgpu.simulator.attributes import attribute, operand_groups
@@ -29,6 +30,7 @@ class Sizes:
     grid: Sequence[int] | None = None
     block: Sequence[int] | None = None
     subgroup_size: int | None = None
+    cluster: Dim3 | None = None
 
 
 def _lanes(op: Operation) -> int:
@@ -83,9 +85,10 @@ def choose_launch(
     is_kernel = function.is_kernel or sizes.grid is not None or sizes.block is not None
     if not (is_kernel or as_subgroup or needs_lanes(function)):
         return Launch()
-    grid = _size(function, "grid", sizes.grid) or (1, 1, 1)
+    cluster = sizes.cluster or function.cluster or (1, 1, 1)
+    grid = _size(function, "grid", sizes.grid) or cluster
     block = _size(function, "block", sizes.block) or (lanes, 1, 1)
-    return Launch(grid, block, lanes, is_kernel)
+    return Launch(grid, block, lanes, is_kernel, cluster=cluster)
 
 
 def needs_lanes(function: Function) -> bool:
@@ -111,11 +114,18 @@ def launched_sizes(module: Operation) -> dict[Operation | None, Sizes]:
     found: dict[Operation | None, Sizes] = {}
     for op in module.walk():
         if op.name == "gpu.launch_func":
-            first = operand_groups(op)[1].start
-            sizes = [integer_constant(size) or 0 for size in op.operands[first : first + 6]]
-            grid, block = (part if all(part) else None for part in (sizes[:3], sizes[3:]))
-            found[lookup(op, attribute(op, "kernel"))] = Sizes(grid, block)
+            groups = operand_groups(op)
+            grid, block, cluster = (
+                _constants(op.operands[groups[first].start : groups[first + 2].stop])
+                for first in (1, 4, 7)
+            )
+            found[lookup(op, attribute(op, "kernel"))] = Sizes(grid, block, cluster=cluster)
     return found
+
+
+def _constants(sizes: Sequence[SSAValue]) -> Dim3 | None:
+    x, y, z = [integer_constant(size) for size in sizes] or [None] * 3
+    return (x, y, z) if x and y and z else None
 
 
 def candidate_launches(
@@ -133,7 +143,8 @@ def candidate_launches(
 
     grids, blocks = [default.grid], [default.block]
     if sizes.grid is None and function.known_size("grid") is None:
-        grids.insert(0, doubled("gpu.block_id"))
+        x, y, z = map(mul, doubled("gpu.block_id"), default.cluster)
+        grids.insert(0, (x, y, z))
     if sizes.block is None and function.known_size("block") is None:
         x, y, z = doubled("gpu.thread_id")
         reduces = any(op.name == "gpu.all_reduce" for op in function.reachable_ops())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,10 +15,11 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xgpu.dialects.gpu import MMAMatrixType
+from xgpu.simulator.accumulators import watched
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.branches import ControlFlowGraph
 from xgpu.simulator.counters import Counters
-from xgpu.simulator.errors import SimulationError, StepLimit, Unsupported
+from xgpu.simulator.errors import Fault, SimulationError, StepLimit, Unsupported
 from xgpu.simulator.forecast import Loop, refuse_if_too_long
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_AGGREGATE_MEMBERS, MAX_VALUE_ELEMENTS
 from xgpu.simulator.memory import Heap
@@ -26,7 +27,8 @@ from xgpu.simulator.noise import Noise
 from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Value
-from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.simulator.waits import Resumption, Suspension, can_resume_in
+from xgpu.xdsl_extras.diagnostics import op_name, report
 
 Progress = Callable[[float], None]
 """Told now and then what fraction of the outermost loop or launch is done."""
@@ -46,8 +48,15 @@ class _PreparedOp(NamedTuple):
     """The values of this block that nothing needs after the op."""
 
 
-Prepared = dict[tuple[Block, Noise | None], list[_PreparedOp]]
-"""Runs may share it while the IR stays as it is. Preparing takes longer than a short run."""
+class Prepared(dict[tuple[Block, Noise | None, bool], list[_PreparedOp]]):
+    """Runs may share it while the IR stays as it is. Preparing takes longer than a short run.
+
+    The flag in a key says whether the threads run in lockstep, with no scheduler.
+    """
+
+    def __init__(self) -> None:
+        self.waits: dict[Operation, bool] = {}
+        """For each kernel, whether it has an op that needs the scheduler."""
 
 
 class Globals(dict[Operation, Value]):
@@ -73,18 +82,23 @@ class Machine:
     progress: Progress | None = None
     counters: Counters | None = None
     noise: Noise | None = None
+    unchecked: bool = False
+    """Whether to run as a lenient GPU would, and only warn of races."""
     prepared: Prepared = field(default_factory=Prepared)
     steps: int = 0
-    heap: Heap = field(default_factory=Heap)
+    heap: Heap = field(init=False)
     globals: Globals = field(default_factory=Globals)
     printed: list[str] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     """The counted loops and launches that are under way, from the outermost in."""
 
     _next_report: int = 0
+    _turn_is_over: bool = False
+    _warned: set[Operation] = field(default_factory=set[Operation])
     _graphs: dict[Region, ControlFlowGraph] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.heap = Heap(is_zeroed=self.unchecked)
         self._next_report = min(_STEPS_BETWEEN_REPORTS, self.max_steps)
 
     def run_region(self, threads: Threads, region: Region, arguments: Sequence[Value]) -> Any:
@@ -98,11 +112,17 @@ class Machine:
 
     def run_block(self, threads: Threads, block: Block, arguments: Sequence[Value]) -> Any:
         """Returns what the terminator's step does: its operands, or the edges of a branch."""
-        if (ops := self.prepared.get((block, self.noise))) is None:
-            ops = self.prepared[block, self.noise] = _prepare_block(block, self.noise)
+        if (ops := self.prepared.get(key := (block, self.noise, threads.clocks is None))) is None:
+            ops = self.prepared[key] = _prepare_block(*key)
         values = threads.values
-        values.update(zip(map(id, block.args), arguments, strict=True))
-        self.count_steps(threads, len(ops) or 1)
+        if threads.frames:
+            ops = _remaining(ops, threads.frames)
+        else:
+            values.update(zip(map(id, block.args), arguments, strict=True))
+            self.count_steps(threads, len(ops) or 1)
+            if self._turn_is_over and threads.clocks is not None and _may_spin(block):
+                self._turn_is_over = False
+                raise Suspension(ops[0].op, threads.mask, frames=[ops[0].op])
         outcome = None
         try:
             for threads.op, step, fetch, result, dead in ops:
@@ -113,6 +133,12 @@ class Machine:
                     values.update(zip(map(id, threads.op.results), outcome, strict=True))
                 for value in dead:
                     del values[value]
+        except Suspension as stop:
+            if not can_resume_in(parent := block.parent_op()):
+                message = f"the simulator cannot wait inside '{parent and op_name(parent)}'"
+                raise SimulationError.at(stop.op, message) from None
+            stop.frames.append(threads.op)
+            raise
         except Unsupported as reason:
             raise SimulationError.at(threads.op, str(reason)) from None
         except OverflowError:
@@ -129,6 +155,7 @@ class Machine:
             message = f"stopped at the limit of {self.max_steps} steps; --max-steps raises it"
             raise StepLimit.at(threads.op, message)
         self._next_report = min(self.steps + _STEPS_BETWEEN_REPORTS, self.max_steps)
+        self._turn_is_over = self.unchecked
         refuse_if_too_long(threads, self.loops)
         if self.progress is not None:
             fraction = 0.0
@@ -136,12 +163,36 @@ class Machine:
                 fraction = (loop.done + fraction) / loop.trips
             self.progress(fraction)
 
+    def warn_or_raise(self, op: Operation, fault: Fault) -> None:
+        """An unchecked run warns once of each op."""
+        if not self.unchecked:
+            raise fault
+        if op not in self._warned:
+            self._warned.add(op)
+            report(replace(fault.diagnostics[0], severity="warning"))
 
-def _prepare_block(block: Block, noise: Noise | None) -> list[_PreparedOp]:
+
+def _remaining(ops: list[_PreparedOp], frames: list[Any]) -> list[_PreparedOp]:
+    """The ops from the one in which a strand stopped."""
+    stopped = frames.pop()
+    ops = ops[next(position for position, each in enumerate(ops) if each.op is stopped) :]
+    if frames and isinstance(frames[-1], Resumption):
+        ops[0] = ops[0]._replace(step=frames.pop().step)
+    return ops
+
+
+def _may_spin(block: Block) -> bool:
+    """Whether it can be in a loop that reads memory until another subgroup writes it."""
+    parent = block.parent_op()
+    is_loop = block.prev_block is not None or (parent is not None and parent.name == "scf.while")
+    return is_loop and can_resume_in(parent)
+
+
+def _prepare_block(block: Block, noise: Noise | None, in_lockstep: bool) -> list[_PreparedOp]:
     prepared = {
         op: _PreparedOp(
             op,
-            _prepare(op, noise),
+            _prepare(op, noise) if in_lockstep else watched(op, _prepare(op, noise)),
             _fetcher(op.operands),
             id(op.results[0]) if len(op.results) == 1 else None,
             [],

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from xgpu.simulator.async_proxy import CHUNK, ProxyHistory
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_MEMORY_BYTES
 from xgpu.simulator.races import (
@@ -17,13 +18,18 @@ from xgpu.simulator.races import (
     MAX_GLOBAL_CELLS,
     AccessHistory,
     GlobalHistory,
-    WorkgroupHistory,
 )
 from xgpu.simulator.threads import Launch, Threads, first_where
 from xgpu.simulator.values import EVERYONE, UNIFORM, Array, any_along, highest_as_unsigned
 
 UNWRITTEN_BYTE = 0xFF
 """Fresh memory holds NaNs and -1s, so that a missing initialisation changes the result."""
+
+DEFAULT_DYNAMIC_SHARED_BYTES = 228 * 1024
+"""For a kernel run on its own, where no launch gives the size: the most that sm_90 has."""
+
+REMOTE = 2**24
+"""An offset into workgroup memory, plus r + 1 times this, is in workgroup r of the cluster."""
 
 
 class Space(StrEnum):
@@ -45,7 +51,7 @@ class Buffer:
         """The bytes in one copy."""
         self.space = space
         self.owners = owners
-        self.history: WorkgroupHistory | None = None
+        self.history: ProxyHistory | None = None
         self.may_race = False
         """Whether it is global memory, of which each launch keeps a history."""
         self.is_declared_by_host = False
@@ -149,13 +155,31 @@ class Buffer:
         if self.is_declared_by_host and (self._in_use or threads.launch.grid != (1, 1, 1)):
             self._hand_to(threads)
         count = self.size // itemsize
+        if self.space is Space.WORKGROUP and threads.clocks is not None:
+            owners, offsets = in_cluster(threads, offsets, itemsize)
+            starts = self.starts if owners is None else self.starts.take(owners, mode="clip")
+        else:
+            starts = self.starts
         if (
             highest_as_unsigned(offsets) >= count
             and (outside := ((offsets < 0) | (offsets >= count)) & mask).any()
         ):
             byte = first_where(offsets, outside) * itemsize
             raise threads.out_of_bounds(f"byte {byte} of a buffer of {self.size} bytes", outside)
-        return offsets if self.owners == UNIFORM else offsets + self.starts // itemsize
+        return offsets if self.owners == UNIFORM else offsets + starts // itemsize
+
+    @property
+    def chunks(self) -> Array:
+        return self.data.view(f"V{CHUNK}")
+
+    def chunks_history(self, threads: Threads) -> ProxyHistory:
+        """For TMA and wgmma, which need workgroup memory."""
+        if self.is_declared_by_host and (self._in_use or threads.launch.grid != (1, 1, 1)):
+            self._hand_to(threads)
+        if self.history is None:
+            raise Unsupported(f"'{threads.op.name}' needs workgroup memory that the kernel owns")
+        self.history.join_launch(threads)
+        return self.history
 
     def _hand_to(self, threads: Threads) -> None:
         """Becomes fresh memory for each workgroup of a new batch."""
@@ -176,9 +200,10 @@ class Buffer:
 class Heap:
     """Hands out buffers up to the limit on simulated memory."""
 
-    def __init__(self, finds_global_races: bool = True) -> None:
+    def __init__(self, is_zeroed: bool) -> None:
         self._used = 0
-        self._finds_global_races = finds_global_races
+        self.fresh_byte = 0 if is_zeroed else UNWRITTEN_BYTE
+        self.finds_global_races = True
 
     def allocate(self, size: int, space: Space, owners: tuple[int, ...] = UNIFORM) -> Buffer:
         padded = (size // 16 + 1) * 16
@@ -189,10 +214,10 @@ class Heap:
                 f"a buffer of {size} bytes would pass the limit of "
                 f"{MAX_MEMORY_BYTES >> 30} GiB of simulated memory"
             )
-        buffer = Buffer(np.full(total, UNWRITTEN_BYTE, np.uint8), size, space, owners)
+        buffer = Buffer(np.full(total, self.fresh_byte, np.uint8), size, space, owners)
         if space is Space.WORKGROUP:
-            buffer.history = WorkgroupHistory(prod(owners), padded)
-        buffer.may_race = space is Space.GLOBAL and self._finds_global_races
+            buffer.history = ProxyHistory(prod(owners), padded)
+        buffer.may_race = space is Space.GLOBAL and self.finds_global_races
         self._used += cost
         weakref.finalize(buffer, self._release, cost)
         return buffer
@@ -212,3 +237,22 @@ def allocate(threads: Threads, size: int, space: Space) -> Buffer:
     buffer = threads.machine.heap.allocate(size, space, owners[space])
     buffer.is_declared_by_host = space is Space.WORKGROUP and threads.launch == Launch()
     return buffer
+
+
+def dynamic_shared_buffer(threads: Threads) -> Buffer:
+    if "dynamic shared memory" not in threads.state:
+        size = threads.launch.dynamic_shared_bytes
+        size = DEFAULT_DYNAMIC_SHARED_BYTES if size is None else size
+        threads.state["dynamic shared memory"] = allocate(threads, size, Space.WORKGROUP)
+    return threads.state["dynamic shared memory"]
+
+
+def in_cluster(threads: Threads, offsets: Array, itemsize: int = 1) -> tuple[Array | None, Array]:
+    """If any offset is `REMOTE`, the workgroup of the batch that each is in. And where in it."""
+    if offsets.max(initial=0) < REMOTE // itemsize:
+        return None, offsets
+    size, own = prod(threads.launch.cluster), threads.workgroup - threads.workgroup.item(0)
+    rank, within = np.divmod(offsets, REMOTE // itemsize)
+    is_remote = (rank > 0) & (rank <= size)
+    owners = np.where(is_remote, own - own % size + rank - 1, own)
+    return owners, np.where(is_remote, within, offsets)

@@ -19,7 +19,8 @@ from xdsl.ir import Attribute
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import REMOTE, Buffer, Space
+from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import (
@@ -36,6 +37,9 @@ from xgpu.simulator.values import (
 ANY_ALIGNMENT = 2**32
 
 _WIDEST_WORD = 8
+
+_WINDOW_ALIGNMENT = 1024
+"""That of the longest swizzle pattern, so that a swizzle is the same on offsets and addresses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,12 @@ class Pointer:
 
 
 NULL = Pointer(None, from_index(0))
+
+
+def pointer_to(memref: MemRef, offset: Index | None = None) -> Pointer:
+    """To the element at an offset; by default, to the first."""
+    size = memref.dtype.itemsize * prod(memref.element_shape)
+    return Pointer(memref.buffer, from_index((memref.offset if offset is None else offset) * size))
 
 
 class Target(NamedTuple):
@@ -96,11 +106,37 @@ def words(target: Target, size: int) -> tuple[Scalar, Array]:
 
 
 def address_of(threads: Threads, pointer: Pointer | None) -> Array:
-    """Each buffer gets an address when it is first asked for one."""
+    """Each buffer gets an address when it is first asked for one.
+
+    The high half tells buffers apart. Workgroup buffers also lie one after another in the low
+    half, since PTX keeps only that of their addresses.
+    """
     if pointer is None or pointer.buffer is None:
         return (pointer or NULL).offset
     known: dict[Buffer, int] = threads.state.setdefault(Pointer, {})
-    return pointer.offset + known.setdefault(pointer.buffer, (len(known) + 1) * ANY_ALIGNMENT)
+    if pointer.buffer not in known:
+        low = 0
+        if pointer.buffer.space is Space.WORKGROUP:
+            end = max((start + each.size for each, start in _window(threads)), default=0)
+            low = (end // _WINDOW_ALIGNMENT + 1) * _WINDOW_ALIGNMENT
+        known[pointer.buffer] = (len(known) + 1) * ANY_ALIGNMENT + low
+    return pointer.offset + known[pointer.buffer]
+
+
+def _window(threads: Threads) -> list[tuple[Buffer, int]]:
+    known: dict[Buffer, int] = threads.state.get(Pointer, {})
+    return [
+        (each, at % ANY_ALIGNMENT) for each, at in known.items() if each.space is Space.WORKGROUP
+    ]
+
+
+def in_workgroup_memory(threads: Threads, address: Array) -> Pointer:
+    """From the low half of an address."""
+    lowest = threads.among_active(address % REMOTE).min()
+    for buffer, start in _window(threads):
+        if start <= lowest <= start + buffer.size:
+            return Pointer(buffer, address - start)
+    raise threads.fault(f"uses the address {lowest}, which is in no buffer of workgroup memory")
 
 
 def at_address(threads: Threads, address: Array) -> Pointer:
@@ -108,7 +144,7 @@ def at_address(threads: Threads, address: Array) -> Pointer:
     if start == 0:
         return NULL.plus(address)
     for buffer, known in threads.state.get(Pointer, {}).items():
-        if known == start:
+        if known - known % ANY_ALIGNMENT == start:
             return Pointer(buffer, address - known)
     raise Unsupported("the simulator cannot tell which buffer this address is in")
 

@@ -8,7 +8,8 @@ by different threads race if one is a write and no barrier of both lies between 
 - the accesses that a subgroup makes as a whole are in order, and any of its lanes may overwrite
   what it wrote so.
 
-Only barriers order accesses. Shuffles and matrix ops do not.
+Only barriers order accesses. Shuffles and matrix ops do not. Under the scheduler, where subgroups
+meet in parts and at different times, its `clocks` judge the first and the last thread of a range.
 """
 
 import numpy as np
@@ -46,10 +47,26 @@ class _Users:
         self.deed = deed
         self.latest = 0
         self.first = self.last = self.time = np.zeros(0, np.int32)
+        self._end_times: list[Array] = []
+        """Under the scheduler, when the first and the last thread did."""
 
     def split(self, parts: int) -> None:
         self.first, self.last = self.first.repeat(parts), self.last.repeat(parts)
         self.time = self.time.repeat(parts)
+        self._end_times = [times.repeat(parts) for times in self._end_times]
+
+    def ends(self, cells: Array) -> list[tuple[Array, Array]]:
+        """The first thread and when it used each cell, and then the last."""
+        pairs = zip((self.first, self.last), self._end_times or [self.time] * 2, strict=True)
+        return [(thread.take(cells), time.take(cells)) for thread, time in pairs]
+
+    def time_ends(self, access: Access, time: int) -> None:
+        """After `record`, for an access without the earlier users that stay."""
+        self._end_times = self._end_times or [np.zeros(len(self.time), np.int32) for _ in range(2)]
+        for times, end, own in zip(
+            self._end_times, (self.first, self.last), access[1:], strict=True
+        ):
+            times[access.cells[end.take(access.cells) == own]] = time
 
     def since(self, horizon: int, cells: Array) -> Array | None:
         """Which of the cells were used after that time, if any."""
@@ -137,8 +154,11 @@ class AccessHistory:
         if (racing := self._writers.since(self._horizon(threads), cells)) is not None:
             low, high = self._writers.first.take(cells), self._writers.last.take(cells)
             if (racing := racing & ((first < low) | (last > high))).any():
-                bits = self._bits_in_order(threads, self._writers, access)
-                racing &= (first >> bits < low >> bits) | (last >> bits > high >> bits)
+                if threads.clocks is None:
+                    bits = self._bits_in_order(threads, self._writers, access)
+                    racing &= (first >> bits < low >> bits) | (last >> bits > high >> bits)
+                else:
+                    racing &= ~np.logical_or(*_known_ends(threads, self._writers, access))
                 self._refuse(threads, access, racing, "reads", self._writers)
 
     def _check_update(self, threads: Threads, access: Access) -> None:
@@ -181,6 +201,8 @@ class AccessHistory:
 
     def _are_over(self, threads: Threads, others: _Users, access: Access) -> Array:
         """Where all the others have since met all who make this access."""
+        if threads.clocks is not None:
+            return np.logical_and(*_known_ends(threads, others, access))
         cells, first, last = access
         spread = (others.first.take(cells) ^ first) | (others.last.take(cells) ^ first)
         return (spread | (last ^ first)) >> self._bits_in_order(threads, others, access) == 0
@@ -194,11 +216,13 @@ class AccessHistory:
         if stay is not None:
             if joins is not None:
                 stay &= joins
-            if threads.met_at > self._horizon(threads):
+            if threads.clocks is not None or threads.met_at > self._horizon(threads):
                 stay &= ~self._are_over(threads, users, access)
             first = np.where(stay, np.minimum(first, users.first.take(cells)), first)
             last = np.where(stay, np.maximum(last, users.last.take(cells)), last)
         users.record(Access(cells, first, last), time, self._total // self._cell_size)
+        if threads.clocks is not None:
+            users.time_ends(access, time)
 
     def _forget(self) -> None:
         self._writers, self._readers, self._updaters = map(_Users, ("write", "read", "write"))
@@ -231,12 +255,15 @@ class AccessHistory:
         cell, own = access.cells[entry], int(access.first[entry])
         low, high = int(others.first[cell]), int(others.last[cell])
         farthest = max(low, high, key=lambda number: number ^ own)
+        if threads.clocks is not None:
+            is_known = [known[entry] for known in _known_ends(threads, others, access)]
+            farthest = farthest if is_known[0] == is_known[1] else high if is_known[0] else low
         other = _name(threads, farthest)
         reason = f"in a race with a {others.deed} by {other}: no barrier lies between them"
         earlier = threads.timeline.ops[others.time[cell] - 1]
         note = Diagnostic.at(earlier, "note", f"the {others.deed} is here")
         fault = self._fault(threads, access, racing, verb, reason, note)
-        raise self._race((farthest ^ own) >> WORKGROUP_BITS != 0)(*fault.diagnostics)
+        threads.tolerate(self._race((farthest ^ own) >> WORKGROUP_BITS != 0)(*fault.diagnostics))
 
     def _fault(
         self, threads: Threads, access: Access, bad: Array, verb: str, why: str, *notes: Diagnostic
@@ -278,6 +305,9 @@ class WorkgroupHistory(AccessHistory):
     def _mark_written(self, access: Access) -> None:
         self._state[access.cells] = _WRITTEN
 
+    def _mark_bytes_written(self, rows: Array, row_bytes: int) -> None:
+        self._state.reshape(-1, row_bytes // self._cell_size)[rows] = _WRITTEN
+
     def _check_read(self, threads: Threads, access: Access, is_shared_work: bool) -> None:
         self._require_written(threads, access, "reads")
         if is_shared_work and self._writers.latest > self._horizon(threads):
@@ -304,20 +334,25 @@ class WorkgroupHistory(AccessHistory):
         state = self._state.take(access.cells)
         if (unwritten := state != _WRITTEN).any():
             self._refuse_in_flight(threads, access, state, verb)
-            raise self._fault(threads, access, unwritten, verb, "which nothing has written")
+            reason = "which nothing has written"
+            threads.tolerate(self._fault(threads, access, unwritten, verb, reason))
 
     def _refuse_in_flight(self, threads: Threads, access: Access, state: Array, verb: str) -> None:
         if (in_flight := state == _IN_FLIGHT).any():
             time = self._writers.time[access.cells[in_flight.argmax()]]
             note = Diagnostic.at(threads.timeline.ops[time - 1], "note", "the copy starts here")
             reason = "before the wait for the asynchronous copy into it"
-            raise self._fault(threads, access, in_flight, verb, reason, note)
+            threads.tolerate(self._fault(threads, access, in_flight, verb, reason, note))
 
-    def _in_cells(self, threads: Threads, access: Access, itemsize: int) -> Access:
-        if threads.timeline is not self._timeline:  # The buffer has outlived a launch.
+    def join_launch(self, threads: Threads) -> None:
+        """Forgets all but what is written, if the buffer has outlived a launch."""
+        if threads.timeline is not self._timeline:
             self._timeline = threads.timeline
             self._state[self._state == _IN_FLIGHT] = _UNWRITTEN
             self._forget()
+
+    def _in_cells(self, threads: Threads, access: Access, itemsize: int) -> Access:
+        self.join_launch(threads)
         return super()._in_cells(threads, access, itemsize)
 
     def _split(self, parts: int) -> None:
@@ -350,6 +385,16 @@ class GlobalHistory(AccessHistory):
 
     def _race(self, is_between_workgroups: bool) -> type[Fault]:
         return WorkgroupsRace if is_between_workgroups else GlobalRace
+
+
+def _known_ends(threads: Threads, others: _Users, access: Access) -> list[Array]:
+    """Whether the first of the others, and the last, made this access or is known to it."""
+    cells, first, last = access
+    who = threads.order.subgroups_of(first)
+    return [
+        (thread == first) | (thread == last) | threads.order.knows(who, thread, time)
+        for thread, time in others.ends(cells)
+    ]
 
 
 def _name(threads: Threads, number: int, is_subgroup: bool = False) -> str:

@@ -38,6 +38,9 @@ class Model:
     bounds: Callable[[Any], Bounds] | None = None
     """For a counted loop, whose one region runs once for each trip."""
 
+    waits: bool = False
+    """Whether it needs the `scheduler`: it waits, or it works beside the threads."""
+
     def lanes_for(self, op: Operation) -> int:
         return self.lanes if isinstance(self.lanes, int) else self.lanes(op)
 

@@ -35,13 +35,15 @@ def run(
     max_steps: int = DEFAULT_MAX_STEPS,
     progress: Progress | None = None,
     stats: bool = False,
+    unchecked: bool = False,
 ) -> Outcome:
     """Runs a function or kernel. The inputs are left as they are; without any, `seed` makes some.
 
     With `stats`, the outcome has counts of what the hardware would do.
 
     Raises `Fault` if the program goes wrong, and `SimulationError` if it cannot be run.
-    A race between workgroups is only a warning.
+    A race between workgroups is only a warning. With `unchecked`, so are all races and reads of
+    unwritten memory, and fresh memory is zero.
     """
     function = find_entry(module, entry, inputs)
     lanes = subgroup_size_of(function, asked=subgroup_size)
@@ -49,7 +51,7 @@ def run(
 
     def outcome(finds_global_races: bool) -> Outcome:
         def attempt(trial: Trial) -> Outcome:
-            trial = replace(trial, finds_global_races=finds_global_races)
+            trial = replace(trial, finds_global_races=finds_global_races, unchecked=unchecked)
             return execute(function, trial, max_steps, progress, stats)
 
         if inputs is not None:

@@ -1,18 +1,21 @@
-"""A batch of workgroups that run in lockstep, and which of their threads are active."""
+"""A batch of workgroups that run together, and which of their threads are active."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from xdsl.ir import Operation, Region
 
-from xgpu.simulator.errors import Fault, OutOfBounds
+from xgpu.simulator.clocks import Clocks
+from xgpu.simulator.errors import Fault, OutOfBounds, Unsupported
 from xgpu.simulator.timeline import WORKGROUP_BITS, Timeline
 from xgpu.simulator.values import EVERYONE, Array, Index, Value, any_along, narrowed
+from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.diagnostics import Diagnostic, op_name
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from xgpu.simulator.memory import Space
 
 Dim3 = tuple[int, int, int]
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,27 @@ class Launch:
     subgroup_size: int = 1
     is_kernel: bool = False
     dynamic_shared_bytes: int | None = None
+    cluster: Dim3 = (1, 1, 1)
 
     @property
     def subgroups(self) -> int:
         return -(-prod(self.block) // self.subgroup_size)
+
+    @property
+    def clusters(self) -> Dim3:
+        x, y, z = (size // part for size, part in zip(self.grid, self.cluster, strict=True))
+        return x, y, z
+
+    def cluster_id(self, workgroup: Any, dimension: int) -> Any:
+        """Workgroups are numbered cluster by cluster, so that a range of them is whole clusters."""
+        return _coordinate(workgroup // prod(self.cluster), self.clusters, dimension)
+
+    def id_in_cluster(self, workgroup: Any, dimension: int) -> Any:
+        return _coordinate(workgroup, self.cluster, dimension)
+
+    def block_id(self, workgroup: Any, dimension: int) -> Any:
+        first = self.cluster_id(workgroup, dimension) * self.cluster[dimension]
+        return first + self.id_in_cluster(workgroup, dimension)
 
 
 class Threads:
@@ -86,8 +108,36 @@ class Threads:
         self.acquired_at = 0
         """When a thread last used the result of an atomic, and so may have waited for others."""
 
+        self.clocks: Clocks | None = None
+        """Set while the `scheduler` runs the batch. They then say what barriers have ordered."""
+        self.strand = EVERYONE
+        """The subgroups that the scheduler lets run, active or not."""
+        self.frames: list[Any] = []
+        """While they go back to where they waited, the frames that are still to be entered."""
+
+    @property
+    def order(self) -> Clocks:
+        if self.clocks is None:
+            raise Unsupported(f"'{op_name(self.op)}' needs the threads of a kernel")
+        return self.clocks
+
+    def shared(self, kind: Callable[[Threads], _T]) -> _T:
+        """The batch's one instance of a class."""
+        if kind not in self.state:
+            self.state[kind] = kind(self)
+        return self.state[kind]
+
+    def only(self, workgroup: int, subgroup: int, lane: int) -> Threads:
+        """One thread as a batch of its own, for an access to global memory or a fault."""
+        one = copy(self)
+        one.shape, one.mask, one.existing = (1, 1, 1), EVERYONE, EVERYONE
+        one.workgroup = self.workgroup[workgroup, None]
+        one.thread = self.thread[:, subgroup, None, lane, None]
+        one.numbers = self.numbers[workgroup, None, subgroup, None, lane, None]
+        return one
+
     def block_id(self, dimension: int) -> Array:
-        return _coordinate(self.workgroup, self.launch.grid, dimension)
+        return self.launch.block_id(self.workgroup, dimension)
 
     def thread_id(self, dimension: int) -> Array:
         return narrowed(_coordinate(self.thread, self.launch.block, dimension))
@@ -114,9 +164,19 @@ class Threads:
         outer = self.op, self.mask
         if mask is not None:
             self.mask = mask
-        results = self.machine.run_region(self, region, arguments)
+        try:
+            results = self.machine.run_region(self, region, arguments)
+        except Suspension:
+            self.op, self.mask = outer
+            raise
         self.op, self.mask = outer
         return results
+
+    def rejoin(self, mask: Array) -> Array | None:
+        """The branch in which threads waited. A strand that has none of them drops its frames."""
+        if (taken := self.branch(mask)) is None:
+            self.frames.clear()
+        return taken
 
     def agreed(self, index: Index) -> int | None:
         """The index, if all active threads have the same one."""
@@ -165,6 +225,8 @@ class Threads:
         present = self.mask.any(axis=-1, keepdims=True)
         self.met_at = self.timeline.now
         self.synced_at = np.where(present, self.met_at, self.synced_at)
+        if self.clocks is not None:
+            self.clocks.sync_lanes(present, self.met_at)
 
     def require_workgroups(self) -> Array:
         """Faults unless each workgroup is active whole or not at all. Returns those that are."""
@@ -193,12 +255,16 @@ class Threads:
             message += f", in {self.describe(where)}"
         return Fault(Diagnostic.at(self.op, "error", f"'{op_name(self.op)}' op {message}", notes))
 
+    def tolerate(self, fault: Fault) -> None:
+        """Raises a fault that a GPU may let pass, unless the run is unchecked."""
+        self.machine.warn_or_raise(self.op, fault)
+
     def out_of_bounds(self, detail: str, where: Array) -> Fault:
         return OutOfBounds(*self.fault(f"accesses out of bounds: {detail}", where).diagnostics)
 
     def describe(self, where: Array) -> str:
         *_, workgroup, subgroup, lane = np.unravel_index(where.argmax(), where.shape)
-        thread = self.name_thread(int(subgroup * self.shape[2] + lane))
+        thread = self.name_thread(self.thread.item(0, subgroup, lane))
         return thread + self.name_workgroup(self.workgroup.item(workgroup))
 
     def name_thread(self, thread: int) -> str:
@@ -207,7 +273,7 @@ class Threads:
     def name_workgroup(self, workgroup: int) -> str:
         if prod(self.launch.grid) == 1:
             return ""
-        ids = tuple(_coordinate(workgroup, self.launch.grid, d) for d in range(3))
+        ids = tuple(self.launch.block_id(workgroup, d) for d in range(3))
         return f" of workgroup {ids}"
 
 

@@ -43,7 +43,12 @@ class Timeline:
         given = dict(zip(code.regions[0].blocks[0].args, arguments, strict=False))
         for op in code.walk() if outer else ():
             given |= {each: outer[id(each)] for each in op.operands if id(each) in outer}
-        buffers = {key: value.buffer for key, value in given.items() if hasattr(value, "buffer")}
+        # A tensor map stands for its tensor.
+        buffers = {
+            key: getattr(value.buffer, "tensor", value.buffer)
+            for key, value in given.items()
+            if hasattr(value, "buffer")
+        }
         written = (buffer for key, buffer in buffers.items() if self.uses.may_be_written(key))
         self.only_read = set(buffers.values()).difference(written)
 

@@ -15,6 +15,9 @@ _WRITE_NO_GLOBAL_MEMORY = {
     *("vector.load", "vector.transfer_read", "vector.maskedload", "vector.gather"),
     *("nvgpu.device_async_copy", "nvvm.cp.async.shared.global", "nvvm.wmma.load"),
     *("llvm.load", "llvm.intr.masked.load", "llvm.ptrtoint", "llvm.icmp", "memref.dim"),
+    *("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor", "nvgpu.tma.fence.descriptor"),
+    *("nvvm.cp.async.bulk.tensor.shared.cluster.global", "nvvm.prefetch"),
+    *("nvgpu.warpgroup.generate.descriptor", "nvvm.fence.proxy.acquire"),
 }
 _COPIES = ("memref.copy", "tile.copy")
 _VIEWS = {

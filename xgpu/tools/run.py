@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="count matrix instructions, bank conflicts and global-memory sectors",
     )
+    parser.add_argument(
+        "--unchecked",
+        action="store_true",
+        help="run as a lenient GPU would: fresh memory is zero, and races are only warnings",
+    )
     add_simulation_arguments(parser)
     add_compilation_arguments(parser, "compile for this chip first")
     parser.add_argument(
@@ -47,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     module = read_module(args.file)
     with simulation_options(args) as options:
-        function, outcome = _run(module, args, options | {"stats": args.stats})
+        options |= {"stats": args.stats, "unchecked": args.unchecked}
+        function, outcome = _run(module, args, options)
     print(outcome.printed, end="")
     buffers = [p.position for p in parameters_of(function) if p.is_buffer]
     arrays = {f"arg{n}": outcome.arguments[n] for n in buffers}

@@ -10,6 +10,7 @@ from xgpu.simulator.attributes import attribute
 from xgpu.simulator.ops.reductions import Combiner
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.scheduler import require_whole_workgroups
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, shape_of
 from xgpu.xdsl_extras.constants import integer_constant
@@ -88,6 +89,7 @@ def _all_reduce(op: Operation) -> Step:
     combiner = None if kind is None else Combiner(str(kind.data), scalar_of(op.results[0]))
 
     def reduce(threads: Threads, x: Array) -> Array:
+        require_whole_workgroups(threads)
         if attribute(op, "uniform") is not None:
             threads.require_workgroups()
         x, mask, _ = np.broadcast_arrays(x, threads.mask, threads.thread)

@@ -1,6 +1,7 @@
 """Control flow: scf, cf and calls."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType
@@ -23,6 +24,7 @@ from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, from_index, merge
+from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.shapes import element_type_of
 
 LoopBody = Callable[[Array, tuple[Value, ...]], Sequence[Value]]
@@ -36,10 +38,14 @@ def as_results(op: Operation, values: Sequence[Value]) -> Value:
 
 def choose(threads: Threads, cases: Sequence[tuple[Array, Region]]) -> Value:
     """Runs each region for the threads in which its condition holds."""
-    results = None
-    for condition, region in cases:
-        if (mask := threads.branch(condition)) is not None:
-            results = merge(mask, tuple(threads.run(region, (), mask)), results)
+    first, results = threads.frames.pop() if threads.frames else (0, None)
+    for position, (condition, region) in enumerate(cases[first:], first):
+        if (mask := threads.rejoin(condition)) is not None:
+            try:
+                results = merge(mask, tuple(threads.run(region, (), mask)), results)
+            except Suspension as stop:
+                stop.frames.append((position, results))
+                raise
     return as_results(threads.op, results or ())
 
 
@@ -48,25 +54,36 @@ def counted_loop(
 ) -> tuple[Value, ...]:
     """Loops from a lower to an upper bound by a step, which may all differ between threads."""
     lower, upper, stride = bounds
-    carried: tuple[Value, ...] = tuple(initial)
-    if (stuck := threads.active((stride <= 0) & (lower < upper))).any():
-        raise threads.fault("has a step that is not positive", stuck)
-    if lower.size == upper.size == stride.size == 1:
-        start, stop, by = lower.item(), upper.item(), max(stride.item(), 1)
-        loop = Loop.begin(threads, -((start - stop) // by))
-        for loop.done, index in enumerate(range(start, stop, by)):
-            carried = tuple(body(np.array(index, lower.dtype, ndmin=3), carried))
-        threads.machine.loops.pop()
-        return carried
-    outer, index, going = threads.mask, lower, lower < upper
-    loop = Loop.begin(threads, int((trip_counts(*bounds) * outer).max()))
-    while (mask := threads.branch(going)) is not None:
-        threads.mask = mask
-        yielded = tuple(body(index, carried))
-        carried = yielded if mask is outer else merge(mask, yielded, carried)
-        following = index + stride
-        index, going = following, (index < following) & (following < upper)
-        loop.done += 1
+    outer, is_uniform = threads.mask, lower.size == upper.size == stride.size == 1
+    if threads.frames:
+        loop, index, going, carried = threads.frames.pop()
+        threads.machine.loops.append(loop := replace(loop))
+    else:
+        index, going, carried = lower, lower < upper, tuple(initial)
+        if (stuck := threads.active((stride <= 0) & going)).any():
+            raise threads.fault("has a step that is not positive", stuck)
+        if is_uniform:
+            trips = -((lower.item() - upper.item()) // max(stride.item(), 1))
+        else:
+            trips = int((trip_counts(*bounds) * outer).max())
+        loop = Loop.begin(threads, trips)
+    try:
+        if is_uniform:
+            indices = range(lower.item(), upper.item(), max(stride.item(), 1))
+            trips_left = enumerate(indices[loop.done :], loop.done)
+            for loop.done, number in trips_left:
+                carried = tuple(body(np.array(number, lower.dtype, ndmin=3), carried))
+        else:
+            while (mask := threads.rejoin(going)) is not None:
+                threads.mask = mask
+                yielded = tuple(body(index, carried))
+                carried = yielded if mask is outer else merge(mask, yielded, carried)
+                following = index + stride
+                index, going = following, (index < following) & (following < upper)
+                loop.done += 1
+    except Suspension as stop:
+        stop.frames.append((loop, index, threads.mask, carried))
+        raise
     threads.machine.loops.pop()
     threads.mask = outer
     return carried
@@ -184,16 +201,25 @@ def _case_conditions(key: Array, labels: Sequence[int]) -> list[Array]:
 @step("scf.while")
 def _while(threads: Threads, *carried: Value) -> Value:
     before, after = threads.op.regions
-    outer, results = threads.mask, None
-    while True:
-        condition, *forwarded = threads.run(before, carried)
-        if (leaving := threads.branch(~condition)) is not None:
-            results = merge(leaving, tuple(forwarded), results)
-        if (staying := threads.branch(condition)) is None:
-            threads.mask = outer
-            return as_results(threads.op, results or ())
+    outer, staying, region, results = threads.mask, threads.mask, before, None
+    if threads.frames:
+        waited, region, results = threads.frames.pop()
+        staying = threads.rejoin(waited)
+    while staying is not None:
         threads.mask = staying
-        carried = tuple(threads.run(after, forwarded))
+        try:
+            carried = tuple(threads.run(region, carried))
+        except Suspension as stop:
+            stop.frames.append((staying, region, results))
+            raise
+        if region is before:
+            condition, carried = carried[0], carried[1:]
+            if (leaving := threads.branch(~condition)) is not None:
+                results = merge(leaving, carried, results)
+            staying = threads.branch(condition)
+        region = after if region is before else before
+    threads.mask = outer
+    return as_results(threads.op, results or ())
 
 
 @step("scf.execute_region", "memref.alloca_scope")

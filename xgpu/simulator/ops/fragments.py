@@ -13,6 +13,8 @@ from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import EVERYONE, Array, Value, concatenated, with_shape
 
+WARP = 32
+
 
 def require_lanes(threads: Threads, size: int, lanes: Array = EVERYONE) -> None:
     """The op needs subgroups of this size, and these of their lanes."""

@@ -9,17 +9,15 @@ from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.conventions import LoweredFunction
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body, run_grid, run_with_attributions
-from xgpu.simulator.memory import Space, allocate
+from xgpu.simulator.memory import dynamic_shared_buffer
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
+from xgpu.simulator.ops.barriers import workgroup_barrier
 from xgpu.simulator.ops.memref import copy
 from xgpu.simulator.registry import ANY_SUBGROUP, Prepare, Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Launch, Threads, first_where
 from xgpu.simulator.values import Array, Index, Value, as_index, from_index
-
-DEFAULT_DYNAMIC_SHARED_BYTES = 228 * 1024
-"""For a kernel run on its own, where no launch gives the size: the most that sm_90 has."""
 
 IDS: dict[str, Callable[[Threads, int], Index]] = {
     "gpu.block_id": Threads.block_id,
@@ -29,6 +27,12 @@ IDS: dict[str, Callable[[Threads, int], Index]] = {
     "gpu.global_id": lambda threads, dim: (
         threads.block_id(dim) * threads.launch.block[dim] + threads.thread_id(dim)
     ),
+    "gpu.cluster_id": lambda threads, dim: threads.launch.cluster_id(threads.workgroup, dim),
+    "gpu.cluster_dim": lambda threads, dim: threads.launch.clusters[dim],
+    "gpu.cluster_block_id": lambda threads, dim: threads.launch.id_in_cluster(
+        threads.workgroup, dim
+    ),
+    "gpu.cluster_dim_blocks": lambda threads, dim: threads.launch.cluster[dim],
     "gpu.lane_id": lambda threads, _: threads.lane,
     "gpu.subgroup_id": lambda threads, _: threads.subgroup,
     "gpu.num_subgroups": lambda threads, _: threads.launch.subgroups,
@@ -73,7 +77,7 @@ def _id(op: Operation) -> Step:
     return register_reader(op.name, dimension_of(op))(op)
 
 
-step("gpu.barrier", lanes=ANY_SUBGROUP)(Threads.barrier)
+step("gpu.barrier", lanes=ANY_SUBGROUP)(workgroup_barrier)
 
 
 @step("gpu.wait", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device")
@@ -95,37 +99,40 @@ def _memset(threads: Threads, *operands: Value) -> None:
 
 @step("gpu.dynamic_shared_memory", lanes=ANY_SUBGROUP)
 def dynamic_shared_memory(threads: Threads) -> MemRef:
-    if "dynamic shared memory" not in threads.state:
-        size = threads.launch.dynamic_shared_bytes
-        size = DEFAULT_DYNAMIC_SHARED_BYTES if size is None else size
-        buffer = allocate(threads, size, Space.WORKGROUP)
-        threads.state["dynamic shared memory"] = MemRef(buffer, np.dtype(np.int8), 0, (size,), (1,))
-    return threads.state["dynamic shared memory"]
+    buffer = dynamic_shared_buffer(threads)
+    return MemRef(buffer, np.dtype(np.int8), 0, (buffer.size,), (1,))
 
 
-def _launch_reader(op: Operation) -> Callable[[Threads, Sequence[Array]], Launch]:
-    groups = operand_groups(op)
-    if any(group.start != group.stop for group in groups[7:10]):
-        raise Unsupported("the simulator does not model clusters")
+def _launch_reader(op: Operation, kernel: Function) -> Callable[[Threads, Sequence[Array]], Launch]:
+    groups, declared = operand_groups(op), kernel.cluster
 
     def read(host: Threads, operands: Sequence[Array]) -> Launch:
         if host.shape != (1, 1, 1):
             raise Unsupported("the simulator launches kernels only from a host function")
         numbers = [*operands[groups[1].start : groups[6].stop], *operands[groups[10]]]
         gx, gy, gz, bx, by, bz, *shared = agreed_sizes(host, [as_index(n) for n in numbers])
-        return Launch((gx, gy, gz), (bx, by, bz), host.machine.subgroup_size, True, sum(shared))
+        given = agreed_sizes(
+            host, [as_index(n) for n in operands[groups[7].start : groups[9].stop]]
+        )
+        if given and declared not in (None, given):
+            raise host.fault(f"has clusters of {given}, but the kernel declares {declared}")
+        x, y, z = given or declared or (1, 1, 1)
+        lanes = host.machine.subgroup_size
+        return Launch((gx, gy, gz), (bx, by, bz), lanes, True, sum(shared), (x, y, z))
 
     return read
 
 
 @model("gpu.launch")
 def _launch(op: Operation) -> Step:
-    read = _launch_reader(op)
+    read = _launch_reader(op, Function(op))
+    names = ["gpu.block_id", "gpu.thread_id", "gpu.grid_dim", "gpu.block_dim"]
+    if (cluster := operand_groups(op)[7]).start != cluster.stop:
+        names += ["gpu.cluster_id", "gpu.cluster_dim_blocks"]
 
     def launch(host: Threads, *operands: Array) -> None:
         def body(threads: Threads) -> Sequence[Value]:
             threads.values = dict(host.values)
-            names = ("gpu.block_id", "gpu.thread_id", "gpu.grid_dim", "gpu.block_dim")
             ids = [from_index(IDS[name](threads, dim)) for name in names for dim in range(3)]
             return run_with_attributions(threads, op, ids)
 
@@ -136,10 +143,10 @@ def _launch(op: Operation) -> Step:
 
 @model("gpu.launch_func")
 def _launch_func(op: Operation) -> Step:
-    read, arguments = _launch_reader(op), operand_groups(op)[11]
     if (callee := lookup(op, attribute(op, "kernel"))) is None or not has_body(callee):
         raise Unsupported(f"the simulator cannot find the body of {attribute(op, 'kernel')}")
     kernel = Function(callee)
+    read, arguments = _launch_reader(op, kernel), operand_groups(op)[11]
     if callee.name == "llvm.func":
         parameters = Block(arg_types=op.operand_types[arguments]).args
         if (kernel := LoweredFunction.of(kernel, parameters, ())) is None:

@@ -27,6 +27,7 @@ from xgpu.simulator.pointers import (
     element_offsets,
     filled,
     footprint,
+    in_workgroup_memory,
     loader,
     storer,
 )
@@ -35,8 +36,14 @@ from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, as_index, positions
 
-_SPACES = {1: Space.GLOBAL, 3: Space.WORKGROUP, 4: Space.GLOBAL, 5: Space.PRIVATE}
-"""Both vendors' numbers. 4 is constant memory, and 0 is generic: it reaches any of them."""
+_SPACES = {
+    1: Space.GLOBAL,
+    3: Space.WORKGROUP,
+    4: Space.GLOBAL,
+    5: Space.PRIVATE,
+    7: Space.WORKGROUP,
+}
+"""Both vendors' numbers. 4 is constant memory, 7 is a cluster's, and 0 is generic."""
 
 
 def _alignment(op: Operation, default: int) -> int:
@@ -141,11 +148,14 @@ def _element_pointer(op: Operation) -> Step:
     return advance
 
 
+def _space_of(type_: Attribute) -> Space | None:
+    number = type_.addr_space if isinstance(type_, LLVMPointerType) else None
+    return _SPACES.get(number.data) if isinstance(number, IntAttr) else None
+
+
 @model("llvm.addrspacecast")
 def _address_space_cast(op: Operation) -> Step:
-    type_ = op.results[0].type
-    number = type_.addr_space if isinstance(type_, LLVMPointerType) else None
-    space = _SPACES.get(number.data) if isinstance(number, IntAttr) else None
+    space = _space_of(type_ := op.results[0].type)
 
     def cast(threads: Threads, pointer: Pointer | None) -> Pointer | None:
         if space and pointer and pointer.buffer and pointer.buffer.space is not space:
@@ -163,7 +173,11 @@ def _pointer_to_integer(op: Operation) -> Step:
 
 @step("llvm.inttoptr")
 def _integer_to_pointer(threads: Threads, address: Array) -> Pointer:
-    return at_address(threads, address.astype(np.int64))
+    pointer = at_address(threads, address.astype(np.int64))
+    is_shared = _space_of(threads.op.results[0].type) is Space.WORKGROUP
+    if is_shared and pointer.buffer is None and threads.among_active(address).all():
+        return in_workgroup_memory(threads, pointer.offset)
+    return pointer
 
 
 @model("llvm.load")

@@ -23,7 +23,7 @@ from xgpu.simulator.attributes import (
 )
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import lookup
-from xgpu.simulator.memory import Space, allocate
+from xgpu.simulator.memory import Space, allocate, dynamic_shared_buffer
 from xgpu.simulator.memrefs import (
     Layout,
     MemRef,
@@ -34,7 +34,7 @@ from xgpu.simulator.memrefs import (
 )
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.reductions import Combiner, atomic_kind
-from xgpu.simulator.pointers import Pointer, address_of
+from xgpu.simulator.pointers import address_of, pointer_to
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
@@ -138,7 +138,10 @@ def _global_memref(threads: Threads, definition: Operation) -> MemRef:
     if definition not in made:
         require_value_size(memref_type.get_shape())  # The outcome holds it.
         layout = Layout.of(memref_type, memref_type.get_shape())
-        buffer = allocate(threads, layout.size, space)
+        is_dynamic = space is Space.WORKGROUP and not layout.size
+        buffer = (
+            dynamic_shared_buffer(threads) if is_dynamic else allocate(threads, layout.size, space)
+        )
         initial = attribute(definition, "initial_value")
         if not isinstance(initial, UnitAttr | None) and space is Space.GLOBAL:
             layout.host_view(buffer)[...] = constant_value(initial)[..., 0, 0, 0]
@@ -292,8 +295,7 @@ def _reinterpret_cast(op: Operation) -> Step:
 
 @step("memref.extract_aligned_pointer_as_index")
 def _pointer_as_index(threads: Threads, memref: MemRef) -> Array:
-    origin = memref.origin * memref.dtype.itemsize * prod(memref.element_shape)
-    return from_index(address_of(threads, Pointer(memref.buffer, from_index(origin))))
+    return from_index(address_of(threads, pointer_to(memref, memref.origin)))
 
 
 @step("memref.extract_strided_metadata")

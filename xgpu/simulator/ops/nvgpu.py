@@ -14,14 +14,12 @@ from xgpu.simulator.attributes import attribute, integers, operand_groups, stati
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memory import Buffer, Space
 from xgpu.simulator.memrefs import MemRef
-from xgpu.simulator.ops.fragments import gather_matrix, require_lanes, scatter_matrix
+from xgpu.simulator.ops.fragments import WARP, gather_matrix, require_lanes, scatter_matrix
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import named_lanes
 from xgpu.simulator.values import Array, Value, as_index, from_index, positions, with_shape
-
-WARP = 32
 
 _SHAPES = {
     "float16": [(16, 8, 8), (16, 8, 16)],
@@ -111,13 +109,31 @@ def load_matrices(
     if buffer.space is not Space.WORKGROUP:
         raise threads.fault("reads memory that is not workgroup memory")
     run = 32 // scalar.bits
-    starts = np.broadcast_to(starts, (*starts.shape[:2], WARP))[..., : 8 * count]
-    offsets = starts.transpose(2, 0, 1)[:, None, :, :, None] + positions(4 * run, 0, 1)
+    offsets = _row_offsets(starts, count, run)
     rows = buffer.load(threads, scalar.dtype, offsets, lanes=_receivers(count, run, transpose))
     batch = rows.shape[2:4]
     if transpose:
         rows = rows.reshape(count, 8, 8, *batch).swapaxes(1, 2)
     return np.moveaxis(rows.reshape(count, WARP, run, *batch), 1, -1)
+
+
+def store_matrices(
+    threads: Threads, buffer: Buffer, starts: Array, tiles: Array, transpose: bool
+) -> None:
+    """stmatrix, the reverse of `load_matrices`."""
+    if buffer.space is not Space.WORKGROUP:
+        raise threads.fault("writes memory that is not workgroup memory")
+    count, run, *batch, _ = tiles.shape
+    rows = np.moveaxis(np.broadcast_to(tiles, (count, run, *batch, WARP)), -1, 1)
+    if transpose:
+        rows = rows.reshape(count, 8, 8, *batch).swapaxes(1, 2)
+    rows, lanes = rows.reshape(8 * count, 4 * run, *batch, 1), _receivers(count, run, transpose)
+    buffer.store(threads, _row_offsets(starts, count, run), rows, lanes=lanes)
+
+
+def _row_offsets(starts: Array, count: int, run: int) -> Array:
+    starts = np.broadcast_to(starts, (*starts.shape[:2], WARP))[..., : 8 * count]
+    return starts.transpose(2, 0, 1)[:, None, :, :, None] + positions(4 * run, 0, 1)
 
 
 @cache
@@ -149,6 +165,23 @@ def _ldmatrix(op: Operation) -> Step:
         return load_matrices(threads, memref.buffer, scalar, starts, count, transpose)
 
     return ldmatrix
+
+
+@model("hopper.stmatrix", lanes=WARP)
+def _stmatrix(op: Operation) -> Step:
+    bits, transpose = scalar_of(op.operands[0]).bits, attribute(op, "transpose") is not None
+
+    def stmatrix(threads: Threads, tiles: Array, memref: MemRef, *indices: Array) -> None:
+        require_lanes(threads, WARP)
+        _require_contiguous(threads, memref)
+        supplies_row = threads.lane < 8 * len(tiles)
+        starts = memref.address(
+            threads, [as_index(i) for i in indices], [128 // bits], supplies_row
+        )
+        _require_aligned(threads, starts * bits, 16, supplies_row)
+        store_matrices(threads, memref.buffer, starts, tiles, transpose)
+
+    return stmatrix
 
 
 @step("nvvm.bar.warp.sync", lanes=WARP)

@@ -1,5 +1,7 @@
 """The nvvm dialect, from the PTX ISA. `wmma` has a module of its own."""
 
+from math import prod
+
 import numpy as np
 from xdsl.ir import Operation
 
@@ -10,14 +12,20 @@ from xgpu.simulator.memory import Space
 from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.ops.fragments import Registers, require_lanes, unpack
 from xgpu.simulator.ops.gpu import register_reader
-from xgpu.simulator.ops.nvgpu import WARP, AsyncCopies, load_matrices, mma_sync
+from xgpu.simulator.ops.nvgpu import WARP, AsyncCopies, load_matrices, mma_sync, store_matrices
 from xgpu.simulator.pointers import Pointer, Target, dereference, words
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads, first_where
-from xgpu.simulator.values import Array, Value, positions, uniform
+from xgpu.simulator.values import Array, Value, positions, uniform, with_shape
+
+_WHOLE_WARP = uniform(-1, np.int32)
 
 _REGISTERS = {
+    "cluster.ctaid": "gpu.cluster_block_id",
+    "cluster.nctaid": "gpu.cluster_dim_blocks",
+    "clusterid": "gpu.cluster_id",
+    "nclusterid": "gpu.cluster_dim",
     "ctaid": "gpu.block_id",
     "nctaid": "gpu.grid_dim",
     "ntid": "gpu.block_dim",
@@ -32,7 +40,22 @@ for _register, _id in _REGISTERS.items():
 model("nvvm.read.ptx.sreg.laneid", lanes=WARP)(register_reader("gpu.lane_id"))
 model("nvvm.read.ptx.sreg.warpsize", lanes=WARP)(register_reader("gpu.subgroup_size"))
 
-step("nvvm.barrier0", lanes=WARP)(Threads.barrier)
+
+@step("nvvm.read.ptx.sreg.cluster.ctarank", lanes=WARP)
+def _rank_in_cluster(threads: Threads) -> Array:
+    return (threads.workgroup % prod(threads.launch.cluster)).astype(np.int32)
+
+
+@step("nvvm.read.ptx.sreg.cluster.nctarank", lanes=WARP)
+def _cluster_size(threads: Threads) -> Array:
+    return uniform(prod(threads.launch.cluster), np.int32)
+
+
+@step("nvvm.elect.sync", lanes=WARP)
+def _elect(threads: Threads, members: Array = _WHOLE_WARP) -> Array:
+    """PTX leaves the choice open. It is the lowest lane here."""
+    require_lanes(threads, WARP, _has_bit(members, threads.lane) & threads.existing)
+    return _has_bit(members & -members, threads.lane)
 
 
 def _has_bit(mask: Array, lane: Array) -> Array:
@@ -46,7 +69,9 @@ def _shuffle(op: nvvm.ShflOp) -> Step:
     def shuffle(threads: Threads, members: Array, x: Array, b: Array, c: Array) -> Value:
         lane = threads.lane
         if (outside := threads.active(~_has_bit(members, lane))).any():
-            raise threads.fault("is run by a lane that is not in its member mask", outside)
+            message = "is run by a lane that is not in its member mask"
+            threads.tolerate(threads.fault(message, outside))
+            members = np.bitwise_or.reduce(threads.mask << lane, axis=-1, keepdims=True)
         named = np.bitwise_or.reduce(np.where(threads.mask, members, 0), axis=-1, keepdims=True)
         require_lanes(threads, WARP, _has_bit(named, lane) & threads.existing)
         source, valid = _shuffle_source(kind, lane, b & 31, c & 31, c >> 8 & 31)
@@ -122,6 +147,20 @@ def _ldmatrix(op: nvvm.LdMatrixOp) -> Step:
         return registers.pack(tiles.reshape(-1, *tiles.shape[-3:]), element)
 
     return ldmatrix
+
+
+@model("nvvm.stmatrix", lanes=WARP)
+def _stmatrix(op: Operation) -> Step:
+    transpose = attribute(op, "layout").data is nvvm.MMALayout.COL
+    element = integer(16 if transpose else 32)
+
+    def stmatrix(threads: Threads, pointer: Pointer, *registers: Array) -> None:
+        require_lanes(threads, WARP)
+        buffer, offset, _ = dereference(threads, pointer, 16, threads.lane < 8 * len(registers))
+        tiles = with_shape(unpack(registers, element), [len(registers), -1])
+        store_matrices(threads, buffer, offset // element.dtype.itemsize, tiles, transpose)
+
+    return stmatrix
 
 
 @model("nvvm.cp.async.shared.global", lanes=WARP)

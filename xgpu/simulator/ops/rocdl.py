@@ -14,6 +14,7 @@ from xdsl.ir import Operation
 from xgpu.dialects.llvm import ChipTargetAttr
 from xgpu.simulator.attributes import attribute
 from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.ops.barriers import workgroup_barrier
 from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.ops.fragments import gather_matrix, require_lanes, scatter_matrix, unpack
 from xgpu.simulator.ops.gpu import register_reader
@@ -35,7 +36,7 @@ for _register, _id in _REGISTERS.items():
         model(f"rocdl.{_register}.{_axis}", lanes=ANY_SUBGROUP)(register_reader(_id, _dimension))
 model("rocdl.wavefrontsize", lanes=ANY_SUBGROUP)(register_reader("gpu.subgroup_size"))
 
-step("rocdl.barrier", lanes=ANY_SUBGROUP)(Threads.barrier)
+step("rocdl.barrier", lanes=ANY_SUBGROUP)(workgroup_barrier)
 
 
 @model("rocdl.mbcnt.lo", "rocdl.mbcnt.hi", lanes=ANY_SUBGROUP)
