@@ -24,6 +24,7 @@ DIALECTS = {
     "func": "dialects.func:Func",
     "gpu": "dialects.gpu:GPU",
     "hal": "dialects.iree.hal:HAL",
+    "index": "dialects.index:Index",
     "iree_codegen": "dialects.iree.codegen:IREECodegen",
     "iree_gpu": "dialects.iree.gpu:IREEGPU",
     "iree_tensor_ext": "dialects.iree.later_spelling:IREETensorExt",

@@ -7,7 +7,7 @@ from xgpu.analysis.launches import CALLS, callee_of
 _KNOWN = (
     *("arith.", "vector.", "memref.", "scf.", "affine.", "func.", "gpu.", "cf.", "math."),
     *("tensor.", "linalg.", "bufferization.", "complex.", "ub.", "llvm.", "hal.", "flow."),
-    "builtin.module",
+    *("index.", "builtin.module"),
 )
 _BY_THREAD = {
     *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id", "gpu.shuffle"),

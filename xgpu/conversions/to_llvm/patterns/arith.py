@@ -26,6 +26,7 @@ from xgpu.conversions.to_llvm.types import (
 )
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.arith import IndexCastUIOp
+from xgpu.dialects.index import CastSOp, CastUOp
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_value
 
@@ -130,13 +131,13 @@ def _poison(b: Lowering, op: ub.PoisonOp) -> SSAValue:
 
 @PATTERNS.lowers(
     *(arith.ExtFOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncFOp, arith.TruncIOp),
-    *(arith.IndexCastOp, IndexCastUIOp),
+    *(arith.IndexCastOp, IndexCastUIOp, CastSOp, CastUOp),
 )
 def _resize(b: Lowering, op: Operation) -> SSAValue:
     rounding = op.get_attr_or_prop("roundingmode")
     if isinstance(rounding, IntegerAttr) and rounding.value.data != 0:
         raise Unsupported("only rounding to the nearest even value is supported")
-    type, signed = result_row(b, op), not isinstance(op, arith.ExtUIOp | IndexCastUIOp)
+    type, signed = result_row(b, op), not isinstance(op, arith.ExtUIOp | IndexCastUIOp | CastUOp)
     return by_rows(b, op, lambda row: b.resize(row, type, signed=signed))
 
 
