@@ -86,11 +86,13 @@ class Program:
         text, key = self.key()
         (before, a), (after, b) = self.body(f"{y}x", depth), self.body(f"{y}z", depth)
         return (
-            f"""{text} {y}n, {y} = scf.while ({y}i = %c0, {y}x = {x}) : (index, index) -> (index, index) {{
+            f"""{text} {y}n, {y} = scf.while ({y}i = %c0, {y}x = {x})
+            : (index, index) -> (index, index) {{
             {before}\n {y}c = arith.cmpi ult, {y}i, {key} : index
             scf.condition({y}c) {y}i, {a} : index, index
             }} do {{ ^bb0({y}j: index, {y}z: index):
-            {after}\n {y}k = arith.addi {y}j, %c1 : index\n scf.yield {y}k, {b} : index, index }}""",
+            {after}\n {y}k = arith.addi {y}j, %c1 : index
+            scf.yield {y}k, {b} : index, index }}""",
             y,
         )
 
