@@ -9,13 +9,14 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.congruence import Congruences, element_bytes
 from xgpu.analysis.masks import limits_of
+from xgpu.analysis.row_alignment import aligned_run, row_unit, whole_run
 from xgpu.analysis.transfers import Transfer, transfer_of
 from xgpu.analysis.views import View, shape_of
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
 from xgpu.dialects.tile import CopyOp
+from xgpu.dialects.tile.hints import unaligned_of
 from xgpu.hardware.layouts import Layout, row_major
 from xgpu.hardware.staging import ASYNC_COPY_BYTES
-from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
 _GLOBAL_SPACES = (NoneAttr(), AddressSpaceAttr(AddressSpace.GLOBAL), IntegerAttr(1, 64))
 
@@ -54,27 +55,11 @@ def async_run(
         return None
     if (guarded or read.mask) and not _is_zero(copy.padding):
         return None
-    run = gcd(shape[-1], max(ASYNC_COPY_BYTES) // size, _aligned_run(write, congruences))
-    row = type.get_shape()[last]
-    has_dynamic_rows = row < 0 and isinstance(type.layout, NoneAttr)
-    if has_dynamic_rows and (assume_aligned_rows or copy.aligned_rows is not None):
-        ends.append(read.indices[last])
-        run = gcd(run, congruences.of_element(read.buffer, [0] * (last + 1)).divisor)
-    else:
-        ends += [read.indices[last], max(row, 1)] if last in guarded else []
-        run = gcd(run, _aligned_run(read, congruences))
+    unit = row_unit(read, assume_aligned_rows)
+    run = gcd(shape[-1], max(ASYNC_COPY_BYTES) // size, aligned_run(write, congruences))
+    run = gcd(run, aligned_run(read, congruences, unit), whole_run(read, congruences, unit))
     run = gcd(run, *(congruences.of(end).divisor for end in ends))
-    return run if run * size in ASYNC_COPY_BYTES else None
-
-
-def _aligned_run(transfer: Transfer, congruences: Congruences) -> int:
-    """What divides the address, in elements, of each row of the tile."""
-    if not has_unit_minor_stride(transfer.memref_type):
-        return 1
-    rows = zip(transfer.view.dims[:-1], shape_of(transfer.vector), strict=False)
-    steps = ([int(x == dim) for x in range(len(transfer.indices))] for dim, n in rows if n > 1)
-    starts = (congruences.of_element(transfer.buffer, transfer.indices, x) for x in ((), *steps))
-    return gcd(*(start.divisor for start in starts))
+    return run if run * size in ASYNC_COPY_BYTES and unaligned_of(copy) is None else None
 
 
 def _mask_ends(read: Transfer) -> list[SSAValue | int] | None:

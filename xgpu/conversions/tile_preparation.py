@@ -16,7 +16,7 @@ def tile_preparation(chip: Chip, allow_tf32: bool) -> list[ModulePass]:
     return [
         DecomposeTilesPass(),
         PromoteOperandsPass(chip=chip.name),
-        PeelLoopsPass(),
+        PeelLoopsPass(chip=chip.name),
         SliceContractionsPass(),
         ChooseStagesPass(chip=chip.name),
         SetLayoutsPass(chip=chip.name, allow_tf32=allow_tf32, only_coalescing=True),

@@ -1,6 +1,6 @@
 """Loads and stores in which each thread moves the elements that a layout gives it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from math import gcd
 from typing import NamedTuple, cast
 
@@ -51,6 +51,8 @@ class Access(NamedTuple):
     """Whether a vector access is made only if all its elements are on. If not, they move alone."""
     tests_alignment: bool = False
     """Whether that also takes an alignment which is known only at run time."""
+    clamps: Sequence[Limit] = ()
+    """The buffer's bounds past which it takes the last elements instead, with no branch."""
 
 
 def plan_access(
@@ -168,10 +170,23 @@ def address(
     threads: Threads, indices: Indices, access: Access, register: int, shared: bool = True
 ) -> list[SSAValue]:
     """The indices of this thread's element. MLIR's output does not share them between accesses."""
-    return [
+    at = [
         threads.evaluate(threads.coordinate(access.layout, register, dim, offset), start, shared)
         for dim, (start, offset) in enumerate(zip(indices, access.origin, strict=True))
     ]
+    for clamp in access.clamps:
+        dim = cast(int, clamp.dim)
+        extent = (access.width or 1) if dim == len(at) - 1 else 1
+        last = threads.once(arith.SubiOp, threads.index(clamp.size), threads.index(extent))
+        at[dim] = threads.once(arith.MinSIOp, at[dim], last)
+    return at
+
+
+def clamped(access: Access, dims: Container[int]) -> Access:
+    """With clamps for the buffer's bounds along these dimensions."""
+    clamps = [x for x in access.limits if x.start is not None and x.dim in dims]
+    limits = [x for x in access.limits if x.start is None or x.dim not in dims]
+    return access._replace(limits=limits, clamps=[*access.clamps, *clamps])
 
 
 def _parts(access: Access, type: VectorType) -> Iterator[tuple[int, tuple[int, int]]]:
@@ -223,7 +238,10 @@ def _is_aligned(threads: Threads, buffer: SSAValue, indices: Indices, access: Ac
             bits = threads.once(arith.AddiOp, bits, threads.once(arith.MuliOp, index, stride))
     static = (strides_and_offset(cast(MemRefType, buffer.type)) or ((),))[0]
     for dim, stride in enumerate(described.strides):
-        if static[dim] is None and (access.origin[dim] or access.layout.shape[dim] > 1):
+        is_clamped = any(each.dim == dim for each in access.clamps)
+        if static[dim] is None and (
+            access.origin[dim] or access.layout.shape[dim] > 1 or is_clamped
+        ):
             bits = threads.once(arith.OrIOp, bits, stride)
     excess = threads.once(arith.AndIOp, bits, threads.index((access.width or 1) - 1))
     return threads.once(arith.CmpiOp, excess, threads.index(0), "eq")

@@ -1,15 +1,19 @@
 """The attributes that steer a tile kernel. They sit on upstream's ops, which have no such field."""
 
+from enum import StrEnum
 from math import prod
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerType, i64
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerType, StringAttr, i64
 from xdsl.ir import Attribute, Operation
 
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 SUBGROUPS = "xgpu.subgroups"
 """On a tile kernel or its `gpu.launch`, the number of subgroups to spread it over."""
+
+NARROW_INDICES = "xgpu.narrow_indices"
+"""On a tile kernel, promises that 32 bits hold all its indices if they hold its buffers' sizes."""
 
 INSTRUCTION = "xgpu.instruction"
 """On a contraction, names the instruction to use where the chip has several that fit."""
@@ -25,6 +29,23 @@ ANY_PADDING = "xgpu.any_padding"
 
 It promises that the tile starts inside the buffer along them.
 """
+
+ALIGNED_ROWS = "xgpu.aligned_rows"
+"""On a read, what `aligned_rows` is on a copy."""
+
+UNALIGNED = "xgpu.unaligned"
+"""On a read or a copy, how to load its runs.
+
+It promises that the buffer goes on for `MARGIN_BYTES` after each element that is in bounds.
+"""
+MARGIN_BYTES = 32
+
+
+class Unaligned(StrEnum):
+    WIDE = "wide"
+    """One load from any address."""
+    SHIFTED = "shifted"
+    """Aligned loads around the run, which is then shifted to their front."""
 
 
 class SubgroupGrid(NamedTuple):
@@ -52,6 +73,11 @@ def subgroup_grid_of(op: Operation) -> SubgroupGrid | None:
 
 def any_padding_of(op: Operation) -> tuple[int, ...]:
     return _integers(op, ANY_PADDING) if ANY_PADDING in op.attributes else ()
+
+
+def unaligned_of(op: Operation) -> Unaligned | None:
+    stated = op.attributes.get(UNALIGNED)
+    return stated and next((each for each in Unaligned if stated == StringAttr(each.value)), None)
 
 
 def _integers(op: Operation, name: str) -> tuple[int, ...]:

@@ -19,9 +19,9 @@ from xgpu.dialects.gpu import BarrierOp
 from xgpu.dialects.nvgpu import DeviceAsyncCreateGroupOp, DeviceAsyncWaitOp
 from xgpu.dialects.tile import CopyOp
 from xgpu.dialects.vector import ContractionOp
-from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.staged_loops import STAGES
+from xgpu.transforms.tile.alignment import rows_are_aligned
 from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.loops import (
     builder_before,
@@ -73,12 +73,8 @@ class PipelineCopies(RewritePattern):
 
 def _require_aligned_rows(loop: scf.ForOp, copies: Sequence[CopyOp]) -> None:
     """If they are not, a copy of the loop that is not pipelined runs in its place."""
-    b, conditions = builder_before(loop), list[SSAValue]()
-    for source in dict.fromkeys(copy.source for copy in copies):
-        last = cast(MemRefType, source.type).get_num_dims() - 1
-        size = Index(b, b.pure(memref.DimOp, source, last))
-        conditions.append(b.equal(size % (WIDEST_ACCESS // (element_bytes(source) or 1)), 0))
-    if (are_aligned := b.all_of(conditions)) is not None:
+    b = builder_before(loop)
+    if (are_aligned := rows_are_aligned(b, copies)) is not None:
         split = b.value(b.select(are_aligned, b.number(loop.ub), b.number(loop.lb)))
         split_off_remainder(loop, split, split)
     for copy in copies:

@@ -34,10 +34,13 @@ def stages_of(loop: scf.ForOp) -> int:
     return stages.value.data
 
 
-def early_loads(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp | vector.TransferReadOp]:
+def early_loads(
+    flow: ValueFlow, loop: scf.ForOp, into_ring: bool = True
+) -> Sequence[CopyOp | vector.TransferReadOp]:
     """The loads from global memory that depend on the loop's counter, and on nothing else in it.
 
-    So the loop writes nothing that they read, and they take no value that it carries.
+    So the loop writes nothing that they read, and they take no value that it carries. A ring
+    changes what a copy's buffer holds after the loop, so it also needs that nothing reads that.
     """
     ops = list(loop.body.walk())
     if not all(map(_is_plain, ops)):
@@ -65,7 +68,7 @@ def early_loads(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp | vector.Tr
         op
         for op in loop.body.block.ops
         if isinstance(op, CopyOp | vector.TransferReadOp) and _is_global(op.source)
-        if (not isinstance(op, CopyOp) or _fills_own_buffer(op)) and may_run_early(op)
+        if (not isinstance(op, CopyOp) or _fills_own_buffer(op, into_ring)) and may_run_early(op)
     ]
 
 
@@ -82,12 +85,12 @@ def _is_global(buffer: SSAValue) -> bool:
     return isinstance(buffer.type, MemRefType) and not is_workgroup_memory(buffer.type)
 
 
-def _fills_own_buffer(copy: CopyOp) -> bool:
+def _fills_own_buffer(copy: CopyOp, everywhere: bool) -> bool:
     """Whether its buffer only ever holds a tile from a copy, for the rest of that copy's block."""
     buffer, type = copy.target, cast(MemRefType, copy.target.type)
     if not (isinstance(buffer.owner, memref.AllocOp) and isinstance(type.layout, NoneAttr)):
         return False
-    if type.get_shape() != copy.tile.get_shape():
+    if everywhere and type.get_shape() != copy.tile.get_shape():
         return False
     if copy.parent is None or copy.parent.is_ancestor(buffer.owner):
         return False
@@ -97,18 +100,18 @@ def _fills_own_buffer(copy: CopyOp) -> bool:
         if isinstance(user, CopyOp):
             if user.source is buffer or (user is not copy and copy.parent.is_ancestor(user)):
                 return False
-        elif not (isinstance(user, memref.DeallocOp) or _follows_a_copy(user, buffer)):
+        elif isinstance(user, vector.TransferReadOp):
+            if (everywhere or copy.parent.is_ancestor(user)) and not _follows_a_copy(user, copy):
+                return False
+        elif not isinstance(user, memref.DeallocOp):
             return False
     return True
 
 
-def _follows_a_copy(read: Operation, buffer: SSAValue) -> bool:
+def _follows_a_copy(read: Operation, copy: CopyOp) -> bool:
     """Whether a copy of a whole tile comes before it in its block, with no other between them."""
-    if not isinstance(read, vector.TransferReadOp):
-        return False
-    copies = [use.operation for use in buffer.uses if isinstance(use.operation, CopyOp)]
+    copies = [use.operation for use in copy.target.uses if isinstance(use.operation, CopyOp)]
     op = read.prev_op
     while op is not None and not any(map(op.is_ancestor, copies)):
         op = op.prev_op
-    shape = cast(MemRefType, buffer.type).get_shape()
-    return isinstance(op, CopyOp) and op.tile.get_shape() == shape
+    return isinstance(op, CopyOp) and op.tile.get_shape() == copy.tile.get_shape()

@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.dialects.tile import CopyOp, ToLayoutOp
+from xgpu.dialects.tile.hints import ALIGNED_ROWS
 from xgpu.xdsl_extras.positions import inherit_span
 
 
@@ -43,6 +44,9 @@ def read_for(copy: CopyOp) -> vector.TransferReadOp:
         *(copy.source, copy.source_indices, copy.padding, copy.tile),
         *(copy.in_bounds, copy.permutation_map, copy.mask),
     )
+    read.attributes |= copy.attributes
+    if copy.aligned_rows is not None:
+        read.attributes[ALIGNED_ROWS] = copy.aligned_rows
     inherit_span(read, copy)
     return read
 

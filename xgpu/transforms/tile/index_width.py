@@ -11,6 +11,7 @@ from xgpu.analysis.launches import CALLS
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import is_kernel
 from xgpu.dialects.tile import CopyOp
+from xgpu.dialects.tile.hints import NARROW_INDICES
 from xgpu.transforms.tile.dependences import MAX_STAGES
 from xgpu.xdsl_extras.shapes import element_type_of
 from xgpu.xdsl_extras.strides import row_major_strides, strides_and_offset
@@ -23,7 +24,7 @@ def fit_32_bits(flow: ValueFlow, kernels: Sequence[Operation], largest_size: int
     """Whether these are all the module's kernels, and none of their indices needs more.
 
     With 32 bits each launch refuses a buffer above `largest_size`. Only a kernel that stages tiles
-    gains enough for that, so any other must have static sizes.
+    gains enough for that, so any other must have static sizes, or `xgpu.narrow_indices`.
     """
     code = (x for x in flow.launches.code if isinstance(x, gpu.LaunchOp) or is_kernel(x))
     intervals = Intervals(flow.launches, largest_size)
@@ -41,6 +42,10 @@ def fit_32_bits(flow: ValueFlow, kernels: Sequence[Operation], largest_size: int
 
     def all_fit(kernel: Operation) -> bool:
         ops = list(kernel.regions[0].walk())
+        if NARROW_INDICES in kernel.attributes:
+            types = {type for op in ops for type in (*op.operand_types, *op.result_types)}
+            buffers = (each for each in types if isinstance(each, MemRefType))
+            return all(_reaches_all(each, largest_size, True) for each in buffers)
         stages_tiles = any(isinstance(op, CopyOp) for op in ops)
         return not any(op.name in CALLS or op.name == "gpu.printf" for op in ops) and all(
             fits(value, op, stages_tiles) for op in ops for value in (*op.operands, *op.results)

@@ -1,6 +1,6 @@
 """The pass `xgpu-peel-loops`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple, cast
@@ -11,6 +11,8 @@ from xdsl.dialects.affine import ApplyOp
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ModuleOp,
+    StringAttr,
+    UnitAttr,
     VectorType,
 )
 from xdsl.ir import Operation, SSAValue
@@ -18,18 +20,26 @@ from xdsl.ir.affine import AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.linear_forms import LinearForms
+from xgpu.analysis.masks import cuts_of
+from xgpu.analysis.row_alignment import unaligned_load
 from xgpu.analysis.tile_copies import transfer_or_source
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile import CopyOp
+from xgpu.dialects.tile.hints import UNALIGNED, Unaligned
+from xgpu.hardware.chips import Chip
+from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
+from xgpu.transforms.tile.alignment import last_start_with_margin, rows_are_aligned
 from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import (
     builder_before,
     clone_at,
+    constant_range,
     counted_loops,
     erase_dead_code_around,
     is_inside,
@@ -40,27 +50,36 @@ from xgpu.xdsl_extras.constants import integer_constant
 _GUARDED = (vector.TransferReadOp, vector.TransferWriteOp, CopyOp)
 _MAX_TILE_OPS = 20
 """A longer body hides the cost of its guards, and a copy of it would take long to compile."""
+_FEWEST_TRIPS = 4
+"""A shorter loop gains too little from unaligned loads to get a remainder loop for them."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PeelLoopsPass(ModulePass):
     """Frees the transfers of a tile kernel from guards that they do not need.
 
     A dimension is marked `in_bounds` where the grid and the loops prove it. A short innermost loop
     whose tiles move towards an edge, or whose masks shrink, then stops before that edge. A
     remainder loop with all the guards does the rest.
+
+    Options:
+    - `chip`: copy whole runs from rows that are not aligned, in the way that suits this chip, and
+      stop short of the buffer's end. If dynamic sizes decide it, NVIDIA gets a loop for each case.
     """
 
     name = "xgpu-peel-loops"
 
+    chip: str | None = None
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        flow = ValueFlow(op)
+        flow, chip = ValueFlow(op), None if self.chip is None else chip_option(op, self.chip)
         for kernel in (kernels := tile_kernels(flow)):
             intervals = Intervals(flow.launches)
             for each in [each for each in kernel.walk() if isinstance(each, _GUARDED)]:
                 ProveInBounds(intervals).match_and_rewrite(each, PatternRewriter(each))
+            pattern = PeelRemainder(intervals, Congruences(flow), chip)
             for loop in counted_loops(kernel):
-                PeelRemainder(intervals).match_and_rewrite(loop, PatternRewriter(loop))
+                pattern.match_and_rewrite(loop, PatternRewriter(loop))
         erase_dead_code_around(kernels)
 
 
@@ -94,6 +113,8 @@ class _Guard(NamedTuple):
 @dataclass
 class PeelRemainder(RewritePattern):
     intervals: Intervals
+    congruences: Congruences
+    chip: Chip | None
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
@@ -107,17 +128,53 @@ class PeelRemainder(RewritePattern):
         if step <= 0 or tile_ops > _MAX_TILE_OPS or any(isinstance(x, scf.ForOp) for x in ops):
             return
         guards = [guard for each in ops for guard in _guards_of(each, op)]
-        if not (slacks := [slack for guard in guards for slack in guard.slacks]):
+        unaligned, (start, stop, _) = self._unaligned_copies(op), bounds
+        slacks = [slack for guard in guards for slack in guard.slacks]
+        margins = [_margin(copy, op) for copy in unaligned]
+        if not (slacks or margins):
             return
-        start, stop, _ = bounds
-        trips = reduce(b.minimum, (self._safe_trips(b, op, slack) for slack in slacks))
-        if trips == 0:
+
+        def end_of(slacks: Sequence[_Slack]) -> Number:
+            trips = [self._safe_trips(b, op, slack) for slack in slacks]
+            return start + reduce(b.minimum, trips) * step if trips else stop
+
+        if (safe := end_of([*slacks, *margins])) == start:
             return
-        split = start + trips * step
+        are_aligned = (
+            rows_are_aligned(b, list(unaligned)) if self._may_be_aligned(unaligned) else None
+        )
+        whole = safe if are_aligned is None else end_of(slacks)
+        split = safe if are_aligned is None else b.select(are_aligned, whole, safe)
         if not (isinstance(split, int) and isinstance(stop, int) and split >= stop):
-            split_off_remainder(op, b.value(b.minimum(split, stop)), b.value(split))
+            split_off_remainder(op, b.value(b.minimum(safe, stop)), b.value(split))
         for guard in guards:
             guard.remove()
+        for each in ops:
+            _fold_full_mask(each)
+        for copy, kind in unaligned.items():
+            copy.attributes[UNALIGNED] = StringAttr(kind.value)
+        if are_aligned is not None:
+            _put_aligned_version_first(
+                op, b.value(b.select(are_aligned, b.minimum(whole, stop), start))
+            )
+
+    def _unaligned_copies(self, loop: scf.ForOp) -> dict[CopyOp, Unaligned]:
+        indices = constant_range(loop)
+        if self.chip is None or (indices is not None and len(indices) < _FEWEST_TRIPS):
+            return {}
+        return {
+            op: kind
+            for op in loop.body.block.ops
+            if isinstance(op, CopyOp) and op.is_async is None and _moving_dims(op, loop)
+            if (kind := unaligned_load(transfer_or_source(op), self.chip, self.congruences))
+        }
+
+    def _may_be_aligned(self, copies: Collection[CopyOp]) -> bool:
+        """Whether only dynamic sizes stand between them and the chip's fastest loads."""
+        if self.chip is None or self.chip.has_unaligned_loads:
+            return False
+        reads = map(transfer_or_source, copies)
+        return not any(unaligned_load(read, self.chip, self.congruences, True) for read in reads)
 
     def _safe_trips(self, b: KernelBuilder, loop: scf.ForOp, slack: _Slack) -> Number:
         first = slack.value
@@ -185,3 +242,29 @@ def _least_of(value: SSAValue) -> Sequence[SSAValue]:
 
 def _fill_mask(op: Operation, own: int, extent: int) -> None:
     op.operands[own] = builder_before(op).value(extent)
+
+
+def _fold_full_mask(op: Operation) -> None:
+    if isinstance(op, vector.CreateMaskOp) and not cuts_of(op):
+        for use in list(op.results[0].uses):
+            if isinstance(select := use.operation, arith.SelectOp) and use.index == 0:
+                select.result.replace_all_uses_with(select.lhs)
+
+
+def _moving_dims(copy: CopyOp, loop: scf.ForOp) -> list[int]:
+    indices = () if is_inside(copy.source, loop) else copy.source_indices
+    return [dim for dim, index in enumerate(indices) if _gain(index, loop) > 0]
+
+
+def _margin(copy: CopyOp, loop: scf.ForOp) -> _Slack:
+    index = copy.source_indices[dim := _moving_dims(copy, loop)[0]]
+    return _Slack(partial(last_start_with_margin, copy, loop, dim), index, 1, _gain(index, loop))
+
+
+def _put_aligned_version_first(loop: scf.ForOp, stop: SSAValue) -> None:
+    """It runs up to `stop`. Where the rows are aligned, that leaves the other nothing to do."""
+    general = split_off_remainder(loop, stop, stop)
+    general.attributes = dict(loop.attributes)
+    for op in loop.body.block.ops:
+        if isinstance(op, CopyOp) and op.attributes.pop(UNALIGNED, None):
+            op.aligned_rows = UnitAttr()

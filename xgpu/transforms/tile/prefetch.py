@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from xdsl.dialects import scf
@@ -12,6 +13,7 @@ from xdsl.rewriter import Rewriter
 from xgpu.analysis.tile_copies import transfer_or_source
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp, ToLayoutOp
+from xgpu.dialects.tile.hints import Unaligned, any_padding_of, unaligned_of
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.staged_loops import STAGES
@@ -46,14 +48,14 @@ class PrefetchTiles(RewritePattern):
         op.attributes.pop(STAGES, None)
         if stages == 1:
             return
-        loads = early_loads(self.flow, op)
+        loads = early_loads(self.flow, op, into_ring=False)
         if not loads:
             cause = "none of its loads from global memory can start an iteration early"
             report(Diagnostic.at(op, "remark", f"the loop is not pipelined: {cause}"))
             return
         if (at_edges := _split_off_edges(op, loads)) is not None:
             self.flow.carried.update(at_edges)
-            _prefetch_loads(at_edges, early_loads(self.flow, at_edges))
+            _prefetch_loads(at_edges, early_loads(self.flow, at_edges, into_ring=False))
         _prefetch_loads(op, loads)
 
 
@@ -67,6 +69,7 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
         for transfer in map(transfer_or_source, loads)
         for own, dim, extent in guarded_dims(transfer)
         if not (is_inside(transfer.buffer, loop) or is_inside(transfer.indices[dim], loop))
+        if dim not in any_padding_of(transfer.op)
     ]
     if not guards or not may_be_long(loop):
         return None
@@ -85,6 +88,9 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
 
 def _prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
     copies = [each for each in loads if isinstance(each, CopyOp)]
+    if any(unaligned_of(each) is Unaligned.SHIFTED for each in copies):
+        _copy_an_iteration_ahead(loop, copies)
+        return
     needed = dependences(loop, (each for load in loads for each in load.operands))
     reads = [builder_before(each).add(read_for(each)) for each in copies]
     reads = reads or [each for each in loads if each not in needed]
@@ -94,21 +100,14 @@ def _prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
 def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[CopyOp]) -> None:
     def fetch(b: KernelBuilder, index: Number) -> list[SSAValue]:
         tiles: list[SSAValue] = [each.results[0] for each in clone_at(b, loop, index, reads)]
-        for place, copy in enumerate(copies):
-            if copy.layout is not None:
-                tiles[place] = b.add(ToLayoutOp(tiles[place], copy.layout.data)).result
-        return tiles
+        return [*map(partial(_anchored, b), copies, tiles)] or tiles
 
     b, body = builder_before(loop), loop.body.block
     start = b.number(loop.lb)
     given = [carry(loop, x) for x in if_it_runs(b, loop, start, lambda: fetch(b, start), reads)]
     top = builder_before(cast(Operation, body.first_op))
     for copy, tile in zip(copies, given, strict=False):
-        if copy.layout is not None:
-            by_rows = with_run_along(copy.layout.data, copy.tile.get_num_dims() - 1)
-            tile = top.add(ToLayoutOp(tile, by_rows)).result
-        top.add(write_for(copy, tile, top.values([0] * len(copy.target_indices))))
-        Rewriter.erase_op(copy)
+        _finish_copy(top, copy, tile)
     if copies:
         top.barrier()
     # The branch also keeps LLVM from sinking the loads into the computation.
@@ -119,3 +118,38 @@ def _prefetch(loop: scf.ForOp, reads: Sequence[Operation], copies: Sequence[Copy
     terminator.operands = [*terminator.operands, *following]
     for read, tile in zip(reads, given, strict=True):
         Rewriter.replace_op(read, [], [tile])
+
+
+def _copy_an_iteration_ahead(loop: scf.ForOp, copies: Sequence[CopyOp]) -> None:
+    """An iteration is: a barrier, loads, the computation, a barrier, and stores of those loads.
+
+    So a tile that must be shifted is not carried, and its shift can wait until it is stored. The
+    last iteration loads its own tile again.
+    """
+    b, body = builder_before(loop), loop.body.block
+    start = b.number(loop.lb)
+    if_it_runs(
+        b, loop, start, lambda: [x for op in clone_at(b, loop, start, copies) for x in op.results]
+    )
+    reads = [builder_before(each).add(read_for(each)) for each in copies]
+    top, bottom = (builder_before(cast(Operation, op)) for op in (body.first_op, body.last_op))
+    top.barrier()
+    index = Index(top, body.args[0])
+    following = index + top.number(loop.step)
+    following = top.select(top.less(following, top.number(loop.ub)), following, index)
+    loads = clone_at(top, loop, following, reads)
+    bottom.barrier()
+    for copy, load in zip(copies, loads, strict=True):
+        _finish_copy(bottom, copy, _anchored(bottom, copy, load.results[0]))
+
+
+def _anchored(b: KernelBuilder, copy: CopyOp, tile: SSAValue) -> SSAValue:
+    return tile if copy.layout is None else b.add(ToLayoutOp(tile, copy.layout.data)).result
+
+
+def _finish_copy(b: KernelBuilder, copy: CopyOp, tile: SSAValue) -> None:
+    if copy.layout is not None:
+        by_rows = with_run_along(copy.layout.data, copy.tile.get_num_dims() - 1)
+        tile = b.add(ToLayoutOp(tile, by_rows)).result
+    b.add(write_for(copy, tile, b.values([0] * len(copy.target_indices))))
+    Rewriter.erase_op(copy)

@@ -27,7 +27,7 @@ from xgpu.analysis.transfers import READS, Buffers, Transfer, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
-from xgpu.dialects.tile import CopyOp, LayoutAttr
+from xgpu.dialects.tile import ANY_PADDING, CopyOp, LayoutAttr
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.copy_layouts import copy_layout
@@ -95,6 +95,8 @@ class PromoteRead(RewritePattern):
             [read.claimed_in_bounds[dim] for dim in order],
         )
         copy.layout = self._layout(read, order)
+        if ANY_PADDING in op.attributes:
+            copy.attributes[ANY_PADDING] = op.attributes[ANY_PADDING]
         dims = (
             AffineExpr.dimension(order.index(dim)) if dim in order else AffineExpr.constant(0)
             for dim in range(type.get_num_dims())

@@ -10,9 +10,14 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xgpu.analysis.tile_copies import async_run, sides_of
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.access import Access, address, load, store
+from xgpu.conversions.distribution.access import Access, address, clamped, load, store
 from xgpu.conversions.distribution.ops.anchors import Anchor
-from xgpu.conversions.distribution.ops.transfers import MAX_SPLIT, guards_of, plan_transfer
+from xgpu.conversions.distribution.ops.transfers import (
+    MAX_SPLIT,
+    guards_of,
+    plan_transfer,
+    plan_unaligned,
+)
 from xgpu.conversions.distribution.pieces import (
     Fragment,
     Piece,
@@ -25,8 +30,11 @@ from xgpu.conversions.distribution.pieces import (
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.conversions.distribution.unaligned import UnalignedAccess, assemble_runs, load_runs
+from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.nvgpu import IS_ALIGNED, DeviceAsyncCopyOp
 from xgpu.dialects.tile import CopyOp
+from xgpu.dialects.tile.hints import any_padding_of
 from xgpu.hardware.coalescing import coalesced_layout, layout_in_lines, widest_run
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.hardware.layouts import Digit, count, number_at
@@ -37,6 +45,7 @@ class _Side(NamedTuple):
     transfer: Transfer
     access: Access
     fragment: Fragment
+    unaligned: UnalignedAccess | None = None
 
 
 class Copy(Rule[CopyOp]):
@@ -73,13 +82,17 @@ class Copy(Rule[CopyOp]):
     def _side(self, transfer: Transfer, piece: Piece) -> tuple[_Side, list[Piece]]:
         layout = with_run_along(piece.layout, transfer.contiguous_dim())
         piece = piece._replace(fragment=piece.fragment._replace(layout=layout))
+        is_source = not is_workgroup_memory(transfer.memref_type)
+        if is_source and (unaligned := plan_unaligned(self.analysis, transfer, piece)):
+            return _Side(transfer, unaligned.access, piece.fragment, unaligned), []
         access, masks = plan_transfer(self.analysis, transfer, piece)
         return _Side(transfer, access, piece.fragment), masks
 
     def _run_of(self, transfer: Transfer, piece: Piece) -> _Side:
         place = piece.through(transfer.view)
-        access = Access(place.origin, place.layout, guards_of(transfer, piece)[0])
-        return _Side(transfer, access, piece.fragment)
+        limits, width = guards_of(transfer, piece)[0], count(piece.layout.registers)
+        access = Access(place.origin, place.layout, limits, width)
+        return _Side(transfer, clamped(access, any_padding_of(transfer.op)), piece.fragment)
 
 
 class DistributeCopy(DistributionPattern[CopyOp]):
@@ -95,15 +108,17 @@ class DistributeCopy(DistributionPattern[CopyOp]):
             batch = steps[first : first + self._IN_FLIGHT]
             loaded = [self._load(threads, op, step) for step in batch]
             for step, registers in zip(batch, loaded, strict=True):
-                source, (write, access, fragment) = step.choice
+                source, (write, access, fragment, _) = step.choice
                 registers = _reordered(threads, registers, source.fragment, fragment)
                 store(threads, registers, write.buffer, write.indices, access)
         self.distribution.replace(op)
 
     def _load(self, threads: Threads, op: CopyOp, step: Step) -> SSAValue:
-        read, access, fragment = step.choice[0]
+        read, access, fragment, unaligned = step.choice[0]
         mask = next(map(self.distribution.value_of, step.inputs), None)
         type = register_type(fragment)
+        if unaligned:
+            return assemble_runs(threads, load_runs(threads, unaligned), type)
         return load(threads, read.buffer, read.indices, access, type, op.padding, mask)
 
 

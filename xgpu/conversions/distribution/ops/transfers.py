@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from math import gcd
+from typing import cast
 
+from xdsl.builder import Builder
 from xdsl.dialects import vector
 from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
-from xgpu.analysis.congruence import element_bytes
+from xgpu.analysis.congruence import element_bytes, stride_divisor
 from xgpu.analysis.masks import Limit, SizeOf, limits_of
+from xgpu.analysis.row_alignment import can_flatten, row_unit, start_divisor
 from xgpu.analysis.transfers import WRITES, Transfer, transfer_of
-from xgpu.conversions.distribution.access import Access, load, moves_of, plan_access, store
+from xgpu.conversions.distribution.access import Access, clamped, load, moves_of, plan_access, store
 from xgpu.conversions.distribution.pieces import (
     Piece,
     Refusal,
@@ -21,9 +26,12 @@ from xgpu.conversions.distribution.pieces import (
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Analysis, Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.conversions.distribution.unaligned import UnalignedAccess, assemble_runs, load_runs
 from xgpu.dialects.gpu import is_workgroup_memory
+from xgpu.dialects.tile import ToLayoutOp
+from xgpu.dialects.tile.hints import Unaligned, any_padding_of, unaligned_of
 from xgpu.dialects.vector import MaskOp
-from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.hardware.staging import WIDEST_ACCESS, WORD_BYTES
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 MAX_SPLIT = 4096
@@ -39,6 +47,8 @@ class Read(Rule[Operation]):
 
     def step(self, op: Operation, piece: Piece) -> Step:
         read = checked_transfer(self.analysis, op)
+        if unaligned := plan_unaligned(self.analysis, read, piece):
+            return Step(DistributeUnalignedRead, op, (), unaligned)
         access, masks = plan_transfer(self.analysis, read, piece)
         is_whole = not (access.limits or masks)
         return self.analysis.backend.load(self.analysis, read, piece, is_whole) or Step(
@@ -59,6 +69,20 @@ class DistributeRead(DistributionPattern[Operation]):
         padding = op.padding if isinstance(op, vector.TransferReadOp) else None
         mask = inputs[0] if inputs else None
         return load(threads, read.buffer, read.indices, access, type, padding, mask, shared)
+
+
+class DistributeUnalignedRead(DistributionPattern[Operation]):
+    """A shift waits for its loads, so it is put off until the tile is used."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        distribution, user = self.distribution, op.results[0].get_user_of_unique_use()
+        threads = later = distribution.threads(rewriter, op)
+        if isinstance(user, (ToLayoutOp, *WRITES)) and user.parent is op.parent:
+            later = distribution.threads(Builder(InsertPoint.before(user)), op)
+        for piece, step in distribution.take_work(op, type(self)):
+            assert piece is not None
+            runs = load_runs(threads, step.choice)
+            distribution.values[piece] = assemble_runs(later, runs, register_type(piece.fragment))
 
 
 class Write(Read):
@@ -128,26 +152,57 @@ def plan_transfer(
     analysis: Analysis, transfer: Transfer, piece: Piece
 ) -> tuple[Access, list[Piece]]:
     (limits, masks), place = guards_of(transfer, piece), piece.through(transfer.view)
-    type = transfer.memref_type
-
-    def divisor_of(value: SSAValue | SizeOf) -> int:
-        return 1 if isinstance(value, SizeOf) else analysis.congruences.of(value).divisor
-
-    start = None
-    if analysis.scope.is_workgroup:
-        first = analysis.congruences.of_element(transfer.buffer, transfer.indices, place.origin)
-        start = first.divisor
-    access = Access(place.origin, place.layout, limits)
+    access, type = Access(place.origin, place.layout, limits), transfer.memref_type
+    if not analysis.scope.is_workgroup:
+        return (access if masks else _widest(analysis, transfer, access, None)), masks
+    dims = any_padding_of(transfer.op) if not is_workgroup_memory(type) else ()
+    dims = () if isinstance(transfer.op, WRITES) else dims
+    access = clamped(access, [dim for dim in dims if dim != place.layout.rank - 1])
+    start = start_divisor(transfer, analysis.congruences, place.origin, row_unit(transfer))
+    strides = (stride_divisor(_known_type(transfer), cast(int, x.dim)) for x in access.clamps)
+    start = gcd(start, *strides)
     if not masks:
-        access = plan_access(type, place.origin, place.layout, limits, start, divisor_of)
-    if start is not None and not is_workgroup_memory(type):
-        access = _tried_wider(analysis, transfer, access, start) or access
-    return access, masks
+        access = _widest(analysis, transfer, access, start)
+    if not is_workgroup_memory(type) and (tried := _tried_wider(analysis, transfer, access, start)):
+        return tried, masks
+    return clamped(access, dims), masks
+
+
+def plan_unaligned(analysis: Analysis, read: Transfer, piece: Piece) -> UnalignedAccess | None:
+    """Whole runs, for a read that is marked for that and needs no guard."""
+    size, kind = element_bytes(read.buffer), unaligned_of(read.op)
+    if not (kind and size and analysis.scope.is_workgroup and can_flatten(read.memref_type)):
+        return None
+    (limits, masks), place = guards_of(read, piece), piece.through(read.view)
+    whole = plan_access(read.memref_type, place.origin, place.layout)
+    width = gcd(whole.width or 1, max(WIDEST_ACCESS // size, 1))
+    access = clamped(whole._replace(limits=limits, width=width), any_padding_of(read.op))
+    can_shift = size < WORD_BYTES <= width * size
+    is_possible = can_shift if kind is Unaligned.SHIFTED else width > 1
+    if not is_possible or access.limits or masks:
+        return None
+    return UnalignedAccess(read, access, [analysis.congruences.of(x).divisor for x in read.indices])
+
+
+def _widest(analysis: Analysis, transfer: Transfer, access: Access, start: int | None) -> Access:
+    def divisor_of(value: SSAValue | SizeOf) -> int:
+        if isinstance(value, SizeOf):
+            return row_unit(transfer) if value.dim == access.layout.rank - 1 else 1
+        return analysis.congruences.of(value).divisor
+
+    widest = plan_access(_known_type(transfer), *access[:3], start, divisor_of)
+    return widest._replace(clamps=access.clamps)
+
+
+def _known_type(transfer: Transfer) -> MemRefType:
+    """One whose strides are known to divide those of the buffer."""
+    type, unit = transfer.memref_type, row_unit(transfer)
+    return type if unit == 1 else MemRefType(type.element_type, [*type.get_shape()[:-1], unit])
 
 
 def _tried_wider(analysis: Analysis, transfer: Transfer, sure: Access, start: int) -> Access | None:
     """An access that is wider than can be proved safe, and so is tested for at run time."""
-    whole = plan_access(transfer.memref_type, sure.origin, sure.layout, (), start)
+    whole = plan_access(_known_type(transfer), sure.origin, sure.layout, (), start)
     if not (whole.width and (size := element_bytes(transfer.buffer))):
         return None
     width, alignment = gcd(whole.width, max(WIDEST_ACCESS // size, 1)), whole.alignment or size
@@ -160,7 +215,9 @@ def _tried_wider(analysis: Analysis, transfer: Transfer, sure: Access, start: in
     if not is_worth_a_branch or (not needs_test and (sure.width or 1) % width == 0):
         return None
     alignment = width * size if needs_test else gcd(alignment, width * size)
-    return Access(sure.origin, sure.layout, sure.limits, width, alignment, True, needs_test)
+    return sure._replace(
+        width=width, alignment=alignment, is_tried=True, tests_alignment=needs_test
+    )
 
 
 def _may_be_aligned(analysis: Analysis, transfer: Transfer, access: Access, width: int) -> bool:
@@ -168,6 +225,7 @@ def _may_be_aligned(analysis: Analysis, transfer: Transfer, access: Access, widt
     buffer, type, congruences = transfer.buffer, transfer.memref_type, analysis.congruences
     strides = (strides_and_offset(type) or ((),))[0]
     moves = [*moves_of(access.layout), *enumerate(access.origin)]
+    moves += [(cast(int, each.dim), 1) for each in access.clamps]
     return (
         isinstance(type.layout, NoneAttr | StridedLayoutAttr)
         and congruences.of_base(buffer).is_multiple_of(width * (element_bytes(buffer) or 1))
