@@ -87,3 +87,29 @@ def math_kernel(type):
         vector.store %most, %data[%i] : memref<?x{type}>, vector<2x{type}>
         gpu.return
       }}"""
+
+
+def row_for_each(lines, types, length=0, name="f", header="func.func"):
+    """Row n of the output is what line n makes of %x and %y. `<T>` is a T, or a vector of them."""
+    buffers = [f"memref<?x{types[0]}>", f"memref<?x{types[1]}>", f"memref<?x?x{types[2]}>"]
+    dialect = "vector" if length else "memref"
+    tails = [f"{b}, <{t}>" if length else b for b, t in zip(buffers, types, strict=True)]
+    steps = (
+        f"%r{n} = {line} %row{n} = arith.constant {n} : index\n"
+        f"{dialect}.store %r{n}, %out[%row{n}, %i] : {tails[2]}\n"
+        for n, line in enumerate(lines)
+    )
+    is_kernel = header == "gpu.func"
+    text = f"""
+      {header} @{name}(%xs: {buffers[0]}, %ys: {buffers[1]}, %out: {buffers[2]})
+          {"kernel" * is_kernel} {{
+        %c0 = arith.constant 0 : index
+        %n = memref.dim %xs, %c0 : {buffers[0]}
+        affine.for %i = 0 to %n step {length or 1} {{
+          %x = {dialect}.load %xs[%i] : {tails[0]}
+          %y = {dialect}.load %ys[%i] : {tails[1]}
+          {"".join(steps)}
+        }}
+        {"gpu." * is_kernel}return
+      }}"""
+    return re.sub(r"(?<!\w)<(\w+)>", rf"vector<{length}x\1>" if length else r"\1", text)

@@ -35,6 +35,13 @@ class Chip:
         return self.vendor is Vendor.NVIDIA and has_bf16
 
     @property
+    def fp8_types(self) -> tuple[str, ...]:
+        """The floats of eight bits that it has instructions to convert."""
+        if self.vendor is Vendor.NVIDIA:
+            return ("f8E4M3FN", "f8E5M2") if int(self.name[3:5]) >= 89 else ()
+        return ("f8E4M3FNUZ", "f8E5M2FNUZ") if self.instructions is CDNA3 else ()
+
+    @property
     def max_block_depth(self) -> int:
         """The most threads that a workgroup can have along z."""
         return 64 if self.vendor is Vendor.NVIDIA else self.max_threads

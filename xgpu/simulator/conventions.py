@@ -23,7 +23,7 @@ from xgpu.simulator.errors import SimulationError, Unsupported
 from xgpu.simulator.functions import Function
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.pointers import member_types, pointer_to
-from xgpu.simulator.scalars import scalar_of, type_of
+from xgpu.simulator.scalars import Scalar, scalar_of, type_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
     Array,
@@ -183,13 +183,19 @@ def as_llvm(value: Value, type_: Attribute) -> Value:
         return value
     if (members := member_types(type_)) is not None:
         return tuple(map(as_llvm, value, members))
-    return with_shape(scalar_of(type_).convert(value), static_shape(type_))
+    return with_shape(_held_as(scalar_of(type_), value), static_shape(type_))
+
+
+def _held_as(scalar: Scalar, value: Array) -> Array:
+    """LLVM holds a float of eight bits as an integer with those bits."""
+    is_alike = scalar.is_float == (value.dtype.kind not in "biu")
+    return scalar.convert(value) if is_alike or value.itemsize > 1 else value.view(scalar.dtype)
 
 
 def _from_llvm(value: Value, type_: Attribute) -> Value:
     if isinstance(type_, MemRefType):
         return _memref(value, type_)
-    return with_shape(scalar_of(type_).convert(_stacked(value)), static_shape(type_))
+    return with_shape(_held_as(scalar_of(type_), _stacked(value)), static_shape(type_))
 
 
 def _stacked(value: Value) -> Array:

@@ -6,19 +6,17 @@ container; `i1` is `bool`.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import (
+    AnyFloat,
     ContainerType,
     IndexType,
     IntegerType,
     Signedness,
     bf16,
-    f16,
-    f32,
-    f64,
 )
 from xdsl.ir import Attribute, SSAValue
 
@@ -120,10 +118,12 @@ def type_of(dtype: np.dtype[Any]) -> Attribute:
     if dtype.kind in "biu":
         signedness = Signedness.UNSIGNED if dtype.kind == "u" else Signedness.SIGNLESS
         return IntegerType(1 if dtype.kind == "b" else 8 * dtype.itemsize, signedness)
-    floats = {"float64": f64, "float32": f32, "float16": f16, "bfloat16": bf16, "void16": bf16}
-    if dtype.name not in floats:
+    for type_ in get_args(AnyFloat):
+        if type_.name in _FLOATS and dtype == _FLOATS[type_.name]:
+            return type_()
+    if dtype.name != "void16":
         raise Unsupported(f"no type of LLVM's holds the dtype {dtype}")
-    return floats[dtype.name]
+    return bf16
 
 
 @cache

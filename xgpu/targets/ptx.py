@@ -1,11 +1,13 @@
 """Compiles the llvm and nvvm dialects to PTX."""
 
+import re
 from dataclasses import dataclass
 from typing import IO
 
 from xdsl.context import Context
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import IntegerType, ModuleOp
+from xdsl.ir import Operation
 from xdsl.utils.target import Target
 
 from xgpu.conversions.to_llvm.types import passed_type, stored_type
@@ -43,9 +45,14 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
     for op in code.ops:
         if op.name in _NEED_LIBDEVICE:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
-    version = "+ptx83" if any(map(_passes_128_bits, code.symbols())) else "+ptx80"
+    version = "+ptx81" if any(map(_converts_fp8, code.ops)) else "+ptx80"
+    version = "+ptx83" if any(map(_passes_128_bits, code.symbols())) else version
     # Addresses in shared memory fit in 32 bits.
     return generate(code, record, "assembly", version, ["-nvptx-short-ptr"]).decode()
+
+
+def _converts_fp8(op: Operation) -> bool:
+    return isinstance(op, llvm.CallIntrinsicOp) and bool(re.search("e4m3|e5m2", op.intrin.data))
 
 
 def _passes_128_bits(symbol: Symbol) -> bool:
@@ -72,7 +79,8 @@ def _check_integer_widths(symbol: Symbol) -> None:
 class PTXTarget(Target):
     """Prints the lowered kernels as PTX 8.0. It needs the extra `llvm`.
 
-    A function that passes integers of 65 to 128 bits makes it PTX 8.3.
+    The instructions that convert floats of 8 bits make it PTX 8.1, and a function that passes
+    integers of 65 to 128 bits PTX 8.3.
 
     Options:
     - `chip`: by default the one that `gpu-lower-to-nvvm-pipeline` recorded.

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import bf16, f32, f64, i16, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.conversions.to_llvm.builder import LLVMBuilder
-from xgpu.conversions.to_llvm.elementary import Real
+from xgpu.conversions.to_llvm.elementary.numbers import Real, choose
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, address_space_of, element_bits
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.hardware.chips import CHIPS, Vendor
@@ -79,15 +79,10 @@ def _bf16_fma(b: LLVMBuilder, op: Operation) -> SSAValue:
     """LLVM rounds to f32 and again to bf16. A first rounding to an odd number does no harm."""
     type = op.results[0].type
     x, y, addend = (Real(b, b.resize(each, with_element_type(type, f64))) for each in op.operands)
-    product = x * y
-    total = product + addend
-    added = total - product
-    error = (product - (total - added)) + (addend - added)
-    bits, error_bits = (b.bitcast(each.value, total.bits_type) for each in (total, error))
-    signs_differ = b.icmp("slt", b.pure(llvm.XOrOp, bits, error_bits), b.constant(0, bits.type))
-    towards_zero = b.add(bits, b.resize(signs_differ, bits.type))
-    odd = b.bitcast(b.pure(llvm.OrOp, towards_zero, b.constant(1, bits.type)), total.value.type)
-    return b.resize(error.where("one", 0, Real(b, odd), total).value, type)
+    total, error = (x * y).plus_exactly(addend)
+    signs_differ = total.bits().apply(llvm.XOrOp, error.bits()).test("slt", 0)
+    odd = choose(signs_differ, total.bits() - 1, total.bits()) | 1
+    return b.resize(error.where("one", 0, odd.as_real(f64), total).value, type)
 
 
 def _integer_to_bf16(b: LLVMBuilder, op: Operation) -> SSAValue:

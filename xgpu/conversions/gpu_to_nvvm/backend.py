@@ -9,10 +9,12 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     UnitAttr,
     VectorType,
+    f16,
     f32,
     f64,
     i1,
     i8,
+    i16,
     i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -22,6 +24,8 @@ from xgpu.conversions.gpu_to_nvvm.layouts import match_layouts_to_loads
 from xgpu.conversions.gpu_to_nvvm.row_alignment import guard_rows
 from xgpu.conversions.gpu_to_nvvm.staging import stage_matrices, widen_at_sources
 from xgpu.conversions.to_llvm import Backend, Lowering, Patterns, Unsupported
+from xgpu.conversions.to_llvm.builder import LLVMBuilder
+from xgpu.conversions.to_llvm.fp8 import PairConversions
 from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.conversions.to_llvm.patterns.memref import address_of
 from xgpu.conversions.to_llvm.types import element_bits, is_float
@@ -106,6 +110,19 @@ def _printf(b: Lowering, op: PrintfOp) -> None:
     b.call("vprintf", [address_of(b, name, 0), arguments], i32)
 
 
+def _fp8_conversions(format: str) -> PairConversions:
+    def widen(b: LLVMBuilder, pair: SSAValue) -> SSAValue:
+        name = f"llvm.nvvm.{format}x2.to.f16x2.rn"
+        (halves,) = b.emit(llvm.CallIntrinsicOp(name, [pair], [VectorType(f16, [2])])).results
+        return b.resize(halves, VectorType(f32, [2]))
+
+    def narrow(b: LLVMBuilder, low: SSAValue, high: SSAValue) -> SSAValue:
+        name = f"llvm.nvvm.ff.to.{format}x2.rn"
+        return b.emit(llvm.CallIntrinsicOp(name, [high, low], [i16])).results[0]
+
+    return PairConversions(widen, narrow)
+
+
 class NVVMBackend(Backend):
     dialect = nvvm.NVVM.name
     subgroup_size = WARP_SIZE
@@ -142,6 +159,10 @@ class NVVMBackend(Backend):
 
     def library_function(self, function: str, type: Attribute) -> str | None:
         return {f32: f"__nv_{function}f", f64: f"__nv_{function}"}.get(type)
+
+    def fp8_conversions(self, type: Attribute) -> PairConversions | None:
+        has_them = self._chip is not None and type.name in self._chip.fp8_types
+        return _fp8_conversions(type.name[2:6].lower()) if has_them else None
 
     def finish(self, lowered: Sequence[Operation]) -> None:
         match_layouts_to_loads(lowered)

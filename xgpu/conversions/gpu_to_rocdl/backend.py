@@ -10,9 +10,12 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     StringAttr,
     UnitAttr,
+    VectorType,
     f16,
     f32,
     f64,
+    i1,
+    i16,
     i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -21,6 +24,8 @@ from xgpu.analysis.launches import upper_bound
 from xgpu.conversions.gpu_to_rocdl.fragments import Fragments
 from xgpu.conversions.gpu_to_rocdl.matrix import matrix_patterns
 from xgpu.conversions.to_llvm import Backend, Lowering, Patterns, Unsupported
+from xgpu.conversions.to_llvm.builder import LLVMBuilder
+from xgpu.conversions.to_llvm.fp8 import PairConversions
 from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.dialects import rocdl
 from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp
@@ -83,6 +88,22 @@ def _printf(b: Lowering, op: PrintfOp) -> None:
     raise Unsupported("printing on AMD GPUs needs ROCm's device library")
 
 
+def _fp8_conversions(format: str) -> PairConversions:
+    """Each instruction takes or gives the low half of a word."""
+
+    def widen(b: LLVMBuilder, pair: SSAValue) -> SSAValue:
+        name, operands = f"llvm.amdgcn.cvt.pk.f32.{format}", [b.resize(pair, i32, signed=False)]
+        call = llvm.CallIntrinsicOp(name, [*operands, b.constant(0, i1)], [VectorType(f32, [2])])
+        return b.emit(call).results[0]
+
+    def narrow(b: LLVMBuilder, low: SSAValue, high: SSAValue) -> SSAValue:
+        operands = [low, high, b.constant(0, i32), b.constant(0, i1)]
+        call = llvm.CallIntrinsicOp(f"llvm.amdgcn.cvt.pk.{format}.f32", operands, [i32])
+        return b.resize(b.emit(call).results[0], i16)
+
+    return PairConversions(widen, narrow)
+
+
 class ROCDLBackend(Backend):
     dialect = rocdl.ROCDL.name
     stack_space = 5
@@ -125,6 +146,10 @@ class ROCDLBackend(Backend):
     def library_function(self, function: str, type: Attribute) -> str | None:
         is_intrinsic = type == f32 and function in ("exp", "log")
         return f"__ocml_{function}_{type}" if type in (f16, f32, f64) and not is_intrinsic else None
+
+    def fp8_conversions(self, type: Attribute) -> PairConversions | None:
+        has_them = self._chip is not None and type.name in self._chip.fp8_types
+        return _fp8_conversions("bf8" if "E5M2" in type.name else "fp8") if has_them else None
 
     def module_attributes(self, module: Operation) -> Mapping[str, Attribute]:
         attributes: dict[str, Attribute] = {"llvm.data_layout": StringAttr(_DATA_LAYOUT)}

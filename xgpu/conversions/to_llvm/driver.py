@@ -35,6 +35,7 @@ from xgpu.transforms.gpu_rewrite import (
 from xgpu.transforms.legalization import DeviceCode, legalized
 from xgpu.transforms.subgroup_barriers import order_matrix_accesses
 from xgpu.transforms.whole_subgroups import with_whole_subgroups
+from xgpu.transforms.widen_fp8 import WidenFP8, computes_on_fp8
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.positions import inherit_span
@@ -97,9 +98,10 @@ def _expanded(
     }
     if options.decompose_shuffles:
         rewrites[ShuffleOp.name] = PackShuffle(options.index_bitwidth)
-    names = {op.name for op in module.walk()}
+    ops = list(module.walk())
+    names = {op.name for op in ops}
     has_affine = any(name.startswith("affine.") for name in names)
-    if names.isdisjoint(rewrites) and not has_affine:
+    if names.isdisjoint(rewrites) and not has_affine and not any(map(computes_on_fp8, ops)):
         return module
     module = module if in_place else module.clone()
     if has_affine:
@@ -109,6 +111,8 @@ def _expanded(
         if name in names or name == ShuffleOp.name:
             for op in [op for op in module.walk() if op.name == name]:
                 pattern.match_and_rewrite(op, PatternRewriter(op))
+    for op in [*filter(computes_on_fp8, module.walk())]:
+        WidenFP8().match_and_rewrite(op, PatternRewriter(op))
     return module
 
 

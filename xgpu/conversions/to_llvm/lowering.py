@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from xdsl.dialects import llvm
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from xgpu.conversions.to_llvm.builder import LLVMBuilder
+from xgpu.conversions.to_llvm.fp8 import PairConversions
+from xgpu.conversions.to_llvm.outlining import FunctionBuilder
 from xgpu.conversions.to_llvm.symbols import Symbols
 from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
 from xgpu.dialects.llvm import SpecialRegisterOp
@@ -83,6 +84,10 @@ class Backend(ABC):
         Given None, LLVM's intrinsic is used where it has one; otherwise f16 and bf16 go by f32.
         """
 
+    def fp8_conversions(self, type: Attribute) -> PairConversions | None:
+        """The chip's instructions for a float of eight bits, if it has any."""
+        return None
+
     def module_attributes(self, module: Operation) -> Mapping[str, Attribute]:
         """Attributes for the `gpu.module`, unless it has them already."""
         return {}
@@ -106,7 +111,7 @@ class Conversion:
     symbols: Symbols
 
 
-class Lowering(LLVMBuilder):
+class Lowering(FunctionBuilder):
     """Builds the new body of one function while it reads the old, which stays as it is.
 
     Patterns call it `b`. They get the new value for an old one from `b.value`, and everything
@@ -114,12 +119,12 @@ class Lowering(LLVMBuilder):
     """
 
     def __init__(self, conversion: Conversion, function: Operation, entry: Block):
-        super().__init__(entry, function, conversion.types.index, conversion.options.self_contained)
+        index, simplify = conversion.types.index, conversion.options.self_contained
+        super().__init__(conversion.symbols, entry, function, index, simplify)
         self.function = function
         self.function_name = symbol_name(function) or ""
         self.backend = conversion.backend
         self.options = conversion.options
-        self.symbols = conversion.symbols
         self.types = conversion.types
         self.blocks: dict[Block, Block] = {}
         self.yield_targets: dict[Operation, Block] = {}

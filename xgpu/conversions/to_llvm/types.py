@@ -19,11 +19,13 @@ from xdsl.dialects.builtin import (
     TensorType,
     VectorType,
     i1,
+    i8,
 )
 from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
+from xgpu.transforms.widen_fp8 import is_fp8
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.strides import strides_and_offset
 
@@ -94,6 +96,8 @@ class TypeConverter:
                 return self._descriptor(type)
             case TensorType():
                 raise Unsupported(f"'{type}' must be bufferized first")
+        if is_fp8(type):
+            return i8
         if isinstance(type, Float | LLVMPointerType | LLVMStructType | LLVMArrayType):
             return type
         if (converted := self._vendor_type(type)) is None:

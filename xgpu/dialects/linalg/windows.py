@@ -142,7 +142,7 @@ class _Pooling(_Convolution, ABC):
 
 def _defined(short_name: str, base: type[WindowOp], **constants: Any) -> type[WindowOp]:
     name, title = f"linalg.{short_name}", short_name.title().replace("_", "") + "Op"
-    annotations = {key: ClassVar[type(value)] for key, value in constants.items()}  # pyright: ignore
+    annotations = {key: ClassVar[type(value)] for key, value in constants.items()}
     members = {"__module__": __name__, "__annotations__": annotations, **constants}
     if stock := next((op for op in StockLinalg.operations if op.name == name), None):
         return op_extension(type(title, (base, stock), members))

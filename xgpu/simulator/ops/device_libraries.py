@@ -4,7 +4,9 @@ Library functions and approximate instructions give the correctly rounded result
 """
 
 import re
+from functools import partial
 
+import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import f64, i32, i64
 from xdsl.dialects.llvm import LLVMStructType
@@ -19,9 +21,9 @@ from xgpu.simulator.ops.math import FLOAT_FUNCTIONS, float_function
 from xgpu.simulator.ops.printing import print_formatted
 from xgpu.simulator.pointers import Pointer, dereference, loader
 from xgpu.simulator.registry import Step, model
-from xgpu.simulator.scalars import Scalar, scalar_of
+from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import Array, uniform
+from xgpu.simulator.values import EVERYONE, Array, uniform
 
 _MATH_NAMES = {
     **{name: name for name in FLOAT_FUNCTIONS},
@@ -64,11 +66,47 @@ def _call(op: Operation) -> Step:
     return built_in
 
 
+def _widen_pair(
+    format: str, wide: type, _: Threads, word: Array, is_high: Array = ~EVERYONE
+) -> Array:
+    pair = word >> 16 if is_high.any() else word
+    return scalar_for(format).from_bits(np.stack([pair, pair >> 8])).astype(wide)
+
+
+def _narrow_pair(format: str, low: Array, high: Array, saturates: bool) -> Array:
+    fp8 = scalar_for(format)
+    limit = float(ml_dtypes.finfo(fp8.dtype).max) if saturates else np.inf
+    low, high = (fp8.unsigned(fp8.convert(x.clip(-limit, limit))) for x in (low, high))
+    return low | high.astype(np.int32) << 8
+
+
+def _narrow_on_nvidia(format: str, _: Threads, high: Array, low: Array) -> Array:
+    return _narrow_pair(format, low, high, saturates=True).astype(np.int16)
+
+
+def _narrow_on_amd(
+    format: str, _: Threads, low: Array, high: Array, old: Array, is_high: Array
+) -> Array:
+    shift = 16 if is_high.any() else 0
+    return old & ~(np.int32(0xFFFF) << shift) | _narrow_pair(format, low, high, False) << shift
+
+
+_FP8_CONVERSIONS: dict[str, Step] = {}
+for _name, _format in {"e4m3x2": "f8E4M3FN", "e5m2x2": "f8E5M2"}.items():
+    _FP8_CONVERSIONS[f"llvm.nvvm.{_name}.to.f16x2.rn"] = partial(_widen_pair, _format, np.float16)
+    _FP8_CONVERSIONS[f"llvm.nvvm.ff.to.{_name}.rn"] = partial(_narrow_on_nvidia, _format)
+for _name, _format in {"fp8": "f8E4M3FNUZ", "bf8": "f8E5M2FNUZ"}.items():
+    _FP8_CONVERSIONS[f"llvm.amdgcn.cvt.pk.f32.{_name}"] = partial(_widen_pair, _format, np.float32)
+    _FP8_CONVERSIONS[f"llvm.amdgcn.cvt.pk.{_name}.f32"] = partial(_narrow_on_amd, _format)
+
+
 @model("llvm.call_intrinsic", rounds=True)
 def _call_intrinsic(op: Operation) -> Step:
     name = attribute(op, "intrin").data
     if name == "llvm.amdgcn.wave.barrier":
         return Threads.sync_subgroups
+    if name in _FP8_CONVERSIONS:
+        return _FP8_CONVERSIONS[name]
     match = re.fullmatch(r"llvm\.(?:nvvm\.(\w+)\.approx(\.ftz)?|amdgcn\.(\w+))(?:\.\w+)?", name)
     function = None
     if match and op.results:

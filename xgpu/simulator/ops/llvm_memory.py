@@ -100,7 +100,8 @@ def _initialise(buffer: Buffer, value: Attribute, dtype: np.dtype[np.generic]) -
     elements = buffer.data[: buffer.size].view(dtype)
     if contents.size not in (1, elements.size):
         raise Unsupported("the global's value does not fit its type")
-    elements[:] = contents
+    is_float = contents.dtype.kind not in "biu"
+    elements[:] = contents.view(dtype) if is_float and dtype.kind == "i" else contents
 
 
 @model("llvm.alloca")

@@ -17,7 +17,7 @@ from xgpu.dialects.vector import ContractionOp
 from xgpu.simulator.attributes import attribute, integers, static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.registry import Step, model
-from xgpu.simulator.scalars import Scalar, scalar_of
+from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, permuted, shape_of, uniform, with_shape
 
@@ -99,10 +99,11 @@ def _reduction(op: Operation) -> Step:
     dims = attribute(op, "reduction_dims")
     rank = len(static_shape(op.operands[0]))
     axes = [axis for axis in range(rank) if dims is None or axis in integers(dims)]
+    wide = Combiner(combiner.kind, scalar_for("f64")) if combiner.scalar.is_float else combiner
 
     def reduce(_: Threads, x: Array, acc: Array | None = None, where: Array | None = None) -> Array:
-        total = with_shape(combiner.reduce(x, axes, where), shape)
-        return total if acc is None else combiner.combine(acc, total)
+        total = with_shape(wide.reduce(x.astype(wide.scalar.dtype), axes, where), shape)
+        return combiner.scalar.convert(total) if acc is None else combiner.combine(acc, total)
 
     return reduce
 

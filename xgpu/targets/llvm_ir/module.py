@@ -145,6 +145,8 @@ def _parameter(op: llvm.FuncOp, index: int) -> str:
 
 
 def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | None) -> Iterator[str]:
+    if op.no_inline is not None:
+        yield "noinline"
     if vendor is None:
         return
     # Any function may hold a barrier. LLVM drops the mark from those that do not.

@@ -13,10 +13,13 @@ from xdsl.dialects.builtin import (
     Signedness,
     UnrealizedConversionCastOp,
     VectorType,
+    f32,
+    i8,
     i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.conversions.to_llvm import fp8
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.types import (
     Unsupported,
@@ -27,6 +30,7 @@ from xgpu.conversions.to_llvm.types import (
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.arith import IndexCastUIOp
 from xgpu.dialects.index import CastSOp, CastUOp
+from xgpu.transforms.widen_fp8 import is_fp8
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_value
 
@@ -112,6 +116,8 @@ def _constant(b: Lowering, op: arith.ConstantOp) -> SSAValue:
     splat = splat_value(value)
     numbers = cast(Sequence[float], value.get_values() if splat is None else [splat.value.data])
     _check_indices(b, op.result.type, numbers)
+    if is_fp8(element := op.result.type.element_type):
+        numbers = i8.unpack(element.pack(numbers), len(numbers))
     if splat is not None:
         return b.from_rows(type, [b.constant_row(numbers, row)] * (count // length))
     rows = (b.constant_row(numbers[at : at + length], row) for at in range(0, count, length))
@@ -138,7 +144,22 @@ def _resize(b: Lowering, op: Operation) -> SSAValue:
     if isinstance(rounding, IntegerAttr) and rounding.value.data != 0:
         raise Unsupported("only rounding to the nearest even value is supported")
     type, signed = result_row(b, op), not isinstance(op, arith.ExtUIOp | IndexCastUIOp | CastUOp)
-    return by_rows(b, op, lambda row: b.resize(row, type, signed=signed))
+    if is_fp8(target := element_type_of(op.results[0].type)):
+        chip = b.backend.fp8_conversions(target)
+        return by_rows(
+            b, op, lambda x: fp8.narrow(b, b.resize(x, at_least_f32(x.type)), target, chip)
+        )
+    return by_rows(b, op, lambda x: b.resize(as_float(b, x, op.operands[0]), type, signed=signed))
+
+
+def as_float(b: Lowering, row: SSAValue, old: SSAValue) -> SSAValue:
+    """The row of an old value as it is or, if it holds floats of eight bits, as f32s."""
+    source = element_type_of(old.type)
+    return fp8.widen(b, row, source, b.backend.fp8_conversions(source)) if is_fp8(source) else row
+
+
+def at_least_f32(type: Attribute) -> Attribute:
+    return with_element_type(type, f32) if element_bits(type) < 32 else type
 
 
 @PATTERNS.lowers(arith.BitcastOp)

@@ -44,6 +44,7 @@ from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.gpu import is_kernel
 from xgpu.dialects.llvm import AtomicRMWOp
 from xgpu.dialects.memref import TransposeOp, reassociation_groups
+from xgpu.transforms.widen_fp8 import holds_fp8
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
@@ -203,6 +204,8 @@ def _atomic_rmw(b: Lowering, op: memref.AtomicRMWOp) -> SSAValue:
         raise Unsupported("LLVM has no atomic instruction of this kind")
     if element_bits(b.type_of(op.value)) not in (8, 16, 32, 64):
         raise Unsupported("an atomic instruction takes 8, 16, 32 or 64 bits")
+    if holds_fp8(op.value) and operation != "xchg":
+        raise Unsupported("no atomic instruction computes on floats of 8 bits")
     address = Buffer(b, op.memref).address(b.values(op.indices))
     return b.emit(AtomicRMWOp(operation, address, b.value(op.value), "acq_rel")).res
 
