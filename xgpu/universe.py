@@ -25,6 +25,7 @@ DIALECTS = {
     "gpu": "dialects.gpu:GPU",
     "hal": "dialects.iree.hal:HAL",
     "index": "dialects.index:Index",
+    "hopper": "dialects.hopper:Hopper",
     "iree_codegen": "dialects.iree.codegen:IREECodegen",
     "iree_gpu": "dialects.iree.gpu:IREEGPU",
     "iree_tensor_ext": "dialects.iree.later_spelling:IREETensorExt",

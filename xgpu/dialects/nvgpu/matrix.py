@@ -1,7 +1,9 @@
 """The warp-wide matrix instructions. Each vector holds one lane's registers."""
 
+from abc import ABC
 from collections.abc import Sequence
 from math import prod
+from typing import ClassVar
 
 from xdsl.dialects.builtin import (
     I32,
@@ -19,6 +21,7 @@ from xdsl.dialects.builtin import (
     f16,
     f32,
     f64,
+    i16,
     i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -63,11 +66,9 @@ def _elements_per_register(element_type: Attribute) -> int:
     )
 
 
-@irdl_op_definition
-class MmaSyncOp(IRDLOperation):
-    """Computes A * B + C, of shape `mmaShape = [M, N, K]`, across the 32 lanes of a warp."""
-
-    name = "nvgpu.mma.sync"
+class _MmaOp(IRDLOperation, ABC):
+    SPARSITY: ClassVar[int] = 1
+    """A holds one in so many of its elements."""
 
     matrix_a = operand_def(VectorType)
     matrix_b = operand_def(VectorType)
@@ -78,6 +79,54 @@ class MmaSyncOp(IRDLOperation):
 
     irdl_options = (ParsePropInAttrDict(),)
     traits = traits_def(Pure())
+
+    def get_mma_shape(self) -> tuple[int, ...]:
+        """M, N and K."""
+        return tuple(size.value.data for size in self.mma_shape)
+
+    def verify_(self) -> None:
+        types = dict(zip("ABC", map(_vector_type, self.operands[:3]), strict=True))
+        element_type = types["A"].element_type
+        if element_type != types["B"].element_type:
+            raise VerifyException(
+                "failed to verify that matrixA and matrixB have same element type"
+            )
+        if len(self.mma_shape) != 3:
+            raise VerifyException("expected mmaShape to have three elements")
+        for name, type in types.items():
+            if type.get_num_dims() != 2:
+                raise VerifyException(f"matrix{name} must be 2 dimensional vector")
+        per_register = _elements_per_register(element_type)
+        m, n, k = self.get_mma_shape()
+        for name, count in {"A": m * k // self.SPARSITY, "B": k * n, "C": m * n}.items():
+            if prod(types[name].get_shape()) * _WARP_SIZE != count:
+                raise VerifyException(f"expected {count} warp-wide matrix {name} elements")
+        if self.tf32_enabled is not None and element_type != f32:
+            raise VerifyException("expected tf32 tensor cores only for F32 operands")
+        for name, (rows, columns) in self._fragment_shapes(per_register).items():
+            if types[name].get_shape() != (rows, columns):
+                raise VerifyException(f"expected matrix {name} to be shaped ({rows} x {columns})")
+        if self.res.type != types["C"]:
+            raise VerifyException("expected the result to have the type of matrix C")
+
+    def _fragment_shapes(self, per_register: int) -> dict[str, tuple[int, int]]:
+        m, n, k = self.get_mma_shape()
+        m_tiles, n_tiles = m // _TILE_SIZE, n // _TILE_SIZE
+        # Four lanes share each row of a tile.
+        k_tiles = k // (4 * per_register)
+        return {
+            "A": (m_tiles * k_tiles // self.SPARSITY, per_register),
+            "B": (k_tiles * n_tiles, per_register),
+            "C": (m_tiles * n_tiles, _ACCUMULATORS_PER_TILE),
+        }
+
+
+@irdl_op_definition
+class MmaSyncOp(_MmaOp):
+    """Computes A * B + C, of shape `mmaShape = [M, N, K]`, across the 32 lanes of a warp."""
+
+    name = "nvgpu.mma.sync"
+
     assembly_format = (
         "`` `(` $matrix_a `,` $matrix_b `,` $matrix_c `)` attr-dict `:` "
         "`(` type($matrix_a) `,` type($matrix_b) `,` type($matrix_c) `)` `->` type($res)"
@@ -100,45 +149,34 @@ class MmaSyncOp(IRDLOperation):
             result_types=[SSAValue.get(matrix_c).type],
         )
 
-    def get_mma_shape(self) -> tuple[int, ...]:
-        """M, N and K."""
-        return tuple(size.value.data for size in self.mma_shape)
+
+@irdl_op_definition
+class MmaSparseSyncOp(_MmaOp):
+    """As `nvgpu.mma.sync`, for an A of which half is zeros. The metadata says where the rest is."""
+
+    name = "nvgpu.mma.sp.sync"
+    SPARSITY: ClassVar[int] = 2
+
+    matrix_a = operand_def(VectorType)
+    matrix_b = operand_def(VectorType)
+    matrix_c = operand_def(VectorType)
+    sparse_metadata = operand_def(VectorType(i16, [2]))
+    sparsity_selector = prop_def(
+        IntegerAttr[I32], prop_name="sparsitySelector", default_value=IntegerAttr(0, i32)
+    )
+
+    assembly_format = (
+        "`` `(` $matrix_a `,` $matrix_b `,` $matrix_c `)` `metadata` `(` $sparse_metadata `)` "
+        "attr-dict `:` `(` type($matrix_a) `,` type($matrix_b) `,` type($matrix_c) `)` "
+        "`->` type($res)"
+    )
 
     def verify_(self) -> None:
-        types = dict(zip("ABC", map(_vector_type, self.operands), strict=True))
-        element_type = types["A"].element_type
-        if element_type != types["B"].element_type:
-            raise VerifyException(
-                "failed to verify that matrixA and matrixB have same element type"
-            )
-        if len(self.mma_shape) != 3:
-            raise VerifyException("expected mmaShape to have three elements")
-        for name, type in types.items():
-            if type.get_num_dims() != 2:
-                raise VerifyException(f"matrix{name} must be 2 dimensional vector")
-        per_register = _elements_per_register(element_type)
-        m, n, k = self.get_mma_shape()
-        for name, count in {"A": m * k, "B": k * n, "C": m * n}.items():
-            if prod(types[name].get_shape()) * _WARP_SIZE != count:
-                raise VerifyException(f"expected {count} warp-wide matrix {name} elements")
-        if self.tf32_enabled is not None and element_type != f32:
-            raise VerifyException("expected tf32 tensor cores only for F32 operands")
-        for name, (rows, columns) in self._fragment_shapes(per_register).items():
-            if types[name].get_shape() != (rows, columns):
-                raise VerifyException(f"expected matrix {name} to be shaped ({rows} x {columns})")
-        if self.res.type != types["C"]:
-            raise VerifyException("expected the result to have the type of matrix C")
-
-    def _fragment_shapes(self, per_register: int) -> dict[str, tuple[int, int]]:
-        m, n, k = self.get_mma_shape()
-        m_tiles, n_tiles = m // _TILE_SIZE, n // _TILE_SIZE
-        # Four lanes share each row of a tile.
-        k_tiles = k // (4 * per_register)
-        return {
-            "A": (m_tiles * k_tiles, per_register),
-            "B": (k_tiles * n_tiles, per_register),
-            "C": (m_tiles * n_tiles, _ACCUMULATORS_PER_TILE),
-        }
+        if self.sparsity_selector.value.data not in (0, 1):
+            raise VerifyException("sparsity selector should be 0 or 1")
+        if _vector_type(self.matrix_a).element_type == f64:
+            raise VerifyException("f64 is not supported for sparse mode")
+        super().verify_()
 
 
 @irdl_op_definition

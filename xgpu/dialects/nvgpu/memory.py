@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     MemRefType,
     UnitAttr,
+    VectorType,
     i32,
 )
 from xdsl.ir import Operation, ParametrizedAttribute, SSAValue, TypeAttribute
@@ -50,8 +51,8 @@ def verify_workgroup_memory(memref_type: MemRefType, subject: str) -> None:
         )
 
 
-def element_bits(memref_type: MemRefType) -> int:
-    element_type = memref_type.element_type
+def element_bits(type: MemRefType | VectorType) -> int:
+    element_type = type.element_type
     if not isinstance(element_type, FixedBitwidthType) or not element_type.bitwidth:
         raise VerifyException(f"expected integer or float elements, but got '{element_type}'")
     return element_type.bitwidth

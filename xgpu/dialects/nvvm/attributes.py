@@ -70,6 +70,58 @@ class LoadCacheModifier(StrEnum):
     CG = auto()
 
 
+class MemScope(StrEnum):
+    CTA = auto()
+    CLUSTER = auto()
+    GPU = auto()
+    SYS = auto()
+
+
+class SharedSpace(StrEnum):
+    CTA = auto()
+    CLUSTER = auto()
+
+
+class ProxyKind(StrEnum):
+    ALIAS = auto()
+    ASYNC = auto()
+    ASYNC_GLOBAL = "async.global"
+    ASYNC_SHARED = "async.shared"
+    TENSORMAP = auto()
+    GENERIC = auto()
+
+
+class RegisterAction(StrEnum):
+    INCREASE = auto()
+    DECREASE = auto()
+
+
+class TMAMode(StrEnum):
+    TILE = auto()
+
+
+class WGMMAType(StrEnum):
+    F16 = auto()
+    BF16 = auto()
+    TF32 = auto()
+    E4M3 = auto()
+    E5M2 = auto()
+    S8 = auto()
+    U8 = auto()
+    F32 = auto()
+    S32 = auto()
+
+
+class ScaleIn(StrEnum):
+    ONE = auto()
+    NEG = auto()
+
+
+class ScaleOut(StrEnum):
+    ZERO = auto()
+    ONE = auto()
+
+
 @irdl_attr_definition
 class MMATypesAttr(BracketedEnum, EnumAttribute[MMAType]):
     name = "nvvm.mma_type"
@@ -108,6 +160,51 @@ class VoteSyncKindAttr(EnumAttribute[VoteSyncKind], SpacedOpaqueSyntaxAttribute)
 @irdl_attr_definition
 class LoadCacheModifierKindAttr(EnumAttribute[LoadCacheModifier], SpacedOpaqueSyntaxAttribute):
     name = "nvvm.load_cache_modifier"
+
+
+@irdl_attr_definition
+class MemScopeAttr(BracketedEnum, EnumAttribute[MemScope]):
+    name = "nvvm.mem_scope"
+
+
+@irdl_attr_definition
+class SharedSpaceAttr(BracketedEnum, EnumAttribute[SharedSpace]):
+    name = "nvvm.shared_space"
+
+
+@irdl_attr_definition
+class ProxyKindAttr(BracketedEnum, EnumAttribute[ProxyKind]):
+    name = "nvvm.proxy_kind"
+
+
+@irdl_attr_definition
+class RegisterActionAttr(EnumAttribute[RegisterAction], SpacedOpaqueSyntaxAttribute):
+    name = "nvvm.action"
+
+
+@irdl_attr_definition
+class TMALoadModeAttr(BracketedEnum, EnumAttribute[TMAMode]):
+    name = "nvvm.tma_load_mode"
+
+
+@irdl_attr_definition
+class TMAStoreModeAttr(BracketedEnum, EnumAttribute[TMAMode]):
+    name = "nvvm.tma_store_mode"
+
+
+@irdl_attr_definition
+class WGMMATypeAttr(BracketedEnum, EnumAttribute[WGMMAType]):
+    name = "nvvm.wgmma_type"
+
+
+@irdl_attr_definition
+class ScaleInAttr(BracketedEnum, EnumAttribute[ScaleIn]):
+    name = "nvvm.wgmma_scale_in"
+
+
+@irdl_attr_definition
+class ScaleOutAttr(BracketedEnum, EnumAttribute[ScaleOut]):
+    name = "nvvm.wgmma_scale_out"
 
 
 class _ShapeAttr(ParametrizedAttribute):

@@ -1,4 +1,4 @@
-"""PTX's `mma.sync` and `ldmatrix`, on fragments with a documented layout over the lanes."""
+"""PTX's `mma.sync`, `ldmatrix` and `stmatrix`, on fragments with a documented layout."""
 
 from __future__ import annotations
 
@@ -236,4 +236,40 @@ class LdMatrixOp(NVVMOp):
     def intrinsic(self) -> IntrinsicCall:
         trans = ".trans" if self.layout.data is MMALayout.COL else ""
         name = f"llvm.nvvm.ldmatrix.sync.aligned.m8n8.x{self.num.value.data}{trans}.b16"
+        return IntrinsicCall(name, self.operands)
+
+
+@irdl_op_definition
+class StMatrixOp(NVVMOp):
+    """The reverse of `nvvm.ldmatrix`: the warp stores one 8x8 tile for each source register."""
+
+    name = "nvvm.stmatrix"
+    SINCE_SM: ClassVar[int] = 90
+
+    ptr = operand_def(SHARED_POINTER)
+    sources = var_operand_def(i32)
+    layout = prop_def(MMALayoutAttr)
+    shape = prop_def(LdStMatrixShapeAttr)
+    elt_type = prop_def(LdStMatrixEltTypeAttr, prop_name="eltType")
+
+    assembly_format = "$ptr `,` $sources attr-dict `:` type(operands)"
+    irdl_options = (ParsePropInAttrDict(),)
+
+    def __init__(self, ptr: SSAValue, sources: Sequence[SSAValue], layout: MMALayout):
+        super().__init__(
+            operands=[ptr, sources],
+            properties={
+                "eltType": LdStMatrixEltTypeAttr(LdStMatrixEltType.B16),
+                "layout": MMALayoutAttr(layout),
+                "shape": LdStMatrixShapeAttr(IntAttr(8), IntAttr(8)),
+            },
+        )
+
+    def verify_(self) -> None:
+        if self.shape.sizes != (8, 8) or len(self.sources) not in (1, 2, 4):
+            raise VerifyException("expected num attribute to be 1, 2 or 4 for 8x8 matrix")
+
+    def intrinsic(self) -> IntrinsicCall:
+        trans = ".trans" if self.layout.data is MMALayout.COL else ""
+        name = f"llvm.nvvm.stmatrix.sync.aligned.m8n8.x{len(self.sources)}{trans}.b16"
         return IntrinsicCall(name, self.operands)

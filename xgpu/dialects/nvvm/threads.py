@@ -36,10 +36,19 @@ class NVVMOp(IntrinsicOp, ABC):
     """An op that only some chips have."""
 
     SINCE_SM: ClassVar[int] = 0
+    IS_ARCHITECTURE_SPECIFIC: ClassVar[bool] = False
 
     def since_sm(self) -> int:
         """The first compute capability that has the instruction, such as 80."""
         return self.SINCE_SM
+
+    def is_architecture_specific(self) -> bool:
+        """Whether only that chip has it, so that the PTX is for a target such as `sm_90a`."""
+        return self.IS_ARCHITECTURE_SPECIFIC
+
+    def since_ptx(self) -> int:
+        """The first version of PTX, from 8.0 on, that can spell it."""
+        return 80
 
 
 @irdl_op_definition
