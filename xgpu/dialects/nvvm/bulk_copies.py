@@ -32,6 +32,7 @@ from xgpu.dialects.nvvm.assembly import (
 from xgpu.dialects.nvvm.attributes import TMALoadModeAttr, TMAMode, TMAStoreModeAttr
 from xgpu.dialects.nvvm.threads import SHARED_POINTER
 from xgpu.hardware.tensor_maps import MAX_RANK
+from xgpu.xdsl_extras.definition.struct_syntax import ShortType
 
 _BOX = "`box` `` `[` $coordinates `]`"
 _CACHE_HINT = "(`l2_cache_hint` `=` $l2_cache_hint^)?"
@@ -127,8 +128,9 @@ class CpAsyncBulkTensorStoreOp(AssemblyOp):
     irdl_options = (AttrSizedOperandSegments(as_property=True), ParsePropInAttrDict())
     assembly_format = (
         f"$tma_descriptor `,` $src_mem `,` {_BOX} {_CACHE_HINT} {PREDICATE} attr-dict "
-        "`:` type($tma_descriptor) `,` type($src_mem)"
+        "`:` type($tma_descriptor) `,` custom<ShortType>(type($src_mem))"
     )
+    custom_directives = (ShortType,)
 
     def __init__(
         self,

@@ -115,6 +115,7 @@ _EXTRA_SPACES = {
         "llvm.insertvalue": _AT_THE_END,
         "memref.alloca_scope": _AT_THE_START,
         "nvgpu.rcp": r"rounding =",
+        "nvvm.setmaxregister": _AT_THE_START,
         "scf.for": r"(?= : \w+ \{$)",
         "scf.reduce": _IF_BARE,
         "tensor.generate": r"^(?= \{)",
