@@ -370,8 +370,9 @@ class LLVMBuilder:
             self.block.parent.insert_block_after(block, self.block)
         self.block = block
 
-    def branch(self, block: Block, values: Iterable[SSAValue] = ()) -> None:
-        self.emit(llvm.BrOp(block, *self._leaves(values)))
+    def branch(self, block: Block, values: Iterable[SSAValue] = ()) -> Operation:
+        self.emit(op := llvm.BrOp(block, *self._leaves(values)))
+        return op
 
     def branch_if(
         self,

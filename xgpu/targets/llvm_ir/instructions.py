@@ -20,10 +20,14 @@ from xgpu.dialects.llvm import (
     PoisonOp,
     no_wrap_flags,
 )
+from xgpu.dialects.loop_hints import ROLLED
 from xgpu.targets.device_code import not_lowered
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.diagnostics import LocatedError
+
+ROLLED_LOOP = "!llvm.loop !1"
+"""The module defines that node."""
 
 # What LLVM writes in place, as an operand.
 _KEYWORDS = {
@@ -194,7 +198,8 @@ class BodyWriter:
                 mask = f"{type_text(VectorType(i32, [len(picks)]))} <{', '.join(picks)}>"
                 return f"{head} {self._typed(*op.operands)}, {mask}"
             case llvm.BrOp():
-                return f"br {self._edge(op, op.successor, op.arguments)}"
+                hint = f", {ROLLED_LOOP}" if ROLLED in op.attributes else ""
+                return f"br {self._edge(op, op.successor, op.arguments)}{hint}"
             case llvm.CondBrOp():
                 return self._conditional_branch(op)
             case llvm.ReturnOp():

@@ -14,7 +14,7 @@ from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.dialects.gpu import known_block_size
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
-from xgpu.targets.llvm_ir.instructions import BodyWriter, align
+from xgpu.targets.llvm_ir.instructions import ROLLED_LOOP, BodyWriter, align
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.targets.names import assembly_name
 from xgpu.targets.workarounds import with_workarounds
@@ -57,6 +57,8 @@ def write_module(
                 lines += _function(symbol, spell, vendor, chip)
         except Unsupported as reason:
             raise LocatedError.at(symbol, f"'{symbol.name}' has no LLVM IR: {reason}") from None
+    if any(line.endswith(ROLLED_LOOP) for line in lines):
+        lines += ["\n!1 = distinct !{!1, !2}", '!2 = !{!"llvm.loop.unroll.disable"}']
     if vendor is Vendor.AMD:
         lines += [
             "\n!llvm.module.flags = !{!0}",

@@ -112,7 +112,7 @@ class _Pipeline:
         buffers, self._body = {copy.target for copy in copies}, list(loop.body.block.ops)
         self._reads = [
             op
-            for op in self._body
+            for op in loop.body.walk()
             if isinstance(op, vector.TransferReadOp) and op.source in buffers
         ]
 
@@ -125,7 +125,8 @@ class _Pipeline:
         firsts = if_it_runs(b, loop, start, partial(_read_again, b, early, 0), early)
 
         top = builder_before(self._body[0])
-        after = (self._reads or self._copies)[-1].next_op
+        last = loop.body.block.find_ancestor_op_in_block((self._reads or self._copies)[-1])
+        after = cast(Operation, last).next_op
         bottom, index = builder_before(cast(Operation, after)), loop.body.block.args[0]
         current = carry(loop, b.value(0))
         free = carry(loop, b.value(ahead))
@@ -173,7 +174,9 @@ class _Pipeline:
         repeats = constant_range(self._loop) is not None and may_be_long(self._loop)
         # A product of wider elements takes many more instructions.
         is_narrow = all(element_bytes(copy.source) in (1, 2) for copy in self._copies)
-        return repeats and is_narrow and products <= _FEW_SLICES and self._ahead < _MOST_UNROLLED
+        return (
+            repeats and is_narrow and 0 < products <= _FEW_SLICES and self._ahead < _MOST_UNROLLED
+        )
 
     def _early_reads(self) -> list[vector.TransferReadOp]:
         """Those of the first product, if it is a slice, and if its place is always the same."""

@@ -109,8 +109,13 @@ def _fills_own_buffer(copy: CopyOp, everywhere: bool) -> bool:
 
 
 def _follows_a_copy(read: Operation, copy: CopyOp) -> bool:
-    """Whether a copy of a whole tile comes before it in its block, with no other between them."""
+    """Whether a copy of a whole tile comes before it or its loop, with no other between them."""
     copies = [use.operation for use in copy.target.uses if isinstance(use.operation, CopyOp)]
+    while read.parent not in {each.parent for each in copies}:
+        loop = read.parent_op()
+        if not isinstance(loop, scf.ForOp) or any(map(loop.is_ancestor, copies)):
+            return False
+        read = loop
     op = read.prev_op
     while op is not None and not any(map(op.is_ancestor, copies)):
         op = op.prev_op

@@ -28,6 +28,7 @@ from xgpu.analysis.row_alignment import unaligned_load
 from xgpu.analysis.tile_copies import transfer_or_source
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
+from xgpu.dialects.loop_hints import ROLLED
 from xgpu.dialects.tile import CopyOp
 from xgpu.dialects.tile.hints import UNALIGNED, Unaligned
 from xgpu.hardware.chips import Chip
@@ -146,7 +147,8 @@ class PeelRemainder(RewritePattern):
         whole = safe if are_aligned is None else end_of(slacks)
         split = safe if are_aligned is None else b.select(are_aligned, whole, safe)
         if not (isinstance(split, int) and isinstance(stop, int) and split >= stop):
-            split_off_remainder(op, b.value(b.minimum(safe, stop)), b.value(split))
+            remainder = split_off_remainder(op, b.value(b.minimum(safe, stop)), b.value(split))
+            remainder.attributes[ROLLED] = UnitAttr()
         for guard in guards:
             guard.remove()
         for each in ops:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects import cf, llvm, scf, ub
-from xdsl.dialects.builtin import IndexType, i64
+from xdsl.dialects.builtin import IndexType, UnitAttr, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from xgpu.conversions.to_llvm.buffers import plus
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.types import Unsupported, element_bits
 from xgpu.dialects.llvm import SMaxOp, UMaxOp
+from xgpu.dialects.loop_hints import ROLLED
 from xgpu.xdsl_extras.constants import integer_constant
 
 PATTERNS = Patterns()
@@ -109,6 +110,7 @@ def counted_loop(
     *,
     unsigned: bool = False,
     may_trap: bool = False,
+    is_rolled: bool = False,
 ) -> Sequence[SSAValue]:
     """A loop over (lower, upper, step), whose body maps the carried values to the next ones.
 
@@ -137,7 +139,9 @@ def counted_loop(
         following = body(counter, carried)
         stepped = b.add(counter, step) if unsigned else b.index(plus(b, counter, step))
         goes_on = [] if limit is None else [b.icmp(less, counter, limit)]
-        b.branch(header, [stepped, *following, *goes_on])
+        latch = b.branch(header, [stepped, *following, *goes_on])
+        if is_rolled:
+            latch.attributes[ROLLED] = UnitAttr()
     b.enter(end)
     return carried
 
@@ -156,6 +160,7 @@ def _for(b: Lowering, op: scf.ForOp) -> Sequence[SSAValue]:
         b.values(op.iter_args),
         unsigned=unsigned,
         may_trap=is_short_index and is_tiled and not unsigned,
+        is_rolled=ROLLED in op.attributes,
     )
 
 
