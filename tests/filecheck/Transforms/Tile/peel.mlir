@@ -8,7 +8,7 @@ gpu.module @kernels {
   // CHECK-NEXT: vector.transfer_read {{.*}} {in_bounds = [true, true]}
   // CHECK: scf.for %{{.+}} = %[[SPLIT]] to %c100
   // CHECK-NEXT: vector.transfer_read {{.*}} {in_bounds = [true, false]}
-  // CHECK: } {xgpu.stages = 1 : i64}
+  // CHECK: } {xgpu.stages = 1 : i64, xgpu.rolled}
   gpu.func @static(%a: memref<8x100xf32>) kernel
       attributes {known_block_size = array<i32: 1, 1, 1>, known_grid_size = array<i32: 2, 1, 1>} {
     %c0 = arith.constant 0 : index
