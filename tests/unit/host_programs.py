@@ -7,6 +7,7 @@ import numpy as np
 ROW = "memref<?xf32>"
 ANY_ROW = "memref<?xf32, strided<[?], offset: ?>>"
 PART = "memref<?xf32, strided<[1], offset: ?>>"
+FACE = "memref<?x2xf32, strided<[4, 2], offset: 1>>"
 SHARED = "#gpu.address_space<workgroup>"
 
 
@@ -99,6 +100,87 @@ PROGRAMS = {
             return %y : {ROW}""",
         ),
         [numbers(7), np.array([2, 3], np.int32)],
+    ),
+    "every view": (
+        "memref.global constant @w : memref<2x2xf16> = dense<[[1.0, 2.0], [3.0, 4.0]]>\n"
+        + function(
+            "(%m: memref<?x4xf32>, %h: f16) -> (memref<?x2xf32>, memref<2xf16>, index, f16, i1)",
+            f"""{launch()}
+            %rows = memref.dim %m, %c0 : memref<?x4xf32>
+            %flat = memref.collapse_shape %m [[0, 1]] : memref<?x4xf32> into {ROW}
+            %low = memref.subview %flat[0] [5] [1] : {ROW} to memref<5xf32, strided<[1]>>
+            %high = memref.subview %flat[%c2] [5] [%c2] : {ROW} to {ANY_ROW.replace("?", "5", 1)}
+            gpu.memcpy %low, %high : memref<5xf32, strided<[1]>>, {ANY_ROW.replace("?", "5", 1)}
+            %cube = memref.expand_shape %m [[0], [1, 2]] output_shape [%rows, 2, 2]
+                : memref<?x4xf32> into memref<?x2x2xf32>
+            %turned = memref.transpose %cube (i, j, k) -> (i, k, j)
+                : memref<?x2x2xf32> to memref<?x2x2xf32, strided<[4, 1, 2]>>
+            %face = memref.subview %turned[0, 1, 0] [%rows, 1, 2] [1, 1, 1]
+                : memref<?x2x2xf32, strided<[4, 1, 2]>> to {FACE}
+            %copy = memref.alloc(%rows) : memref<?x2xf32>
+            gpu.memcpy %copy, %face : memref<?x2xf32>, {FACE}
+            %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %face
+                : {FACE} -> memref<f32>, index, index, index, index, index
+            %column = memref.reinterpret_cast %base to offset: [%c3], sizes: [%sizes#0],
+                strides: [%strides#0] : memref<f32> to {ANY_ROW}
+            %wide = arith.extf %h : f16 to f32
+            gpu.memset %column, %wide : {ANY_ROW}, f32
+            %unranked = memref.cast %cube : memref<?x2x2xf32> to memref<*xf32>
+            %rank = memref.rank %unranked : memref<*xf32>
+            %sum = arith.addi %rank, %offset : index
+            %bytes = memref.alloc() : memref<16xi8>
+            %eight = arith.constant 8 : index
+            %halves = memref.view %bytes[%eight][] : memref<16xi8> to memref<2xf16>
+            %w = memref.get_global @w : memref<2x2xf16>
+            %three = memref.load %w[%c1, %c0] : memref<2x2xf16>
+            memref.store %three, %halves[%c0] : memref<2xf16>
+            memref.store %h, %halves[%c1] : memref<2xf16>
+            %p = memref.extract_aligned_pointer_as_index %flat : {ROW} -> index
+            %q = memref.extract_aligned_pointer_as_index %m : memref<?x4xf32> -> index
+            %is_same = arith.cmpi eq, %p, %q : index
+            return %copy, %halves, %sum, %three, %is_same
+                : memref<?x2xf32>, memref<2xf16>, index, f16, i1""",
+        ),
+        [numbers(3, 4), -1.5],
+    ),
+    "every kind of control flow": (
+        function(
+            "(%x: memref<4xi8>, %count: i8) -> (memref<4xi8>, i8)",
+            f"""{launch()}
+            %zero = arith.constant 0 : i8  %one = arith.constant 1 : i8
+            %step = arith.constant 100 : i8  %stop = arith.constant -6 : i8
+            %sum = scf.for unsigned %at = %one to %stop step %step
+                iter_args(%s = %zero) -> i8 : i8 {{
+              %next = arith.addi %s, %at : i8
+              scf.yield %next : i8
+            }}
+            %other = memref.alloc() : memref<4xi8>
+            gpu.memset %other, %sum : memref<4xi8>, i8
+            cf.br ^loop(%zero, %x, %other : i8, memref<4xi8>, memref<4xi8>)
+          ^done(%last: memref<4xi8>):
+            return %last, %seen : memref<4xi8>, i8
+          ^loop(%n: i8, %a: memref<4xi8>, %b: memref<4xi8>):
+            %place = arith.index_cast %n : i8 to index
+            %seen = scf.index_switch %place -> i8
+            case 1 {{ scf.yield %step : i8 }}
+            default {{
+              %found = scf.execute_region -> i8 {{
+                %element = memref.load %a[%c0] : memref<4xi8>
+                cf.switch %element : i8, [default: ^as_is, 1: ^negated]
+              ^as_is:
+                scf.yield %element : i8
+              ^negated:
+                scf.yield %stop : i8
+              }}
+              scf.yield %found : i8
+            }}
+            memref.store %seen, %b[%place] : memref<4xi8>
+            %more = arith.addi %n, %one : i8
+            %goes_on = arith.cmpi slt, %more, %count : i8
+            cf.cond_br %goes_on, ^loop(%more, %b, %a : i8, memref<4xi8>, memref<4xi8>),
+                ^done(%a : memref<4xi8>)""",
+        ),
+        [np.int8([1, 2, 3, 4]), 4],
     ),
     "a chain of temporaries": (
         with_axpy(

@@ -15,10 +15,11 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
+from xgpu.host.arithmetic import SCALAR_OPS
 from xgpu.host.constants import MAX_CONSTANT_BYTES, Constant, definition_of
 from xgpu.host.interpreter import HANDLERS
 from xgpu.host.program import host_ops
-from xgpu.host.scalars import SCALAR_OPS, is_scalar
+from xgpu.host.scalars import is_scalar
 from xgpu.xdsl_extras.diagnostics import LocatedError, op_name
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.strides import strides_and_offset

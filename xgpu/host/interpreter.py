@@ -8,16 +8,15 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.dialects.gpu import launch_sizes
+from xgpu.host.arithmetic import SCALAR_OPS, evaluate
 from xgpu.host.constants import Constant, definition_of
 from xgpu.host.errors import PlanError, Refusal
 from xgpu.host.plan import Address, Dim3, Launch, ScalarArgument, Storage
 from xgpu.host.program import Program
 from xgpu.host.scalars import (
-    SCALAR_OPS,
     Number,
     as_type,
     bits_in,
-    evaluate,
     from_bytes,
     number_in,
 )
@@ -143,7 +142,7 @@ def _runs(*names: str) -> Callable[[Handler], Handler]:
 
 @_runs(*SCALAR_OPS)
 def _scalar_op(host: Interpreter, op: Operation) -> list[Value]:
-    return [evaluate(op, host.read(*op.operands))]
+    return evaluate(op, host.read(*op.operands))
 
 
 @_runs(*VIEW_OPS)

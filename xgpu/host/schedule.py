@@ -228,7 +228,7 @@ def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, sh
         )
     if block[2] > (depth := chip.max_block_depth):
         raise refuse(f"a block has {block[2]} threads along z, and {chip.name} allows {depth}")
-    for axis, size, limit in zip("xyz", grid, _largest_grid(chip, block), strict=True):
+    for axis, size, limit in zip("xyz", grid, largest_grid(chip, block), strict=True):
         if size > limit:
             raise refuse(f"the grid needs {size} workgroups along {axis}, and the limit is {limit}")
     if (total := kernel.static_shared_bytes + shared) > chip.shared_memory_bytes:
@@ -239,7 +239,7 @@ def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, sh
             raise refuse(f"the {what} is {sizes}, but the kernel declares {known}")
 
 
-def _largest_grid(chip: Chip, block: Dim3) -> Sequence[int]:
+def largest_grid(chip: Chip, block: Dim3) -> Sequence[int]:
     """AMD counts a grid in threads."""
     if chip.vendor is Vendor.NVIDIA:
         return 2**31 - 1, 65535, 65535

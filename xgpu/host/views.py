@@ -133,13 +133,13 @@ def _dot(indices: Sequence[int], strides: Sequence[int]) -> int:
     return sum(index * stride for index, stride in zip(indices, strides, strict=False))
 
 
-def _static(op: Operation, name: str) -> Sequence[int]:
+def static_entries(op: Operation, name: str) -> Sequence[int]:
     return cast(DenseArrayBase[Any], op.properties[f"static_{name}"]).get_values()
 
 
 def _box(op: Operation, dynamic: Sequence[int]) -> list[list[int]]:
     numbers = iter(dynamic)
-    return [filled(_static(op, name), numbers) for name in ("offsets", "sizes", "strides")]
+    return [filled(static_entries(op, name), numbers) for name in ("offsets", "sizes", "strides")]
 
 
 def result_type(op: Operation) -> MemRefType:
@@ -154,15 +154,18 @@ def _cast(op: Operation, source: View) -> View:
     return source
 
 
-def _subview(op: Operation, source: View, *dynamic: int) -> View:
-    box = source.box(*_box(op, dynamic))
-    # Only sizes that are statically 1 are dropped, and their strides are never used.
-    wanted, kept = list(result_type(op).get_shape()), list[int]()
-    for dim, size in enumerate(_static(op, "sizes")):
+def kept_dims(subview: Operation) -> list[int]:
+    """Only sizes that are statically 1 are dropped, and their strides are never used."""
+    wanted, kept = list(result_type(subview).get_shape()), list[int]()
+    for dim, size in enumerate(static_entries(subview, "sizes")):
         if wanted[:1] == [size]:
             wanted.pop(0)
             kept.append(dim)
-    return _permuted(box, kept)
+    return kept
+
+
+def _subview(op: Operation, source: View, *dynamic: int) -> View:
+    return _permuted(source.box(*_box(op, dynamic)), kept_dims(op))
 
 
 def _permuted(source: View, dims: Sequence[int]) -> View:
@@ -197,7 +200,7 @@ def _collapse_shape(op: Any, source: View) -> View:
 
 
 def _expand_shape(op: Any, source: View, *dynamic: int) -> View:
-    sizes, strides = filled(_static(op, "output_shape"), iter(dynamic)), list[int]()
+    sizes, strides = filled(static_entries(op, "output_shape"), iter(dynamic)), list[int]()
     for group, size, stride in zip(reassociation_groups(op), *source.layout[:2], strict=True):
         if prod(parts := [sizes[dim] for dim in group]) != size:
             raise Refusal(f"splits a dimension of size {size} into {tuple(parts)}")

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerType, MemRefType
 from xdsl.ir import Attribute
 
-from xgpu.host.scalars import FLOAT_DTYPES, bytes_in, is_unsigned
+from xgpu.host.scalars import FLOAT_FORMATS, bytes_in, is_unsigned
 from xgpu.host.views import Layout
 
 Array = np.ndarray[Any, Any]
@@ -43,8 +43,8 @@ class Buffer(NamedTuple):
 @cache
 def dtype_of(type: Attribute) -> np.dtype[Any]:
     """Of a scalar type."""
-    if type.name in FLOAT_DTYPES:
-        return np.dtype(FLOAT_DTYPES[type.name])
+    if type.name in FLOAT_FORMATS:
+        return np.dtype(FLOAT_FORMATS[type.name].dtype)
     if type == IntegerType(1):
         return np.dtype(bool)
     return np.dtype(f"{'u' if is_unsigned(type) else 'i'}{bytes_in(type)}")

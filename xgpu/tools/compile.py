@@ -20,12 +20,15 @@ class _Format(NamedTuple):
     emitter: str
     """A function of the module. It is named, since importing them all takes a while."""
     vendor: Vendor | None = None
+    has_host_function: bool = False
+    """Whether the function takes the whole program instead."""
 
 
 _FORMATS = {
     "mlir": _Format("xgpu.xdsl_extras.printer:to_mlir"),
     "llvm": _Format("xgpu.targets.llvm_ir:to_llvm_ir"),
     "ptx": _Format("xgpu.targets.ptx:to_ptx", Vendor.NVIDIA),
+    "c": _Format("xgpu.targets.c:to_c", Vendor.NVIDIA, has_host_function=True),
     "amdgcn": _Format("xgpu.targets.amdgcn:to_amdgcn", Vendor.AMD),
     "hsaco": _Format("xgpu.targets.amdgcn:to_hsaco", Vendor.AMD),
 }
@@ -39,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--emit",
         choices=_FORMATS,
-        help="the format (default: assembly); hsaco needs ld.lld",
+        help="the format (default: assembly); c holds the host function too; hsaco needs ld.lld",
     )
     add(
         "-o",
@@ -74,7 +77,9 @@ def execute(args: argparse.Namespace) -> int:
         kernel = compile_kernel(
             module, args.chip, after_pass=after_pass, **compilation_options(args)
         )
-        output = resolve_name(_FORMATS[name].emitter)(kernel.module)
+        output = resolve_name(_FORMATS[name].emitter)(
+            kernel if _FORMATS[name].has_host_function else kernel.module
+        )
     if args.explain:
         print(kernel.explanation.rstrip(), file=sys.stderr)
     write_output(args.output, output)

@@ -63,6 +63,7 @@ def test_explanations_and_steps_stay_out_of_the_output(xgpu):
         ("", None, "required: --chip"),
         ("--chip h100", None, "unknown chip 'h100'; xgpu knows sm_75"),
         ("--chip sm_80 --emit hsaco", None, "no hsaco for sm_80; it can emit mlir, llvm, ptx"),
+        ("--chip gfx942 --emit c", None, "there is no c for gfx942"),
         ("--chip gfx942 --emit hsaco", None, "ld.lld is not on the PATH"),
         ("--chip sm_80", "func.func @f() {\n  return\n}", "in.mlir:1:1: error:"),
     ],

@@ -361,4 +361,5 @@ def test_a_single_launch_is_explained_in_one_table():
 
 
 def test_a_buffer_that_the_host_chooses_is_explained_by_its_choices(loop):
-    assert "const float *  temporary 0 or temporary 1" in loop.explanation
+    choices = "temporary 0 (may be result 0) or temporary 1 (may be result 0)"
+    assert f"const float *  {choices}" in loop.explanation

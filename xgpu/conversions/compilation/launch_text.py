@@ -121,7 +121,7 @@ def _parameters(program: Program, launch: gpu.LaunchFuncOp, values: ValueText) -
     return [f"{type:<{width}}  {meaning}" for type, meaning in rows] or ["none"]
 
 
-def _memory(program: Program) -> Lines:
+def _memory(program: Program) -> dict[str, list[str]]:
     """Where it is the same for every call."""
     if (plan := _static_plan(program)) is None:
         return {}

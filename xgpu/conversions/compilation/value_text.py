@@ -1,7 +1,8 @@
 """Names the values of a host function as its caller knows them: by arguments and results."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 
 from xdsl.dialects import arith, func, memref
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -35,26 +36,24 @@ class ValueText:
         self._program, self._entry = program, program.function.body.blocks[0]
         self._temporaries = count()
         self._allocations: dict[SSAValue, str] = {}
-        if isinstance(end := program.function.body.blocks[-1].last_op, func.ReturnOp):
+        self._may_be: dict[SSAValue, str] = {}
+        """The allocations that a branch, a loop or a call may hand on to be a result."""
+        returns = (block.last_op for block in program.function.body.blocks)
+        for end in (op for op in returns if isinstance(op, func.ReturnOp)):
             for position, value in enumerate(end.operands):
-                root, views = _viewed(value)
-                if _is_allocated(root) and views.isdisjoint(_PARTS):
-                    self._allocations.setdefault(root, f"result {position}")
+                for root, views in self._origins(value) if _is_buffer(value) else ():
+                    if _is_allocated(root) and views.isdisjoint(_PARTS):
+                        known = self._allocations if root is _viewed(value)[0] else self._may_be
+                        known.setdefault(root, f"result {position}")
 
     def buffer(self, value: SSAValue) -> str:
         """Temporaries are numbered as they are first asked for."""
-        names, pending, seen = dict[str, None](), [value], {value}
-        for each in pending:
-            if len(names) > _MOST_CHOICES:
-                return " or ".join([*list(names)[:_MOST_CHOICES], "another"])
-            root, views = _viewed(each)
-            if (name := self._name(root)) is not None:
-                is_same = views.isdisjoint(_PARTS + _RESHAPES)
-                names[name if is_same else f"a view of {name}"] = None
-            else:
-                pending += (sources := [x for x in self._sources(root) if x not in seen])
-                seen.update(sources)
-        return " or ".join(names) or "?"
+        origins = list(islice(self._origins(value), _MOST_CHOICES + 1))
+        names = [
+            "a view of " * bool(views & {*_PARTS, *_RESHAPES}) + self._name(root)
+            for root, views in origins[:_MOST_CHOICES]
+        ]
+        return " or ".join([*dict.fromkeys(names), *["another"] * (len(origins) > _MOST_CHOICES)])
 
     def number(self, value: SSAValue, depth: int = _MAX_DEPTH) -> str:
         """A formula, with the name of what is not plain arithmetic."""
@@ -79,16 +78,28 @@ class ValueText:
             texts[0] = texts[0].removeprefix("(").removesuffix(")")
         return form.format(*texts)
 
-    def _name(self, root: SSAValue) -> str | None:
+    def _origins(self, value: SSAValue) -> Iterator[tuple[SSAValue, set[str]]]:
+        """The buffers that it may be a view of, each with the names of the ops on the way."""
+        pending, seen = [(value, set[str]())], {value}
+        for each, outer in pending:
+            root, views = _viewed(each)
+            is_made = root.owner is self._entry or _is_allocated(root) or _is_constant(root)
+            if is_made or not (sources := self._sources(root)):
+                yield root, views | outer
+            else:
+                pending += [(x, views | outer) for x in sources if x not in seen]
+                seen.update(sources)
+
+    def _name(self, root: SSAValue) -> str:
         if isinstance(root, BlockArgument) and root.owner is self._entry:
             return self._program.argument_names[root.index]
-        if isinstance(op := root.owner, memref.GetGlobalOp):
-            return f"constant {op.name_}"
-        if isinstance(op, arith.ConstantOp):
-            return "a constant"
+        if _is_constant(root):
+            op = root.owner
+            return f"constant {op.name_}" if isinstance(op, memref.GetGlobalOp) else "a constant"
         if _is_allocated(root) and root not in self._allocations:
-            self._allocations[root] = f"temporary {next(self._temporaries)}"
-        return self._allocations.get(root)
+            later = f" (may be {self._may_be[root]})" if root in self._may_be else ""
+            self._allocations[root] = f"temporary {next(self._temporaries)}{later}"
+        return self._allocations.get(root, "?")
 
     def _sources(self, value: SSAValue) -> list[SSAValue]:
         """Of a buffer that a branch, a loop or a call hands on."""
@@ -105,12 +116,20 @@ class ValueText:
 def _viewed(value: SSAValue) -> tuple[SSAValue, set[str]]:
     """What it is a view of, and the names of the ops on the way."""
     views = set[str]()
-    while isinstance(op := value.owner, Operation) and isinstance(value.type, BUFFER_TYPES):
+    while isinstance(op := value.owner, Operation) and _is_buffer(value):
         if op.name not in VIEW_OPS and not isinstance(op, memref.AssumeAlignmentOp):
             break
         views.add(op.name)
         value = op.operands[0]
     return value, views
+
+
+def _is_buffer(value: SSAValue) -> bool:
+    return isinstance(value.type, BUFFER_TYPES)
+
+
+def _is_constant(value: SSAValue) -> bool:
+    return isinstance(value.owner, memref.GetGlobalOp | arith.ConstantOp)
 
 
 def _is_allocated(value: SSAValue) -> bool:
