@@ -16,6 +16,7 @@ use_and_uninstall() {
     xdsl-opt -p convert-vector-to-gpu xgpu/examples/matmul.mlir | grep -c subgroup_mma_compute
     xgpu-opt --convert-vector-to-gpu xgpu/examples/matmul.mlir | grep -c subgroup_mma_compute
     xgpu compile xgpu/examples/linear.mlir --chip sm_80 | grep -c mma.sync
+    xgpu compile xgpu/examples/two_kernels.mlir --chip sm_80 --emit c | grep -c cuLaunchKernel
     python xgpu/examples/python_pipeline.py | grep -c subgroup_mma_compute
   ) >/dev/null
   pip uninstall --quiet --yes xdsl-xgpu
