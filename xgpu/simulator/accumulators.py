@@ -13,7 +13,12 @@ from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
-WGMMA_OPS = ("nvvm.wgmma.mma_async", "nvgpu.warpgroup.mma", "hopper.wgmma")
+WGMMA_OPS = (
+    "nvvm.wgmma.mma_async",
+    "nvvm.wgmma.mma_async.rs",
+    "nvgpu.warpgroup.mma",
+    "hopper.wgmma",
+)
 
 _MOVES = {
     *("llvm.extractvalue", "llvm.insertvalue", "llvm.extractelement", "llvm.insertelement"),

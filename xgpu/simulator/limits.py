@@ -22,4 +22,7 @@ MAX_WORKGROUP_THREADS = 1024
 
 MAX_CLUSTER_WORKGROUPS = 16
 
+MULTIPROCESSORS = 8
+"""Far fewer than a GPU has, so that persistent workgroups take several tiles of a small problem."""
+
 MAX_CALL_DEPTH = 64

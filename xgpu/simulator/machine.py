@@ -164,7 +164,6 @@ class Machine:
             self.progress(fraction)
 
     def warn_or_raise(self, op: Operation, fault: Fault) -> None:
-        """An unchecked run warns once of each op."""
         if not self.unchecked:
             raise fault
         if op not in self._warned:

@@ -255,9 +255,9 @@ class Threads:
             message += f", in {self.describe(where)}"
         return Fault(Diagnostic.at(self.op, "error", f"'{op_name(self.op)}' op {message}", notes))
 
-    def tolerate(self, fault: Fault) -> None:
-        """Raises a fault that a GPU may let pass, unless the run is unchecked."""
-        self.machine.warn_or_raise(self.op, fault)
+    def tolerate(self, fault: Fault, cause: Operation | None = None) -> None:
+        """Raises a fault that a GPU may let pass. An unchecked run warns, once for each cause."""
+        self.machine.warn_or_raise(cause or self.op, fault)
 
     def out_of_bounds(self, detail: str, where: Array) -> Fault:
         return OutOfBounds(*self.fault(f"accesses out of bounds: {detail}", where).diagnostics)

@@ -119,6 +119,11 @@ def _call_intrinsic(op: Operation) -> Step:
     return _flushing(function) if is_flushing else function
 
 
+@model("nvgpu.rcp", "nvvm.rcp.approx.ftz.f", rounds=True)
+def _reciprocal(op: Operation) -> Step:
+    return _flushing(lambda _, x: (1 / x.astype(np.float64)).astype(np.float32))
+
+
 def _flushing(function: Step) -> Step:
     """The step, with subnormal operands and results taken for zeros."""
 

@@ -9,6 +9,7 @@ from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.conventions import LoweredFunction
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body, run_grid, run_with_attributions
+from xgpu.simulator.limits import MULTIPROCESSORS
 from xgpu.simulator.memory import dynamic_shared_buffer
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.barriers import workgroup_barrier
@@ -83,6 +84,11 @@ step("gpu.barrier", lanes=ANY_SUBGROUP)(workgroup_barrier)
 @step("gpu.wait", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device")
 def _nothing(*_: Value) -> None:
     """Host and device share one memory, and every launch has finished when it returns."""
+
+
+@step("hopper.multiprocessor_count")
+def _multiprocessor_count(_: Threads) -> Array:
+    return from_index(MULTIPROCESSORS)
 
 
 @step("gpu.memcpy")

@@ -140,7 +140,7 @@ class MBarriers:
             note = Diagnostic.at(barrier.initialised_by, "note", "it is initialised here")
             other = "its initialisation" if verb == "uses" else "its earlier use"
             message = f"{verb} {barrier} in a race with {other}: no barrier lies between them"
-            threads.tolerate(actor.fault(threads, message, note))
+            threads.tolerate(actor.fault(threads, message, note), barrier.initialised_by)
 
 
 def places(

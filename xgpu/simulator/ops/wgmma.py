@@ -109,7 +109,7 @@ def _decoded(threads: Threads, descriptor: Array, is_transposed: bool) -> Shared
     return SharedMatrix(in_workgroup_memory(threads, (descriptor & 0x3FFF) * CHUNK), layout)
 
 
-@model("nvvm.wgmma.mma_async", lanes=WARP, waits=True)
+@model("nvvm.wgmma.mma_async", "nvvm.wgmma.mma_async.rs", lanes=WARP, waits=True)
 def _nvvm_wgmma(op: Operation) -> Step:
     def setting(name: str) -> str | None:
         return None if (attr := attribute(op, name)) is None else str(attr.data)
@@ -121,15 +121,16 @@ def _nvvm_wgmma(op: Operation) -> Step:
     sign = 1 if setting("scaleA") == setting("scaleB") else -1
     columns, saturates = attribute(op, "shape").n.data, setting("satfinite") == "satfinite"
     instruction, registers = Wgmma(columns, lhs, rhs, result, sign, saturates), Registers(op)
-    adds = setting("scaleD") == "one"
+    adds, has_a_in_registers = setting("scaleD") == "one", op.name.endswith(".rs")
     transposes_a, transposes_b = setting("layoutA") == "col", setting("layoutB") == "row"
 
-    def multiply(threads: Threads, total: Sequence[Array], a: Array, b: Array) -> Value:
-        matrices = _decoded(threads, a, transposes_a), _decoded(threads, b, transposes_b)
+    def multiply(threads: Threads, total: Sequence[Array], a: Value, b: Array) -> Value:
+        left = unpack(a, lhs) if has_a_in_registers else _decoded(threads, a, transposes_a)
+        matrices = left, _decoded(threads, b, transposes_b)
         sums = instruction.run(threads, *matrices, unpack(total, result) if adds else None)
         return registers.pack(sums, result)
 
-    return _issuing(op, op.operands[:1] if adds else (), multiply)
+    return _issuing(op, op.operands[not adds : 1 + has_a_in_registers], multiply)
 
 
 @model("hopper.wgmma", lanes=WARP, waits=True)
@@ -161,7 +162,7 @@ def _hopper_wgmma(op: Operation) -> Step:
 
 def _layout(attr: Any) -> MatrixLayout | None:
     return attr and MatrixLayout(
-        attr.leading.data, attr.stride.data, attr.swizzle.data, bool(attr.transposed.data)
+        attr.leading.data, attr.stride.data, attr.swizzle.data, attr.is_transposed
     )
 
 
