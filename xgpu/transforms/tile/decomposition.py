@@ -50,6 +50,7 @@ from xgpu.transforms.masked_transfers import UnwrapMaskedTransfer
 from xgpu.transforms.tile.inlining import inline_calls
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.private_memory import share_private_memory
+from xgpu.transforms.tile.result_pairs import RESULT_PAIR_PATTERNS
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_bytes
@@ -66,7 +67,8 @@ class DecomposeTilesPass(ModulePass):
     Functions on tiles are inlined, private memory becomes the workgroup's, and thread ids become 0.
     Contractions that are no matrix product, outer products and `vector.reduction` become
     elementwise ops and `vector.multi_reduction`. Masked loads and stores become transfers, and a
-    constant that is no splat is read from a global. `convert-vector-to-gpu` does this by itself.
+    constant that is no splat is read from a global. An elementwise op with two results becomes
+    ops with one. `convert-vector-to-gpu` does this by itself.
     """
 
     name = "xgpu-decompose-tiles"
@@ -229,6 +231,7 @@ _PATTERNS: dict[str, RewritePattern] = {
     "vector.mask": UnwrapMaskedTransfer(),
     "vector.outerproduct": ExpandOuterProduct(),
     "vector.reduction": ExpandReduction(),
+    **RESULT_PAIR_PATTERNS,
 }
 
 
