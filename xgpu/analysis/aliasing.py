@@ -105,7 +105,7 @@ class Aliasing:
         op = cast(OpResult, buffer).op
         if isinstance(op, arith.SelectOp):
             return buffer, op.operands[1:]
-        return _allocation_by(op) or _UNKNOWN, None
+        return allocation_by(op) or _UNKNOWN, None
 
     def _launched_with(self, buffer: SSAValue) -> Sequence[SSAValue] | None:
         """What launches give a kernel's argument. None, if unknown calls give it anything."""
@@ -133,7 +133,7 @@ def is_view(buffer: SSAValue) -> bool:
     )
 
 
-def _allocation_by(op: Operation) -> Hashable | None:
+def allocation_by(op: Operation) -> Hashable | None:
     """What is equal for all ops that give the same memory, and for no others."""
     if op.name in _ALLOCATIONS:
         return op

@@ -13,8 +13,11 @@ from xdsl.dialects import affine, gpu, memref, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
+    ArrayAttr,
+    DictionaryAttr,
     FixedBitwidthType,
     IndexType,
+    IntegerAttr,
     IntegerType,
     MemRefType,
     NoneAttr,
@@ -43,6 +46,9 @@ from xgpu.xdsl_extras.symbols import is_private_symbol, lookup_nearest
 
 BUFFER_ALIGNMENT = 32
 """In bytes. An allocation that states none has it, and callers promise it of what they pass."""
+
+ARGUMENT_ALIGNMENT = "llvm.align"
+"""On an argument of a function, what its callers promise instead."""
 
 _INDEX_BITS = 32
 """Those that an index has under every lowering."""
@@ -218,7 +224,18 @@ class Congruences:
         cases = one_of([*launched, junction] if junction else launched)
         if launched or (junction and is_private_symbol(function)):
             return cases
-        return chain(cases, [_always(Congruence(0, BUFFER_ALIGNMENT) if is_base else ANY)])
+        promised = Congruence(0, stated_alignment(source) or BUFFER_ALIGNMENT)
+        return chain(cases, [_always(promised if is_base else ANY)])
+
+
+def stated_alignment(buffer: SSAValue) -> int | None:
+    """Of a function's argument."""
+    function = _function_taking(buffer)
+    attributes = function and function.properties.get("arg_attrs")
+    place = cast(BlockArgument, buffer).index
+    entry = attributes.data[place] if isinstance(attributes, ArrayAttr) else None
+    stated = entry.data.get(ARGUMENT_ALIGNMENT) if isinstance(entry, DictionaryAttr) else None
+    return stated.value.data if isinstance(stated, IntegerAttr) else None
 
 
 def element_bytes(buffer: SSAValue) -> int | None:

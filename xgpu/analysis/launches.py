@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import cast
 
-from xdsl.dialects import gpu
+from xdsl.dialects import func, gpu
 from xdsl.dialects.builtin import IntegerAttr, SymbolRefAttr
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
@@ -156,6 +156,18 @@ def callee_of(op: Operation) -> Operation | None:
     name = op.get_attr_or_prop("callee") if op.name in CALLS else None
     callee = lookup_nearest(op, name) if isinstance(name, SymbolRefAttr) else None
     return callee if callee and callee.name in FUNCTIONS and callee.regions[0].blocks else None
+
+
+def host_functions(root: Operation) -> list[func.FuncOp]:
+    """Those that are no kernel, and that no kernel calls."""
+    ops = list(root.walk())
+    pending = [op for op in ops if isinstance(op, gpu.LaunchOp | gpu.ModuleOp) or is_kernel(op)]
+    on_device = set[Operation]()
+    for code in pending:
+        if code not in on_device:
+            on_device.update(inner := list(code.walk()))
+            pending += filter(None, map(callee_of, inner))
+    return [op for op in ops if isinstance(op, func.FuncOp) and op not in on_device]
 
 
 def code_of(op: Operation) -> Operation | None:

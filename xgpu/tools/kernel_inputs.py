@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
 
-from xgpu.analysis.fusion import Source
 from xgpu.conversions.compilation import find_function
 from xgpu.host.program import Program
 from xgpu.runtime.buffers import laid_out
@@ -47,13 +46,13 @@ def arguments_for(function: Function, program: Program, inputs: Sequence[Array])
 def _with_push_constants(
     function: Function, program: Program, inputs: Sequence[Array]
 ) -> list[Array]:
-    """A dispatch's kernel takes those that its epilogue uses, even if they are sizes."""
+    """A compiled dispatch takes those that it computes with, even if they are sizes."""
     if not isinstance(function, Dispatch):
         return list(inputs)
     count = sum(isinstance(type, MemRefType) for type in program.argument_types)
     arrays, scalars = inputs[:count], inputs[count:]
     constants = function.push_constants([array.shape for array in arrays], scalars)
-    by_name = {f"{Source.PUSH_CONSTANT} {n}": value.reshape(()) for n, value in constants.items()}
+    by_name = {f"push constant {n}": value.reshape(()) for n, value in constants.items()}
     return [*arrays, *(by_name[name] for name in program.argument_names[count:])]
 
 

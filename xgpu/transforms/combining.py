@@ -1,13 +1,15 @@
 """The `arith` op, and the neutral element, of each kind of reduction."""
 
 from collections.abc import Callable
+from math import inf, nan
 from typing import cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, IntegerType
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.shapes import element_type_of
 
 _BinaryOp = Callable[[SSAValue, SSAValue], Operation]
@@ -45,3 +47,14 @@ def neutral_element(kind: Kind, element: Attribute) -> IntegerAttr | FloatAttr |
     if isinstance(element, AnyFloat):
         return FloatAttr(1.0 if kind is Kind.MUL else -0.0, element)
     return IntegerAttr(int(kind is Kind.MUL), cast(IntegerType, element), truncate_bits=True)
+
+
+def identity_of(kind: Kind, element: Attribute) -> IntegerAttr | FloatAttr:
+    """What a reduction starts from. A sum of floats starts from 0, as matrix units do."""
+    if isinstance(element, AnyFloat):
+        floats = {Kind.ADD: 0.0, Kind.MUL: 1.0, Kind.MAXIMUMF: -inf, Kind.MINIMUMF: inf}
+        return FloatAttr(floats.get(kind, nan), element)
+    type = cast(IntegerType | IndexType, element)
+    half = 2 ** (type.bitwidth - 1 if isinstance(type, IntegerType) else 63)
+    integers = {Kind.MUL: 1, Kind.AND: -1, Kind.MINUI: -1, Kind.MINSI: half - 1, Kind.MAXSI: -half}
+    return wrapped_integer(integers.get(kind, 0), type)

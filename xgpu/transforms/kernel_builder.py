@@ -13,6 +13,7 @@ from itertools import islice
 from math import gcd
 from typing import TypeVar, cast
 
+from xdsl.builder import Builder
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import (
     AnyDenseElement,
@@ -179,6 +180,20 @@ class KernelBuilder:
             Rewriter.insert_op(op := make(*values), scope.point)
             scope.computed[key] = op.results[0]
         return scope.computed[key]
+
+    def shared(self, op: Operation) -> Sequence[SSAValue]:
+        """The results of an op without effects, or of an equal one that comes before."""
+        key = op.name, *op.operands, *op.properties.items(), *op.result_types
+        for scope in self._scopes:
+            if key in scope.computed:
+                op.drop_all_references()
+                return cast(Operation, scope.computed[key].owner).results
+        self._scopes[-1].computed[key] = self.add(op).results[0]
+        return op.results
+
+    def outermost(self) -> Builder:
+        """It puts ops before all the loops and branches that are being built."""
+        return Builder(self._scopes[0].point)
 
     def minimum(self, x: Number, y: Number) -> Number:
         if isinstance(x, int) and isinstance(y, int):

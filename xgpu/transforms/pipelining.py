@@ -26,7 +26,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.analysis.fusion.model import bytes_of
+from xgpu.analysis.congruence import size_in_memory as bytes_of
 from xgpu.analysis.transfers import READS
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.nvgpu import (

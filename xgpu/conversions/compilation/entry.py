@@ -9,7 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation
 
-from xgpu.analysis.fusion import SUPPORTED
+from xgpu.analysis.launches import callee_of
+from xgpu.analysis.linalg.programs import DISPATCH, is_launch, programs_in
 from xgpu.dialects.linalg import StructuredView
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, references_of, symbol_path
@@ -22,24 +23,11 @@ def launching_functions(functions: Iterable[FuncOp]) -> set[Operation]:
         for op in symbol.walk():
             if isinstance(op, CallOp):
                 callers[lookup_path(op, op.callee)].append(symbol)
-            elif _is_launch(op):
+            elif is_launch(op):
                 launching.append(symbol)
     for function in launching:  # The list grows as it is read.
         launching += callers.pop(function, ())
     return set(launching)
-
-
-def launches_kernels(function: FuncOp) -> bool:
-    return function in launching_functions([function])
-
-
-def _is_launch(op: Operation) -> bool:
-    is_mapped = op.name == "scf.forall" and op.get_attr_or_prop("mapping") is not None
-    return is_mapped or isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp)
-
-
-def has_contraction(function: FuncOp) -> bool:
-    return any((view := StructuredView.of(op)) and view.reduction_loops for op in function.walk())
 
 
 def find_function(module: ModuleOp, entry: str | None) -> FuncOp:
@@ -60,7 +48,7 @@ def find_function(module: ModuleOp, entry: str | None) -> FuncOp:
 
 def _host_functions(op: Operation) -> Iterator[FuncOp]:
     if isinstance(op, FuncOp):
-        yield op
+        yield from () if DISPATCH in op.attributes else (op,)
     elif not isinstance(op, gpu.ModuleOp):
         for region in op.regions:
             for block in region.blocks:
@@ -69,16 +57,31 @@ def _host_functions(op: Operation) -> Iterator[FuncOp]:
 
 
 def _default_entries(functions: list[FuncOp], module: ModuleOp) -> list[FuncOp]:
-    """A `main` with launches, else those with launches or a contraction that are no helpers."""
+    """A `main`, else those that are no helpers. Launches and reductions come before other work."""
     launching = launching_functions(functions)
-    found = [each for each in functions if each in launching or has_contraction(each)]
-    if not found:
-        message = f"there is no contraction, and no function launches a kernel; {SUPPORTED}"
+    work = launching | {*programs_in(module), *filter(_calls_a_dispatch, functions)}
+    if not (found := [each for each in functions if each in work]):
+        message = "no function computes with linalg or on tensors, and none launches a kernel"
         raise LocatedError.at([*functions, module][0], message)
-    calls = (op for each in launching for op in each.walk() if isinstance(op, CallOp))
+    # A `main` without arguments or results only tries other functions out.
+    is_real = [
+        x for x in found if x in launching or x.function_type.inputs or x.function_type.outputs
+    ]
+    calls = (op for each in is_real for op in each.walk() if isinstance(op, CallOp))
     helpers = reachable(filter(None, (lookup_path(op, op.callee) for op in calls)))
-    mains = [each for each in found if each in launching and each.sym_name.data == "main"]
-    return mains or [each for each in found if each not in helpers] or found
+    outer = [each for each in found if each not in helpers]
+    mains = [each for each in is_real if each.sym_name.data == "main"]
+    return mains or [x for x in outer if x in launching or _reduces(x)] or outer or found
+
+
+def _reduces(function: FuncOp) -> bool:
+    return any((view := StructuredView.of(op)) and view.reduction_loops for op in function.walk())
+
+
+def _calls_a_dispatch(function: FuncOp) -> bool:
+    return any(
+        (callee := callee_of(op)) and DISPATCH in callee.attributes for op in function.walk()
+    )
 
 
 def reachable(roots: Iterable[Operation]) -> set[Operation]:
@@ -108,5 +111,5 @@ def extracted(function: FuncOp) -> ModuleOp:
         return table
 
     if not isinstance(outer := function.parent_op(), ModuleOp):
-        raise LocatedError.at(function, "a function with launches must be directly in a module")
+        return ModuleOp([function.clone()])
     return cast(ModuleOp, copy(outer))

@@ -11,11 +11,12 @@ from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.aliasing import MEMREFS, is_view
-from xgpu.analysis.congruence import BUFFER_ALIGNMENT
+from xgpu.analysis.congruence import BUFFER_ALIGNMENT, stated_alignment
+from xgpu.analysis.linalg.programs import NOTES, argument_name
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
-from xgpu.conversions.compilation.launch_text import NOTES, Lines, strings_in
+from xgpu.conversions.compilation.launch_text import Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
@@ -38,11 +39,10 @@ def lower_program(
     chip: Chip,
     lowering: LoweringPipeline,
     run: Callable[[ModulePass], None],
-    accesses: Sequence[Access] | None = None,
 ) -> Program:
     """For a function whose launches are outlined. `run` applies a pass to the module.
 
-    A caller who made the only kernel gives its `accesses`. Raises `LocatedError`.
+    Raises `LocatedError`.
     """
     function = cast(FuncOp, lookup_symbol(module, name))
     check_host_code(function, lowering.index_bitwidth)
@@ -54,12 +54,12 @@ def lower_program(
         if isinstance(kernel, llvm.FuncOp):
             message = f"{symbol} is already lowered; compile the IR that it came from"
             raise LocatedError.at(launch_of[symbol], message)
-    uses = {symbol: accesses or _accesses(op, chip, flow) for symbol, op in sources.items()}
+    uses = {symbol: _accesses(op, launch_of[symbol], chip, flow) for symbol, op in sources.items()}
     notes = {symbol: _notes(op) for symbol, op in sources.items()}
     run(lowering)
     is_bare = lowering.kernel_bare_ptr_calling_convention
     kernels = {at: _described(op, uses[at], notes[at], is_bare) for at, op in launch_of.items()}
-    names = tuple(f"argument {n}" for n in range(len(function.function_type.inputs)))
+    names = tuple(str(argument_name(each)) for each in function.body.blocks[0].args)
     return Program(module, chip, function, names, kernels, lowering.index_bitwidth)
 
 
@@ -84,7 +84,9 @@ def _name_kernels_apart(module: ModuleOp, launches: Sequence[gpu.LaunchFuncOp]) 
         launch.kernel = SymbolRefAttr(launch.kernel.root_reference, [str(symbol_name(kernel))])
 
 
-def _accesses(kernel: Operation, chip: Chip, flow: ValueFlow) -> list[Access]:
+def _accesses(
+    kernel: Operation, launch: gpu.LaunchFuncOp, chip: Chip, flow: ValueFlow
+) -> list[Access]:
     ops = (op for symbol in reachable([kernel]) for op in symbol.walk())
     has_wmma = chip.vendor is Vendor.NVIDIA and any(
         op.name.startswith(_WMMA_ACCESSES) for op in ops
@@ -92,7 +94,8 @@ def _accesses(kernel: Operation, chip: Chip, flow: ValueFlow) -> list[Access]:
     least = BUFFER_ALIGNMENT if has_wmma else WIDEST_ACCESS
     inputs = cast(gpu.FuncOp, kernel).function_type.inputs
     arguments = kernel.regions[0].blocks[0].args[: len(inputs)]
-    return [_access(argument, least, flow) for argument in arguments]
+    promised = (stated_alignment(each) or least for each in launch.kernelOperands)
+    return [_access(*pair, flow) for pair in zip(arguments, promised, strict=True)]
 
 
 def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:

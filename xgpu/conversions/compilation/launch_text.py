@@ -8,6 +8,7 @@ from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, StringAttr
 from xdsl.ir import Attribute, SSAValue
 
+from xgpu.analysis.linalg.programs import FUSED
 from xgpu.conversions.compilation.value_text import ValueText
 from xgpu.dialects.gpu import launch_sizes
 from xgpu.host.checking import has_dynamic_layout
@@ -16,11 +17,6 @@ from xgpu.host.planner import Plan, Planner, UnknownArgument
 from xgpu.host.program import DeviceFunction, Program
 from xgpu.host.scalars import c_type
 from xgpu.xdsl_extras.positions import locate, span_of
-
-FUSED = "xgpu.fused"
-"""On a launch: the names of the source's ops that it does the work of."""
-NOTES = "xgpu.notes"
-"""On a kernel: lines of text by their label, such as `problem`, `schedule` or `why`."""
 
 Lines = Mapping[str, Sequence[str]]
 

@@ -16,8 +16,12 @@ from xgpu.dialects.tile.rings import (
     RingType,
     SpecializeOp,
 )
+from xgpu.dialects.tile.schedule import SCHEDULE, Schedule, ScheduleAttr
 
 __all__ = [
+    "SCHEDULE",
+    "Schedule",
+    "ScheduleAttr",
     "ANY_PADDING",
     "INSTRUCTION",
     "SUBGROUPS",
@@ -34,5 +38,5 @@ Tile = Dialect(
         *(CopyOp, ToLayoutOp, LoadOp, StoreOp, MmaOp, MmaWaitOp, MmaResultOp),
         *(SpecializeOp, RingOp, AcquireOp, CommitOp, AwaitOp, ReleaseOp),
     ],
-    [LayoutAttr, RingType],
+    [LayoutAttr, ScheduleAttr, RingType],
 )

@@ -5,14 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
+from xdsl.ir import Operation
 
 import xgpu
-from xgpu.conversions.compilation import (
-    candidate_configurations,
-    compile_kernel,
-    set_configuration,
-)
-from xgpu.dialects.iree.codegen import CompilationInfoAttr
+from xgpu.conversions.compilation import compile_kernel, find_function
+from xgpu.conversions.compilation.tuning import candidate_schedules, set_schedule
+from xgpu.dialects.tile import Schedule, ScheduleAttr
 from xgpu.host.program import Program
 from xgpu.runtime.calls import Binder
 from xgpu.runtime.cuda.launcher import Launcher, installed_chip
@@ -27,6 +25,7 @@ from xgpu.tools.files import add_file_argument, load_module, read_source, write_
 from xgpu.tools.kernel_inputs import arguments_for, inputs_for, source_function
 from xgpu.tools.simulation import add_input_argument, read_inputs
 from xgpu.tools.tune.editing import with_attributes_of
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +41,12 @@ def execute(args: argparse.Namespace) -> int:
     ctx, source = xgpu.context(), read_source(args.file)
     module = load_module(ctx, source)
     chip = args.chip or installed_chip().name
-    candidates = candidate_configurations(
-        module, chip, entry=args.entry, allow_tf32=args.allow_tf32
-    )
+    candidates = candidate_schedules(module, chip, entry=args.entry, allow_tf32=args.allow_tf32)
+    if not candidates:
+        message = (
+            "it has no contraction or other reduction of linalg, so it has no schedule to tune"
+        )
+        raise LocatedError.at(find_function(module, args.entry), message)
     untuned = compile_kernel(module, chip, **compilation_options(args))
     if args.input is None and _has_dynamic_sizes(untuned):
         raise CommandError("the best schedule depends on the sizes, so give arrays with --input")
@@ -52,10 +54,11 @@ def execute(args: argparse.Namespace) -> int:
     inputs = arguments_for(function, untuned, inputs_for(function, read_inputs(args)))
 
     untuned_seconds = _time(untuned, inputs, "as the file is")
-    best, seconds = _fastest(module, chip, args, candidates, inputs)
+    seconds = untuned_seconds
+    for op, schedules in candidates.items():
+        seconds = _keep_fastest(module, chip, args, op, schedules, inputs, seconds)
     output = args.output or args.file
     if seconds < untuned_seconds:
-        set_configuration(module, best, entry=args.entry)
         content = with_attributes_of(ctx, source.content.decode(), module).encode()
         verdict = f"wrote a schedule that is {untuned_seconds / seconds:.2f} times as fast"
     else:
@@ -73,25 +76,24 @@ def _has_dynamic_sizes(program: Program) -> bool:
     return any(isinstance(each, MemRefType) and DYNAMIC_INDEX in each.get_shape() for each in types)
 
 
-def _fastest(
+def _keep_fastest(
     module: ModuleOp,
     chip: str,
     args: argparse.Namespace,
-    candidates: Sequence[CompilationInfoAttr],
+    op: Operation,
+    schedules: Sequence[Schedule],
     inputs: Sequence[Array],
-) -> tuple[CompilationInfoAttr, float]:
-    timed: list[tuple[CompilationInfoAttr, float]] = []
-    for each in candidates:
-        kernel = compile_kernel(module, chip, configuration=each, **compilation_options(args))
-        timed.append((each, _time(kernel, inputs, _label(each))))
-    return min(timed, key=lambda pair: pair[1])
-
-
-def _label(configuration: CompilationInfoAttr) -> str:
-    translation = configuration.translation_info
-    settings = (f"{key} = {value}" for key, value in translation.configuration.data.items())
-    tile = configuration.lowering_config.tile_sizes[0]
-    return ", ".join([f"tile {tile}", f"workgroup {translation.workgroup_shape}", *settings])
+    seconds: float,
+) -> float:
+    """Leaves the op as it is unless a schedule beats that time, and returns the best one."""
+    best = dict(op.attributes)
+    for schedule in schedules:
+        set_schedule(op, schedule)
+        program = compile_kernel(module, chip, **compilation_options(args))
+        if (time := _time(program, inputs, str(ScheduleAttr(schedule)))) < seconds:
+            best, seconds = dict(op.attributes), time
+    op.attributes = best
+    return seconds
 
 
 def _time(program: Program, inputs: Sequence[Array], label: str) -> float:

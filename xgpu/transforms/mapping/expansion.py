@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
-from xgpu.analysis.launches import code_of
+from xgpu.analysis.launches import code_of, host_functions
 from xgpu.analysis.memory_effects import LOADS, STORES
 from xgpu.dialects.gpu import BlockIdOp, ThreadIdOp
 from xgpu.transforms.kernel_builder import KernelBuilder, ceil_div
@@ -22,7 +22,6 @@ from xgpu.transforms.mapping.teams import (
     ask,
     builder_before,
     delinearize,
-    host_functions,
     in_turn,
     new_launch,
 )

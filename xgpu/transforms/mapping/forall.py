@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.analysis.launches import code_of
+from xgpu.analysis.launches import code_of, host_functions
 from xgpu.analysis.transfers import Buffers
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.chip_targets import marked_subgroup_size
@@ -46,7 +46,6 @@ from xgpu.transforms.mapping.teams import (
     ask,
     builder_before,
     delinearize,
-    host_functions,
     kernels_in,
     linearize,
     new_launch,

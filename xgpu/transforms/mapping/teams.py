@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from math import prod
 
-from xdsl.dialects import func, gpu, scf
+from xdsl.dialects import gpu, scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint
 
-from xgpu.analysis.launches import callee_of, code_of
+from xgpu.analysis.launches import code_of
 from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import (
     BarrierOp,
@@ -183,15 +183,3 @@ def kernels_in(root: Operation) -> Iterator[Kernel]:
     for op in list(root.walk()):
         if isinstance(op, gpu.LaunchOp) or (isinstance(op, gpu.FuncOp) and is_kernel(op)):
             yield op
-
-
-def host_functions(root: Operation) -> list[func.FuncOp]:
-    """Those that are no kernel, and that no kernel calls."""
-    ops = list(root.walk())
-    pending = [op for op in ops if isinstance(op, gpu.LaunchOp | gpu.ModuleOp) or is_kernel(op)]
-    on_device = set[Operation]()
-    for code in pending:
-        if code not in on_device:
-            on_device.update(inner := list(code.walk()))
-            pending += filter(None, map(callee_of, inner))
-    return [op for op in ops if isinstance(op, func.FuncOp) and op not in on_device]

@@ -1,118 +1,102 @@
-"""The pass `xgpu-configure`."""
+"""The pass `xgpu-choose-schedules`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from xgpu.analysis.fusion import FusedContraction, fuse
-from xgpu.dialects.iree.codegen import (
-    COMPILATION_INFO,
-    LOWERING_CONFIG,
-    TRANSLATION_INFO,
-    CompilationInfoAttr,
-    LoweringConfigAttr,
-    Pipeline,
-    TranslationInfoAttr,
-)
-from xgpu.hardware.chips import Chip, Vendor
-from xgpu.hardware.layouts import Layout, counts
-from xgpu.hardware.tiling import Tiling, reductions, tilings
+from xgpu.analysis.linalg.dispatches import Dispatch
+from xgpu.analysis.linalg.programs import NOTES, dispatch_functions
+from xgpu.analysis.linalg.reductions import combiners_of
+from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
+from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.configuration.dispatch import compute_ops, set_lowering_config
-from xgpu.transforms.configuration.user_configs import MaterializeUserConfigsPass
-from xgpu.transforms.planning.plan import INSTRUCTION, PIPELINE_DEPTH, read_plan
-from xgpu.transforms.planning.problem import (
-    is_matrix_product,
-    kernel_functions,
-    problem_of,
-    vector_loop,
-)
+from xgpu.transforms.planning import products, tiles
+from xgpu.transforms.planning.notes import notes_on
+from xgpu.transforms.planning.products import Impossible
+from xgpu.transforms.tile.dependences import MAX_STAGES
+from xgpu.xdsl_extras.diagnostics import LocatedError
+
+_MOST_ELEMENTS = 256
+"""For each thread. Beyond that it is out of registers, and its code is very long."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConfigurePass(ModulePass):
-    """Chooses a schedule for each function with a contraction that has none.
+class ChooseSchedulesPass(ModulePass):
+    """Writes an `xgpu.schedule` on the main op of each dispatch.
 
-    It is written as the function's `translation_info` and the contraction's `lowering_config`.
-    One that is there, or in a `compilation_info`, stays and is checked against the chip.
+    One that is there stays. It is checked against the chip, and what it leaves open is filled in.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
     - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
     """
 
-    name = "xgpu-configure"
+    name = "xgpu-choose-schedules"
 
     chip: str = "sm_80"
     allow_tf32: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_option(op, self.chip)
-        MaterializeUserConfigsPass().apply(ctx, op)
-        for fused in map(fuse, kernel_functions(op)):
-            if not is_configured(fused):
-                configure(fused, candidates(fused, chip, self.allow_tf32)[0])
-            read_plan(fused, chip, self.allow_tf32)
+        for function in dispatch_functions(op):
+            root = (dispatch := dispatch_in(function)).root
+            given = root.schedule
+            try:
+                schedule = (
+                    self._completed(dispatch, given, chip)
+                    if given
+                    else candidates(dispatch, chip, self.allow_tf32)[0]
+                )
+            except Impossible as cause:
+                message = f"cannot carry out the schedule on {chip.name}: {cause}"
+                raise LocatedError.at(root.op, message) from None
+            root.op.attributes[SCHEDULE] = ScheduleAttr(schedule)
+            if given != schedule or NOTES not in function.attributes:
+                function.attributes[NOTES] = notes_on(
+                    dispatch, schedule, chip, is_given=given is not None
+                )
+
+    def _completed(self, dispatch: Dispatch, schedule: Schedule, chip: Chip) -> Schedule:
+        root, tile, counts = dispatch.root, schedule.tile, schedule.subgroups
+        if len(tile) != (loops := len(root.extents)) or len(counts) not in (0, 1, loops):
+            raise Impossible(f"the op has {loops} loops, and each list needs a number for each")
+        if (threads := prod(counts) * chip.subgroup_size) > chip.max_threads:
+            raise Impossible(
+                f"it has {threads} threads, and a workgroup at most {chip.max_threads}"
+            )
+        if (schedule.stages or 1) > MAX_STAGES:
+            raise Impossible(f"a loop has at most {MAX_STAGES} stages")
+        if root.reductions and not combiners_of(root) and any(tile[x] > 1 for x in root.reductions):
+            raise Impossible(
+                "the op's iterations must run in order, so its reductions need tiles of 1"
+            )
+        if any(tile[loop] < root.points([loop]) for loop in dispatch.whole_loops(root)):
+            raise Impossible("the ops of the dispatch share rows, so the tile must cover those")
+        held = prod(
+            tile[x] for x in (root.parallel if products.is_tiled(dispatch, tile) else root.loops)
+        )
+        if (each := held // (threads if counts else chip.max_threads)) > _MOST_ELEMENTS:
+            raise Impossible(f"each thread holds {each} elements, and at most {_MOST_ELEMENTS} fit")
+        if dispatch.product and products.is_tiled(dispatch, tile):
+            return products.completed(dispatch.product, schedule, chip, self.allow_tf32)
+        return schedule
 
 
-def is_configured(fused: FusedContraction) -> bool:
-    names = {TRANSLATION_INFO, LOWERING_CONFIG, COMPILATION_INFO}
-    return any(names & op.attributes.keys() for op in fused.function.walk())
+def dispatch_in(function: FuncOp) -> Dispatch:
+    if (
+        len(function.body.blocks) != 1
+        or (dispatch := Dispatch.in_block(function.body.block)) is None
+    ):
+        raise LocatedError.at(function, "the ops of this dispatch cannot be one kernel")
+    return dispatch
 
 
-def configure(fused: FusedContraction, configuration: CompilationInfoAttr) -> None:
-    """Replaces any configuration that the function has."""
-    for op in compute_ops(fused.function):
-        op.attributes.pop(COMPILATION_INFO, None)
-        op.attributes.pop(LOWERING_CONFIG, None)
-    fused.function.attributes[TRANSLATION_INFO] = configuration.translation_info
-    set_lowering_config([fused.op], configuration.lowering_config)
-
-
-def candidates(fused: FusedContraction, chip: Chip, allow_tf32: bool) -> list[CompilationInfoAttr]:
-    """The configurations worth timing, with the best guess first."""
-    if is_matrix_product(fused):
-        problem = problem_of(fused, fused.m, fused.n)
-        return [_of_tiling(fused, chip, each) for each in tilings(problem, chip, allow_tf32)]
-    problem = problem_of(fused, None, vector_loop(fused))
-    return [_of_reduction(fused, chip, each) for each in reductions(problem, chip)]
-
-
-def _sizes(fused: FusedContraction, tile: Mapping[int | None, int]) -> list[int]:
-    return [tile.get(loop, 1) for loop in range(len(fused.extents))]
-
-
-def _of_tiling(fused: FusedContraction, chip: Chip, tiling: Tiling) -> CompilationInfoAttr:
-    settings: dict[str, Attribute] = {
-        PIPELINE_DEPTH: IntegerAttr(tiling.stages, i64),
-        "store_stage": IntegerAttr(1, i64),
-    }
-    if tiling.instruction is None:
-        pipeline = Pipeline.MATMUL_SIMT
-    else:
-        is_nvidia = chip.vendor is Vendor.NVIDIA
-        pipeline = Pipeline.MATMUL_TENSOR_CORE_MMA_SYNC if is_nvidia else Pipeline.VECTOR_DISTRIBUTE
-        settings[INSTRUCTION] = StringAttr(tiling.instruction.name)
-    sizes = _sizes(fused, {fused.m: tiling.m, fused.n: tiling.n, fused.k: tiling.k})
-    return CompilationInfoAttr(
-        LoweringConfigAttr([sizes]),
-        TranslationInfoAttr(pipeline, tiling.block, chip.subgroup_size, settings),
-    )
-
-
-def _of_reduction(fused: FusedContraction, chip: Chip, layout: Layout) -> CompilationInfoAttr:
-    tile = {vector_loop(fused): layout.shape[0], fused.k: layout.shape[1]}
-    sizes = list(enumerate(_sizes(fused, tile)))
-    levels = [
-        [size if loop in loops else 0 for loop, size in sizes]
-        for loops in (fused.parallel, fused.reductions)
-    ]
-    groups, lanes = counts(layout.threads, 2)
-    return CompilationInfoAttr(
-        LoweringConfigAttr(levels),
-        TranslationInfoAttr(Pipeline.WARP_REDUCTION, (lanes, groups, 1), chip.subgroup_size),
-    )
+def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedule]:
+    """The schedules worth timing, with the best guess first."""
+    if dispatch.product:
+        return products.candidates(dispatch.product, chip, allow_tf32)
+    return tiles.candidates(dispatch, chip)

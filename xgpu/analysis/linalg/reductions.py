@@ -1,0 +1,35 @@
+"""Recognises the reductions whose terms may be combined in any order."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.vector import CombiningKindFlag as Kind
+from xdsl.ir import SSAValue
+
+from xgpu.analysis.linalg.generics import Generic
+
+_KINDS = {
+    **dict.fromkeys(("arith.addf", "arith.addi"), Kind.ADD),
+    **dict.fromkeys(("arith.mulf", "arith.muli"), Kind.MUL),
+    **{f"arith.{kind}i": kind for kind in (Kind.AND, Kind.OR, Kind.XOR)},
+    **{f"arith.{kind}": kind for kind in Kind if kind.startswith(("min", "max"))},
+}
+
+
+class Combiner(NamedTuple):
+    """The body yields `kind(accumulator, term)`."""
+
+    kind: Kind
+    term: SSAValue
+
+
+def combiners_of(generic: Generic, places: Sequence[int] | None = None) -> list[Combiner] | None:
+    """One for each of these outputs, or all. None if a term depends on an accumulator, so that order matters."""
+    combiners: list[Combiner] = []
+    for place in range(len(generic.outputs)) if places is None else places:
+        op, accumulator = generic.op_of(generic.yields[place]), generic.outputs[place].argument
+        if op is None or op.name not in _KINDS or accumulator not in op.operands:
+            return None
+        combiners.append(Combiner(_KINDS[op.name], op.operands[op.operands[0] is accumulator]))
+    _, used = generic.ops_behind([each.term for each in combiners])
+    return None if any(each.argument in used for each in generic.outputs) else combiners

@@ -1,0 +1,117 @@
+"""The `index` arithmetic of a body.
+
+It stays a `Subscript` where it can, so that an extract may still be a transfer. The rest is done in
+i64, which gives the same results whether the kernel's indices have 32 bits or 64.
+"""
+
+from collections.abc import Callable, Sequence
+from math import inf
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i64
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineSymExpr,
+)
+from xdsl.ir.affine import AffineBinaryOpKind as Kind
+
+from xgpu.analysis.linalg.subscripts import Subscript, Variable
+from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, TileNumber, Tiles
+from xgpu.dialects.arith import IndexCastOp
+from xgpu.host.schedule import NARROW_ELEMENTS
+
+Value = Tile | Subscript
+
+_QUOTIENTS = ("arith.divui", "arith.divsi", "arith.floordivsi")
+_REMAINDERS = ("arith.remui", "arith.remsi")
+
+
+def symbol(value: SSAValue, *, is_size: bool = False) -> Subscript:
+    """For an index that is the same throughout the tile."""
+    return Subscript({Variable(value, 0 if is_size else -inf, inf): 1})
+
+
+def folded(name: str, operands: Sequence[Value]) -> Subscript | None:
+    if len(operands) != 2:
+        return None
+    x, y = operands
+    if not (isinstance(x, Subscript) and isinstance(y, Subscript)):
+        return None
+    if name in ("arith.addi", "arith.subi"):
+        return x + y if name == "arith.addi" else x - y
+    if name == "arith.muli" and not (x.terms and y.terms):
+        return y * x.constant if y.terms else x * y.constant
+    is_exact = not y.terms and fits_32_bits(x) and 0 < y.constant < NARROW_ELEMENTS
+    if (
+        is_exact
+        and name in (*_QUOTIENTS, *_REMAINDERS)
+        and (x.least >= 0 or name == "arith.floordivsi")
+    ):
+        return x // y.constant if name in _QUOTIENTS else x % y.constant
+    return None
+
+
+def fits_32_bits(subscript: Subscript) -> bool:
+    """In a kernel whose indices have 32 bits, where each launch has checked its sizes."""
+
+    def bounded(variable: Variable) -> Subscript:
+        limit = NARROW_ELEMENTS // (
+            variable.key.size if isinstance(variable.key, TileNumber) else 1
+        )
+        least, greatest = (
+            (-(2**31), 2**31 - 1)
+            if variable.least == -inf
+            else (variable.least, min(variable.greatest, limit))
+        )
+        return Subscript({Variable(variable.key, least, greatest): 1})
+
+    clipped = subscript.substituted(bounded)
+    return -(2**31) <= clipped.least and clipped.greatest < 2**31
+
+
+def as_data(t: Tiles, value: Value) -> Tile:
+    if isinstance(value, Tile):
+        return value
+    is_short = value.terms and fits_32_bits(value)
+    return t.cast(IndexCastOp, t.computed(value), i64) if is_short else t.computed(value, i64)
+
+
+def as_address(t: Tiles, value: Value) -> Value:
+    """An index that is in bounds fits the kernel's width."""
+    if isinstance(value, Subscript):
+        return value
+    index = t.cast(IndexCastOp, value, INDEX)
+    return index if index.loops else symbol(index.value)
+
+
+def evaluated(
+    expr: AffineExpr,
+    operands: Sequence[Value],
+    dims: int,
+    apply: Callable[[type[Operation], Value, Value], Value],
+) -> Value:
+    match expr:
+        case AffineConstantExpr():
+            return Subscript({}, expr.value)
+        case AffineDimExpr():
+            return operands[expr.position]
+        case AffineSymExpr():
+            return operands[dims + expr.position]
+        case _:
+            assert isinstance(expr, AffineBinaryOpExpr)
+    x, y = (evaluated(side, operands, dims, apply) for side in (expr.lhs, expr.rhs))
+    if expr.kind is Kind.Mod:
+        return apply(arith.SubiOp, x, apply(arith.MuliOp, apply(arith.FloorDivSIOp, x, y), y))
+    return apply(_AFFINE[expr.kind], x, y)
+
+
+_AFFINE: dict[Kind, type[Operation]] = {
+    Kind.Add: arith.AddiOp,
+    Kind.Mul: arith.MuliOp,
+    Kind.FloorDiv: arith.FloorDivSIOp,
+    Kind.CeilDiv: arith.CeilDivSIOp,
+}

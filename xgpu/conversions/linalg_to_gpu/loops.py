@@ -1,0 +1,186 @@
+"""The loops that a workgroup runs for one op of a dispatch, and what they carry."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, StringAttr, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
+
+from xgpu.analysis.linalg.generics import Generic, destinations_of
+from xgpu.analysis.linalg.products import Product, ProductOperand
+from xgpu.analysis.linalg.reductions import Combiner, combiners_of
+from xgpu.conversions.linalg_to_gpu import transfers
+from xgpu.conversions.linalg_to_gpu.tiles import Loops, Span, Tile, Tiles
+from xgpu.conversions.linalg_to_gpu.vectorization import Vectorizer
+from xgpu.dialects.arith import ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp
+from xgpu.dialects.tile import INSTRUCTION, SUBGROUP_GRID, Schedule
+from xgpu.dialects.tile.hints import SubgroupGrid
+from xgpu.dialects.vector import ContractionOp, MultiDimReductionOp
+from xgpu.hardware.chips import Chip
+from xgpu.transforms.combining import combining_op, identity_of
+from xgpu.transforms.kernel_builder import Number
+from xgpu.transforms.staged_loops import STAGES
+from xgpu.xdsl_extras.positions import inherit_span
+
+Step = Callable[[Sequence[Tile]], Sequence[Tile]]
+"""One iteration, from the accumulators to their next values."""
+
+
+@dataclass
+class OpLoops:
+    t: Tiles
+    """It has the spans of the grid's loops."""
+    generic: Generic
+    inner: dict[int, tuple[int, Number]]
+    """The tile size and the extent of each other loop, outermost first."""
+    results: dict[SSAValue, Tile]
+    """Of the dispatch's ops so far. Their dimensions go by those of the tensor."""
+    written: Collection[SSAValue]
+    stages: int | None = None
+
+    def elementwise(self) -> None:
+        def step(_: Sequence[Tile]) -> Sequence[Tile]:
+            self._keep(self._body().compute(self.generic.yields))
+            return ()
+
+        self._loop(step, ())
+
+    def reduction(self) -> None:
+        t, generic = self.t, self.generic
+        inits, loops = list(map(self._body().read, generic.outputs)), t.long(generic.parallel)
+        if (combiners := combiners_of(generic)) is None:
+            inits = [Tile(t.along(each, loops), loops) for each in inits]
+            return self._keep(
+                self._loop(lambda old: self._body().compute(generic.yields, old), inits)
+            )
+        # Each thread combines its own elements in the loop, and the threads meet only once.
+        every = tuple(sorted((*loops, *(x for x, (size, _) in self.inner.items() if size > 1))))
+        across = [place for place, loop in enumerate(every) if loop not in loops]
+        identities = [t.constant(identity_of(kind, term.type)) for kind, term in combiners]
+        is_once = all(
+            isinstance(extent, int) and extent <= size for size, extent in self.inner.values()
+        )
+
+        def step(old: Sequence[Tile]) -> Sequence[Tile]:
+            terms, inside = (
+                self._body().compute([x.term for x in combiners]),
+                t.inside(every, self.inner),
+            )
+            terms = [
+                t.masked(term, inside, zero) for term, zero in zip(terms, identities, strict=True)
+            ]
+            return terms if is_once and across else list(map(self._combined, combiners, old, terms))
+
+        self._enter_at_start()
+        starts = [Tile(t.along(each, every), every) for each in (identities if across else inits)]
+        partial = self._loop(step, starts)
+        if not across:
+            return self._keep(partial)
+        kept = tuple(loop for loop in every if loop in loops)
+        ops = (
+            MultiDimReductionOp(x.value, t.along(init, kept), across, each.kind)
+            for x, init, each in zip(partial, inits, combiners, strict=True)
+        )
+        return self._keep([Tile(t.b.add(op).dest, kept) for op in ops])
+
+    def contraction(self, product: Product, schedule: Schedule, chip: Chip) -> None:
+        t, generic, element = self.t, self.generic, product.element(chip)
+        if isinstance(element, IntegerType) and (
+            product.lhs.is_unsigned or product.rhs.is_unsigned
+        ):
+            element = product.accumulator  # A contraction would extend its operands with a sign.
+        batch = t.long(loop for loop in generic.parallel if loop not in (product.m, product.n))
+        loops, self.inner[product.k] = (*batch, product.m, product.n), self.inner.pop(product.k)
+        reduced = tuple(loop for loop, (size, _) in self.inner.items() if size > 1)
+        order = [*loops, *reduced]
+
+        def step(old: Sequence[Tile]) -> Sequence[Tile]:
+            operands = product.lhs, product.rhs
+            tiles = self._body().compute([each.value for each in operands], unused=generic.parallel)
+            lhs, rhs = (
+                self._operand(*pair, element, reduced) for pair in zip(operands, tiles, strict=True)
+            )
+            missing = tuple(loop for loop in loops if loop not in (*lhs.loops, *rhs.loops))
+            lhs = Tile(t.along(lhs, (*missing, *lhs.loops)), (*missing, *lhs.loops))
+            maps = [
+                AffineMap(len(order), 0, tuple(AffineDimExpr(order.index(x)) for x in each.loops))
+                for each in (lhs, rhs, old[0])
+            ]
+            op = ContractionOp(
+                lhs.value,
+                rhs.value,
+                old[0].value,
+                maps,
+                ["parallel"] * len(loops) + ["reduction"] * len(reduced),
+            )
+            if schedule.instruction:
+                op.attributes[INSTRUCTION] = StringAttr(schedule.instruction)
+            if (counts := schedule.subgroups)[1:]:
+                op.attributes[SUBGROUP_GRID] = SubgroupGrid(
+                    1, *(counts[x] for x in (product.m, product.n, product.k))
+                ).as_attribute()
+            inherit_span(op, generic.op)
+            return [Tile(t.b.add(op).result, loops)]
+
+        init = self._body().read(generic.outputs[0])
+        self._keep(self._loop(step, [Tile(t.along(init, loops), loops)]))
+
+    def _operand(
+        self, operand: ProductOperand, tile: Tile, element: Attribute, reduced: Loops
+    ) -> Tile:
+        t = self.t
+        if isinstance(element, AnyFloat):
+            kind = (
+                ExtFOp
+                if isinstance(tile.element, AnyFloat)
+                else UIToFPOp
+                if operand.is_unsigned
+                else SIToFPOp
+            )
+        else:
+            kind = ExtUIOp if operand.is_unsigned else ExtSIOp
+        is_padded = self.generic.op_of(operand.value) is None and {*reduced} <= {*tile.loops}
+        loops = (*tile.loops, *(loop for loop in reduced if loop not in tile.loops))
+        tile = Tile(t.along(t.cast(kind, tile, element), loops), loops)
+        return tile if is_padded else t.masked(tile, t.inside(loops, reduced), t.zero(element))
+
+    def _combined(self, combiner: Combiner, accumulator: Tile, term: Tile) -> Tile:
+        return self.t.map(lambda x, y: combining_op(combiner.kind, x, y), accumulator, term)
+
+    def _body(self) -> Vectorizer:
+        return Vectorizer(self.t, self.generic, self.results, self.written)
+
+    def _enter_at_start(self) -> None:
+        self.t.spans |= {loop: Span(0, size, extent) for loop, (size, extent) in self.inner.items()}
+
+    def _loop(self, step: Step, carried: Sequence[Tile], depth: int = 0) -> Sequence[Tile]:
+        t, shapes = self.t, [each.loops for each in carried]
+        if depth == len(self.inner):
+            return [
+                Tile(t.along(x, loops), loops)
+                for x, loops in zip(step(carried), shapes, strict=True)
+            ]
+        loop, (size, extent) = list(self.inner.items())[depth]
+
+        def body(origin: Number, *values: SSAValue) -> Sequence[SSAValue]:
+            t.spans[loop] = Span(origin, size, extent)
+            return [
+                each.value for each in self._loop(step, list(map(Tile, values, shapes)), depth + 1)
+            ]
+
+        is_staged = self.stages and depth == len(self.inner) - 1
+        attributes: dict[str, Attribute] = (
+            {STAGES: IntegerAttr(self.stages, i64)} if is_staged and self.stages else {}
+        )
+        values = t.b.loop(0, extent, size, body, [each.value for each in carried], attributes)
+        return list(map(Tile, values, shapes))
+
+    def _keep(self, tiles: Sequence[Tile]) -> None:
+        generic = self.generic
+        for result, output, tile in zip(generic.op.results, generic.outputs, tiles, strict=True):
+            dims = cast(list[int | None], generic.loops_along(output))
+            self.results[result] = Tile(tile.value, tuple(map(dims.index, tile.loops)))
+            for buffer in destinations_of(result):
+                transfers.store(self.t, tile, buffer, dims)

@@ -1,0 +1,190 @@
+"""Structured ops as generics in a normal form, in which only a reduction reads its outputs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import cast
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, math, tensor
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, f32
+from xdsl.dialects.vector import CombiningKindFlag as Kind
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from xgpu.analysis.linalg.generics import Generic, Operand, uniform_value
+from xgpu.analysis.linalg.reductions import Combiner, combiners_of
+from xgpu.dialects.arith import ExtFOp, TruncFOp
+from xgpu.dialects.linalg import FillOp, SoftmaxOp, StructuredView, scalar_type
+from xgpu.transforms.combining import combining_op, identity_of
+from xgpu.transforms.linalg.builder import GenericBuilder, Output
+from xgpu.transforms.linalg.sizes import SizedPattern, empty, tensor_type
+from xgpu.xdsl_extras.shapes import with_element_type
+
+Number = IntegerAttr | FloatAttr
+
+
+class Generalize(SizedPattern):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if not op.results or (view := StructuredView.of(op)) is None:
+            return
+        if 0 in (generic := Generic(view)).extents:
+            return rewriter.replace(op, [], view.outputs)
+        if not generic.is_regular:
+            return None
+        live = _live_outputs(generic)
+        b = GenericBuilder(rewriter, self.sizes.extents(generic), generic.reductions)
+        b.attributes = op.attributes
+        if not generic.reductions:
+            values = b.inline(generic, b.point, [generic.yields[place] for place in live])
+            outputs = (generic.outputs[place] for place in live)
+            results = b.finish(
+                [*map(partial(self._overwritten, rewriter), values, outputs)]
+            ).results
+        elif combiners := combiners_of(generic, live):
+            results = self._in_any_order(b, generic, live, combiners)
+        else:
+            results = self._in_order(b, generic, live)
+        new = dict(zip(live, results, strict=True))
+        return rewriter.replace(op, [], [new.get(place) for place in range(len(op.results))])
+
+    def _overwritten(self, host: Builder, value: SSAValue, output: Operand) -> Output:
+        return Output(value, self._fresh(host, output.value, value.type), output.map)
+
+    def _in_any_order(
+        self,
+        b: GenericBuilder,
+        generic: Generic,
+        live: Sequence[int],
+        combiners: Sequence[Combiner],
+    ) -> Sequence[SSAValue]:
+        olds, outputs, later = (
+            [generic.outputs[place] for place in live],
+            list[Output](),
+            list[bool](),
+        )
+        for old, (kind, term) in zip(olds, combiners, strict=True):
+            wide, start = _widened(term.type), _constant_in(old.value)
+            later.append(start is None)
+            if isinstance(product := generic.op_of(term), arith.MulfOp) and wide != term.type:
+                operands = b.inline(generic, b.point, product.operands)
+                value = b.add(arith.MulfOp(*(_cast(b, x, wide) for x in operands)))
+            else:
+                value = _cast(b, b.inline(generic, b.point, [term])[0], wide)
+            if start is None or wide != term.type:
+                start = (
+                    identity_of(kind, wide) if start is None else FloatAttr(start.value.data, f32)
+                )
+            init = filled(b.host, start, self._fresh(b.host, old.value, wide))
+            outputs.append(accumulated(b, kind, value, init, old.map))
+        return [
+            self._finished(b.host, result, old.value, combiner.kind if is_later else None)
+            for result, old, combiner, is_later in zip(
+                b.finish(outputs).results, olds, combiners, later, strict=True
+            )
+        ]
+
+    def _finished(
+        self, host: Builder, result: SSAValue, init: SSAValue, kind: Kind | None
+    ) -> SSAValue:
+        """With a `kind`, the initial value is still to be combined."""
+        if kind is None and result.type == init.type:
+            return result
+        b = GenericBuilder(host, self.sizes.all(init))
+        value = b.read(result, b.point)
+        if kind is not None:
+            value = b.add(combining_op(kind, _cast(b, b.read(init, b.point), value.type), value))
+        return b.result(_cast(b, value, scalar_type(init)), init.type)
+
+    def _in_order(
+        self, b: GenericBuilder, generic: Generic, live: Sequence[int]
+    ) -> Sequence[SSAValue]:
+        accumulators = [b.accumulator(each.argument.type) for each in generic.outputs]
+        values = b.inline(generic, b.point, [generic.yields[place] for place in live], accumulators)
+        outputs: list[Output] = []
+        for place, value in zip(live, values, strict=True):
+            init, map, _ = generic.outputs[place]
+            if (start := _constant_in(init)) is not None:
+                init = filled(b.host, start, self._fresh(b.host, init, value.type))
+            outputs.append(Output(value, init, map, accumulators[place]))
+        return b.finish(outputs).results
+
+    def _fresh(self, host: Builder, like: SSAValue, element: Attribute) -> SSAValue:
+        if isinstance(like.owner, tensor.EmptyOp) and scalar_type(like) == element:
+            return like
+        return empty(host, with_element_type(like.type, element), self.sizes.all(like))
+
+
+class Softmax(SizedPattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: SoftmaxOp, rewriter: PatternRewriter) -> None:
+        if op.result is None:
+            return
+        sizes, dim, element = (
+            self.sizes.all(op.input),
+            op.dimension.value.data,
+            scalar_type(op.input),
+        )
+        rows, wide = [loop for loop in range(len(sizes)) if loop != dim], _widened(element)
+        if 0 in sizes:
+            return rewriter.replace(op, [], [op.output])
+
+        def element_of(b: GenericBuilder, source: SSAValue) -> SSAValue:
+            point = b.point if source in full else [b.point[loop] for loop in rows]
+            return _cast(b, b.read(source, point), wide)
+
+        def reduced(kind: Kind, source: SSAValue) -> SSAValue:
+            b, shape = GenericBuilder(rewriter, sizes, [dim]), [sizes[loop] for loop in rows]
+            init = empty(rewriter, tensor_type(wide, shape), shape)
+            init = filled(rewriter, identity_of(kind, wide), init)
+            output = accumulated(b, kind, element_of(b, source), init, b.map_of(rows))
+            return b.finish([output]).results[0]
+
+        full = [op.input]
+        largest, b = reduced(Kind.MAXIMUMF, op.input), GenericBuilder(rewriter, sizes)
+        shifted = b.add(arith.SubfOp(element_of(b, op.input), element_of(b, largest)))
+        full.append(powers := b.result(b.add(math.ExpOp(shifted))))
+        total, b = reduced(Kind.ADD, powers), GenericBuilder(rewriter, sizes)
+        quotient = b.add(arith.DivfOp(element_of(b, powers), element_of(b, total)))
+        return rewriter.replace(op, [], [b.result(_cast(b, quotient, element), op.result.type)])
+
+
+def accumulated(
+    b: GenericBuilder, kind: Kind, term: SSAValue, init: SSAValue, map: AffineMap
+) -> Output:
+    accumulator = b.accumulator(term.type)
+    return Output(b.append(combining_op(kind, accumulator, term))[0], init, map, accumulator)
+
+
+def filled(host: Builder, number: Number, shape: SSAValue) -> SSAValue:
+    value = host.insert(arith.ConstantOp(number)).result
+    return host.insert(FillOp([value], [shape])).results[0]
+
+
+def _live_outputs(generic: Generic) -> list[int]:
+    """Those that are used, and those that they depend on. Exporters write a maximum as an argmax."""
+    live = [place for place, result in enumerate(generic.op.results) if result.uses]
+    while True:
+        _, used = generic.ops_behind([generic.yields[place] for place in live])
+        needed = [
+            place for place, x in enumerate(generic.outputs) if x.argument in used or place in live
+        ]
+        if needed == live:
+            return live or [0]
+        live = needed
+
+
+def _constant_in(init: SSAValue) -> Number | None:
+    value = uniform_value(init)
+    is_constant = value is not None and isinstance(value.owner, arith.ConstantOp)
+    return cast(Number, cast(arith.ConstantOp, value.owner).value) if is_constant else None
+
+
+def _widened(element: Attribute) -> Attribute:
+    return f32 if isinstance(element, AnyFloat) and element.bitwidth < f32.bitwidth else element
+
+
+def _cast(b: GenericBuilder, value: SSAValue, type: Attribute) -> SSAValue:
+    if value.type == type:
+        return value
+    return b.add((ExtFOp if type == f32 else TruncFOp)(value, type))

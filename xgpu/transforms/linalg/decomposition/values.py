@@ -1,0 +1,194 @@
+"""The ops that make a tensor of scalars, and those that ask a tensor for one."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, bufferization, tensor
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    IntegerType,
+    Signedness,
+    TensorType,
+    UnrealizedConversionCastOp,
+)
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from xgpu.analysis.linalg.generics import uniform_value
+from xgpu.analysis.linalg.subscripts import linearize
+from xgpu.dialects.arith import CmpiOp, SelectOp
+from xgpu.dialects.linalg import scalar_type, shape_of
+from xgpu.dialects.tensor import BitcastOp, GenerateOp, RankOp
+from xgpu.transforms.linalg.builder import GenericBuilder, Output
+from xgpu.transforms.linalg.sizes import Size, SizedPattern, empty, index, with_static
+from xgpu.transforms.linalg.views import cast_to
+from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.positions import inherit_span
+from xgpu.xdsl_extras.splats import dense_attr, splat_value
+from xgpu.xdsl_extras.strides import row_major_strides
+
+
+def generated(
+    host: Builder,
+    type: Attribute,
+    sizes: Sequence[Size],
+    element: Callable[[GenericBuilder], SSAValue],
+) -> SSAValue:
+    """A tensor that has `element` at each point."""
+    if 0 in sizes:
+        return empty(host, type, sizes)
+    return (b := GenericBuilder(host, sizes)).result(element(b), type)
+
+
+def yielded_by(b: GenericBuilder, body: Block) -> SSAValue:
+    """For a body that takes the indices of an element."""
+    known = {argument: b.index(x) for argument, x in zip(body.args, b.point, strict=True)}
+    *ops, end = body.ops
+    b.copy(ops, cast(dict[SSAValue, SSAValue], known))
+    return known.get(end.operands[0], end.operands[0])
+
+
+class Elementwise(SizedPattern):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        is_cast = isinstance(op, BitcastOp | UnrealizedConversionCastOp)
+        tensors = [each for each in op.operands if isinstance(each.type, TensorType)]
+        if not (tensors and (is_cast or op.dialect_name() in ("arith", "math"))):
+            return
+        if not all(isinstance(type, TensorType) for type in op.result_types):
+            return
+        sizes = self.sizes.all(tensors[0])
+        inits = [empty(rewriter, type, sizes) for type in op.result_types]
+        if 0 in sizes:
+            return rewriter.replace(op, [], inits)
+        b, types = GenericBuilder(rewriter, sizes), list(map(scalar_type, op.results))
+        is_bitcast = isinstance(op, BitcastOp)
+        scalar = (
+            UnrealizedConversionCastOp
+            if is_bitcast and _has_sign(op)
+            else arith.BitcastOp
+            if is_bitcast
+            else type(op)
+        ).create(
+            operands=[b.read(each, b.point) for each in op.operands],
+            result_types=types,
+            properties=dict(op.properties),
+        )
+        inherit_span(scalar, op)
+        identity = AffineMap.identity(len(sizes))
+        outputs = [
+            Output(x, init, identity) for x, init in zip(b.append(scalar), inits, strict=True)
+        ]
+        return rewriter.replace(op, [], b.finish(outputs).results)
+
+
+def _has_sign(op: Operation) -> bool:
+    types = map(scalar_type, (*op.operands, *op.results))
+    return any(
+        isinstance(x, IntegerType) and x.signedness.data is not Signedness.SIGNLESS for x in types
+    )
+
+
+class Splat(SizedPattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: tensor.SplatOp | arith.ConstantOp, rewriter: PatternRewriter
+    ) -> None:
+        if not isinstance(type := op.result.type, TensorType):
+            return
+        if isinstance(op, tensor.SplatOp):
+            value, sizes = op.input, with_static(op.result, op.dynamicSizes)
+        elif (number := splat_value(op.value)) is not None and not _has_sign(op):
+            value, sizes = rewriter.insert(arith.ConstantOp(number)).result, type.get_shape()
+        else:
+            return
+        rewriter.replace(op, [], [generated(rewriter, type, sizes, lambda _: value)])
+
+
+class FromElements(SizedPattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.FromElementsOp, rewriter: PatternRewriter) -> None:
+        shape = op.result.type.get_shape()
+        # The indices of a shape are only extracted again.
+        for user in [use.operation for use in op.result.uses]:
+            if isinstance(user, tensor.ExtractOp) and (place := _position(user)) is not None:
+                rewriter.replace(user, [], [op.elements[place]])
+            elif isinstance(user, tensor.ReshapeOp) and user.shape is op.result:
+                self.sizes.state(user.result, op.elements)
+
+        def element(b: GenericBuilder) -> SSAValue:
+            position, value = b.index(linearize(b.point, shape[1:])), op.elements[0]
+            for place, other in enumerate(op.elements[1:], 1):
+                value = b.add(SelectOp(b.add(CmpiOp(position, b.index(place), "eq")), other, value))
+            return value
+
+        rewriter.replace(op, [], [generated(rewriter, op.result.type, shape, element)])
+
+
+class Generate(SizedPattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: GenerateOp, rewriter: PatternRewriter) -> None:
+        sizes = list(map(self.sizes.resolved, with_static(op.result, op.dynamic_extents)))
+        new = generated(rewriter, op.result.type, sizes, lambda b: yielded_by(b, op.body.block))
+        rewriter.replace(op, [], [new])
+
+
+class FoldQuery(SizedPattern):
+    """A tensor that is only asked for its size need not be computed."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.DimOp | RankOp, rewriter: PatternRewriter) -> None:
+        if not isinstance(op.operands[0].type, TensorType):
+            return
+        is_rank = isinstance(op, RankOp)
+        size = len(shape_of(op.tensor)) if is_rank else self.sizes.resolved(op.result)
+        if size is not op.result:
+            rewriter.replace(op, [], [index(rewriter, size)])
+
+
+class FoldExtract(SizedPattern):
+    """The host need not wait for a kernel to learn what it knows already."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.ExtractOp, rewriter: PatternRewriter) -> None:
+        source, place = op.tensor.owner, _position(op)
+        if (value := uniform_value(op.tensor)) is not None:
+            rewriter.replace(op, [], [value])
+        elif isinstance(source, arith.ConstantOp) and place is not None:
+            if isinstance(dense := source.value, DenseIntOrFPElementsAttr) and not _has_sign(op):
+                size = dense.get_element_type().compile_time_size
+                bits = dense.data.data[place * size : (place + 1) * size]
+                number = splat_value(dense_attr(TensorType(dense.get_element_type(), []), bits))
+                if number is not None:
+                    rewriter.replace(op, arith.ConstantOp(number))
+
+
+class DropBufferHint(SizedPattern):
+    """Which tensors share a buffer is decided later, and never changes a result."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self,
+        op: bufferization.AllocTensorOp | bufferization.MaterializeInDestinationOp,
+        rewriter: PatternRewriter,
+    ) -> None:
+        if not op.results:
+            return
+        type, source = (
+            op.results[0].type,
+            op.copy if isinstance(op, bufferization.AllocTensorOp) else op.source,
+        )
+        if source is None:
+            source = empty(rewriter, type, with_static(op.results[0], op.operands))
+        rewriter.replace(op, [], [cast_to(rewriter, source, type)])
+
+
+def _position(op: tensor.ExtractOp) -> int | None:
+    """Row-major, if it is a constant within a static shape."""
+    shape, indices = shape_of(op.tensor), list(map(integer_constant, op.indices))
+    if not all(
+        x is not None and n is not None and 0 <= x < n for x, n in zip(indices, shape, strict=True)
+    ):
+        return None
+    return sum(map(int.__mul__, indices, row_major_strides(cast(Sequence[int], shape))))

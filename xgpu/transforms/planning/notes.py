@@ -1,0 +1,116 @@
+"""What `--explain` says of a dispatch."""
+
+from collections.abc import Iterable
+from math import prod
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.ir import Attribute
+
+from xgpu.analysis.linalg.dispatches import Dispatch
+from xgpu.analysis.linalg.generics import Generic, is_computation
+from xgpu.analysis.linalg.products import Product
+from xgpu.analysis.linalg.reductions import combiners_of
+from xgpu.dialects.tile import Schedule
+from xgpu.hardware.chips import Chip
+from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.hardware.tiling import ASSUMED_EXTENT, instructions_for
+from xgpu.transforms.planning.products import FMA, is_tiled, problem_of
+
+
+def notes_on(
+    dispatch: Dispatch, schedule: Schedule, chip: Chip, *, is_given: bool
+) -> DictionaryAttr:
+    root = dispatch.root
+    if (product := dispatch.product) and is_tiled(dispatch, schedule.tile):
+        notes = _of_product(product, schedule, chip)
+    else:
+        notes = _of_loops(root, schedule)
+    if is_given:
+        notes["why"] = ["the op's own schedule asks for it", *notes["why"][1:]]
+    return DictionaryAttr({label: strings(lines) for label, lines in notes.items()})
+
+
+def fused_ops(dispatch: Dispatch) -> Attribute:
+    """The names of its arithmetic, but for a matrix product's own."""
+    ops = [op for each in dispatch.ops for op in each.body.walk() if op.results and not op.regions]
+    if product := dispatch.product:
+        body = product.generic
+        own = {*body.ops_behind(body.yields)[0]} - {
+            *body.ops_behind([product.lhs.value, product.rhs.value])[0]
+        }
+        ops = [op for op in ops if op not in own]
+    return strings(dict.fromkeys(op.name for op in ops if is_computation(op)))
+
+
+def strings(lines: Iterable[str]) -> Attribute:
+    return ArrayAttr(map(StringAttr, lines))
+
+
+def _of_loops(root: Generic, schedule: Schedule) -> dict[str, list[str]]:
+    kinds = {"parallel": root.parallel, "reduced": root.reductions}
+    problem = [
+        f"{_times(root.extents[x] for x in loops)} {kind}" for kind, loops in kinds.items() if loops
+    ]
+    tile = _times(schedule.tile[loop] for loop in (*root.parallel, *root.reductions))
+    why = ["memory limits it, so tiles run along the contiguous loops"]
+    if root.reductions and not combiners_of(root):
+        why.append(
+            "the body depends on the order of the iterations, so one thread makes each result"
+        )
+    return {
+        "problem": [", ".join(problem) or "one element"],
+        "schedule": [f"{tile or 1} tiles"],
+        "why": why,
+    }
+
+
+def _of_product(product: Product, schedule: Schedule, chip: Chip) -> dict[str, list[str]]:
+    generic, names = product.generic, {product.m: "M", product.n: "N", product.k: "K"}
+    others = [loop for loop in generic.loops if loop not in names]
+    names |= {
+        loop: "batch" if others == [loop] and loop in generic.parallel else f"d{loop}"
+        for loop in others
+    }
+    sizes = ", ".join(
+        f"{names[loop]} = {_times([generic.extents[loop]])}" for loop in generic.loops
+    )
+    types = f"{product.lhs.value.type} x {product.rhs.value.type} summed in {product.accumulator}"
+    loops, counts = (product.m, product.n, product.k), schedule.subgroups
+    grid = [counts[loop] for loop in loops] if counts[1:] else counts
+    on = f" on {_times(grid[:2] if grid[2:] == [1] else grid)} subgroups" if counts else ""
+    unit = {None: "", FMA: " with multiply-adds (SIMT)"}.get(
+        schedule.instruction, f" with {schedule.instruction}"
+    )
+    lines = [f"{_times(schedule.tile[loop] for loop in loops)} tiles{on}{unit}"]
+    lines += [f"a pipeline of {schedule.stages} stages"] if (schedule.stages or 1) > 1 else []
+    return {
+        "problem": [f"{sizes}; {types}"],
+        "schedule": lines,
+        "why": _why(product, schedule, chip),
+    }
+
+
+def _why(product: Product, schedule: Schedule, chip: Chip) -> list[str]:
+    generic, problem = product.generic, problem_of(product, chip)
+    count = problem.batch * prod(
+        -(-generic.points([x]) // schedule.tile[x]) for x in (product.m, product.n)
+    )
+    assumed = f", taking ? as {ASSUMED_EXTENT}" if None in generic.extents else ""
+    why = [
+        f"it has the least estimated time: {count} workgroups on {chip.compute_units} compute units{assumed}"
+    ]
+    if schedule.instruction == FMA and not instructions_for(problem, chip, False):
+        if instructions_for(problem, chip, True):
+            why.append("the matrix units truncate f32 to tf32, which needs --allow-tf32")
+        else:
+            why.append(f"{chip.name} has no matrix instruction for these types")
+    for name, operand in (("A", problem.lhs), ("B", problem.rhs)):
+        if operand.is_shifted(chip):
+            why.append(f"the rows of {name} are misaligned, so its loads are shifted")
+        elif (width := operand.load_bytes(chip)) < WIDEST_ACCESS:
+            why.append(f"the layout of {name} allows only loads of {width} bytes")
+    return why
+
+
+def _times(sizes: Iterable[int | None]) -> str:
+    return "x".join("?" if size is None else str(size) for size in sizes)

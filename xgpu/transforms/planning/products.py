@@ -1,0 +1,126 @@
+"""Schedules for a matrix product. `hardware.tiling` knows what suits each chip."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import gcd, prod
+from typing import cast
+
+from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr
+
+from xgpu.analysis.linalg.dispatches import Dispatch
+from xgpu.analysis.linalg.generics import Generic, Operand, buffer_of
+from xgpu.analysis.linalg.products import Product, ProductOperand
+from xgpu.analysis.linalg.tiles import contiguous_loop, is_read_as_box
+from xgpu.dialects.tile import Schedule
+from xgpu.hardware import tiling
+from xgpu.hardware.chips import Chip
+from xgpu.hardware.instructions import Family
+from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.hardware.tiling import Problem, Tiling, best_instruction, instructions_for, tilings
+from xgpu.xdsl_extras.strides import strides_and_offset
+
+FMA = Family.FMA.value
+
+_ASSUMED_BATCH = 8
+
+
+class Impossible(Exception):
+    """Why a schedule cannot be carried out."""
+
+
+def is_tiled(dispatch: Dispatch, tile: Sequence[int]) -> bool:
+    """Whether each tile is a matrix product. One with a side of 1 is an ordinary reduction."""
+    product = dispatch.product
+    return product is not None and min(tile[x] for x in (product.m, product.n, product.k)) > 1
+
+
+def candidates(product: Product, chip: Chip, allow_tf32: bool) -> list[Schedule]:
+    generic, problem = product.generic, problem_of(product, chip)
+    found = [_schedule(product, each, chip) for each in tilings(problem, chip, allow_tf32)]
+    reads = [each for operand in (product.lhs, product.rhs) for each in _reads(generic, operand)]
+    odd = [each for each in reads if generic.loops_along(each) is None]
+    return sorted(
+        found, key=lambda x: sum(not is_read_as_box(generic, each, x.tile) for each in odd)
+    )
+
+
+def completed(product: Product, schedule: Schedule, chip: Chip, allow_tf32: bool) -> Schedule:
+    """With an instruction that divides each subgroup's tile, if the types have one."""
+    instructions = instructions_for(problem_of(product, chip), chip, allow_tf32)
+    if schedule.instruction == FMA or not (instructions or schedule.instruction):
+        return replace(
+            schedule, instruction=FMA, subgroups=schedule.subgroups and (prod(schedule.subgroups),)
+        )
+    if schedule.instruction:
+        names = ", ".join([*(each.name for each in instructions), FMA])
+        if not (instructions := [x for x in instructions if x.name == schedule.instruction]):
+            raise Impossible(
+                f"it names {schedule.instruction}, and for these types there is only {names}"
+            )
+    if len(schedule.subgroups) <= 1:
+        return schedule
+    loops = product.m, product.n, product.k
+    shape, counts = ([each[loop] for loop in loops] for each in (schedule.tile, schedule.subgroups))
+    is_even = prod(counts) == prod(schedule.subgroups) and not any(map(int.__mod__, shape, counts))
+    if not (
+        instruction := is_even
+        and best_instruction(instructions, *map(int.__floordiv__, shape, counts))
+    ):
+        split = f"a {'x'.join(map(str, shape))} tile on {'x'.join(map(str, counts))} subgroups"
+        raise Impossible(
+            f"{split} is not a multiple of {' or '.join(x.name for x in instructions)}"
+        )
+    return replace(schedule, instruction=instruction.name)
+
+
+def problem_of(product: Product, chip: Chip) -> Problem:
+    generic, element = product.generic, product.element(chip)
+    others = (generic.extents[x] for x in generic.parallel if x not in (product.m, product.n))
+
+    def described(operand: ProductOperand) -> tiling.Operand:
+        name, size = product.type_name(operand, element), cast(FixedBitwidthType, element).size
+        reads = _reads(generic, operand)
+        read = max(reads, key=lambda each: len(generic.loops_of(each.argument)), default=None)
+        if read is None or (loop := contiguous_loop(generic, read)) is None:
+            return tiling.Operand(name, size, True, size, size)
+        widest, is_row_major = _widest_run(read, size)
+        width = gcd(widest, generic.extents[loop] or 0)
+        return tiling.Operand(
+            name, size, loop == product.k, width * size, (widest if is_row_major else width) * size
+        )
+
+    return Problem(
+        prod(extent or _ASSUMED_BATCH for extent in others),
+        *(generic.points([loop]) for loop in (product.m, product.n, product.k)),
+        described(product.lhs),
+        described(product.rhs),
+        str(product.accumulator),
+    )
+
+
+def _reads(generic: Generic, operand: ProductOperand) -> list[Operand]:
+    _, used = generic.ops_behind([operand.value])
+    return [each for each in generic.inputs if each.argument in used]
+
+
+def _widest_run(read: Operand, size: int) -> tuple[int, bool]:
+    """How many elements the layout lets one access move, and whether rows follow one another."""
+    type = cast(MemRefType, buffer.type) if (buffer := buffer_of(read.value)) else None
+    layout = type and strides_and_offset(type)
+    if type is None or not layout or layout[0][-1] != 1:
+        return 1, False
+    if isinstance(type.layout, NoneAttr):
+        return WIDEST_ACCESS // size, True
+    strides, offset = layout
+    return gcd(WIDEST_ACCESS // size, *(number or 0 for number in (offset, *strides[:-1]))), False
+
+
+def _schedule(product: Product, tiling: Tiling, chip: Chip) -> Schedule:
+    def by_loop(numbers: Sequence[int]) -> tuple[int, ...]:
+        known = dict(zip((product.m, product.n, product.k), numbers, strict=True))
+        return tuple(known.get(loop, 1) for loop in range(len(product.generic.extents)))
+
+    tile = by_loop([tiling.m, tiling.n, tiling.k])
+    if tiling.instruction is None:
+        return Schedule(tile, (-(-prod(tiling.block) // chip.subgroup_size),), FMA, tiling.stages)
+    return Schedule(tile, by_loop(tiling.workers.shape), tiling.instruction.name, tiling.stages)

@@ -1,0 +1,118 @@
+"""Tiles for the dispatches that memory limits: long enough to coalesce, and no larger than needed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import prod
+
+from xgpu.analysis.linalg.dispatches import LONGEST_ROW, Dispatch
+from xgpu.analysis.linalg.generics import Generic, buffer_of, destinations_of
+from xgpu.analysis.linalg.reductions import combiners_of
+from xgpu.analysis.linalg.tiles import contiguous_loop
+from xgpu.dialects.tile import Schedule
+from xgpu.hardware.chips import Chip
+
+_SUBGROUPS = 4
+_ELEMENTS_PER_THREAD = (8, 16, 4, 32)
+_CACHE_LINE = 32
+"""In elements: what a tile needs along each loop that some operand is contiguous along."""
+_DYNAMIC_SIDE = 128
+"""A dynamic loop may be short, so it gets more than this only if no other loop wants it."""
+_SHORT_REDUCTION = 16
+_MOST_DIMENSIONS = 4
+
+
+def candidates(dispatch: Dispatch, chip: Chip) -> list[Schedule]:
+    threads = _SUBGROUPS * chip.subgroup_size
+    tiles = (_tile(dispatch, threads * each) for each in _ELEMENTS_PER_THREAD)
+    return [Schedule(tile) for tile in dict.fromkeys(tiles)]
+
+
+def tile_of(dispatch: Dispatch, op: Generic, schedule: Schedule) -> list[int]:
+    """For any op of the dispatch. Its own loops get as much room as those of the root."""
+    root = dispatch.root
+    shared = {axis: schedule.tile[loop] for loop, axis in dispatch.axes[root].items()}
+    sizes = {loop: shared[axis] for loop, axis in dispatch.axes[op].items() if axis in shared}
+    sizes = {loop: op.points([loop]) for loop in dispatch.whole_loops(op)} | sizes
+    if op.reductions and not combiners_of(op):
+        sizes |= dict.fromkeys(op.reductions, 1)
+    own = [loop for loop in reversed(op.loops) if loop not in sizes]
+    tile = [sizes.get(loop, 1) for loop in range(len(op.extents))]
+    _grow(op, tile, own, prod(schedule.tile))
+    return tile
+
+
+def _tile(dispatch: Dispatch, elements: int) -> tuple[int, ...]:
+    root, contiguous = dispatch.root, _contiguous_loops(dispatch)
+    tile, fixed, length = (
+        [1] * len(root.extents),
+        dispatch.whole_loops(root),
+        root.points(root.reductions),
+    )
+    is_static = all(root.extents[loop] is not None for loop in root.reductions)
+    is_read_again = sum(bool(dispatch.inner_loops(op)) for op in dispatch.ops) > 1
+    is_along_rows = not contiguous or contiguous[0] in root.reductions
+    if root.reductions and (
+        not combiners_of(root) or (length < _SHORT_REDUCTION and not is_along_rows)
+    ):
+        loops = root.parallel
+    else:
+        loops = [*root.parallel, *root.reductions]
+        if (
+            is_read_again
+            and is_static
+            and length <= LONGEST_ROW // (1 if is_along_rows else _CACHE_LINE)
+        ):
+            fixed = root.reductions
+    for loop in fixed:
+        tile[loop] = root.points([loop])
+    # Other ops may hold rows that the root has no loop along.
+    row = max(op.points(dispatch.whole_loops(op)) for op in dispatch.ops) // prod(tile)
+    elements //= max(row, 1)
+    free = [loop for loop in reversed(loops) if loop not in fixed]
+    first = [loop for loop in contiguous if loop in free]
+    if len(first) > 1 or (root.reductions and not is_along_rows):
+        _grow(root, tile, first[:2], min(max(elements, prod(tile) * 8), LONGEST_ROW), _CACHE_LINE)
+        order = free
+    else:
+        order = list(dict.fromkeys([*first, *free]))
+    _grow(root, tile, order, elements)
+    return tuple(tile)
+
+
+def _grow(
+    op: Generic, tile: list[int], loops: Sequence[int], elements: int, longest: int | None = None
+) -> None:
+    """Lengthens the tile along each loop in turn, to the loop's extent or to a power of two."""
+    for longest_dynamic in (_DYNAMIC_SIDE, elements):
+        for loop in loops:
+            extent, room = (
+                op.extents[loop],
+                min(elements * tile[loop] // prod(tile), longest or elements),
+            )
+            if tile[loop] == 1 and sum(size > 1 for size in tile) == _MOST_DIMENSIONS:
+                continue
+            room = room if extent else min(room, longest_dynamic)
+            size = extent if extent and extent <= room else 1 << max(room.bit_length() - 1, 0)
+            tile[loop] = max(tile[loop], size)
+
+
+def _contiguous_loops(dispatch: Dispatch) -> list[int]:
+    """The root's loops along which the large operands lie in memory, with the most traffic first."""
+    loops = {axis: loop for loop, axis in dispatch.axes[dispatch.root].items()}
+    traffic = Counter[int]()
+    for op in dispatch.ops:
+        written = (
+            x
+            for x, result in zip(op.outputs, op.op.results, strict=True)
+            if destinations_of(result)
+        )
+        for operand in (
+            *(x for x in op.inputs if buffer_of(x.value) and x.argument.uses),
+            *written,
+        ):
+            loop = contiguous_loop(op, operand)
+            if loop is not None and (axis := dispatch.axes[op][loop]) in loops:
+                varies = {x.key for each in operand.at(op.point) for x in each.variables()}
+                traffic[loops[axis]] += op.points([loop for loop in op.loops if loop in varies])
+    most = max(traffic.values(), default=0)
+    return [loop for loop, amount in traffic.most_common() if amount * 4 >= most]
