@@ -226,7 +226,7 @@ class Threads:
         self.met_at = self.timeline.now
         self.synced_at = np.where(present, self.met_at, self.synced_at)
         if self.clocks is not None:
-            self.clocks.sync_lanes(present, self.met_at)
+            self.clocks.sync_lanes(self.mask, self.met_at)
 
     def require_workgroups(self) -> Array:
         """Faults unless each workgroup is active whole or not at all. Returns those that are."""

@@ -19,7 +19,7 @@ class Subgroup(NamedTuple):
     """Its place on the thread axes."""
 
     workgroup: int
-    index: int
+    number: int
 
 
 class Event(Protocol):

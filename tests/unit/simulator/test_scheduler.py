@@ -218,3 +218,19 @@ def test_an_unchecked_run_still_stops_out_of_bounds():
                 "8xi32",
             )
         )
+
+
+def test_an_unchecked_barrier_does_not_wait_for_subgroups_that_have_exited():
+    module = kernel(
+        "%out: memref<64xi32>",
+        """%is_first = arith.cmpi ult, %t, %c32 : index
+        scf.if %is_first {
+          gpu.barrier
+          gpu.barrier
+          %seven = arith.constant 7 : i32
+          memref.store %seven, %out[%t] : memref<64xi32>
+        }""",
+    )
+    assert unchecked(module) == ([7] * 32 + [-1] * 32, [])
+    with pytest.raises(Fault, match="is reached by only some threads"):
+        run(module, block=[64])

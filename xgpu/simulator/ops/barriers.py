@@ -1,6 +1,8 @@
 """Barriers of a workgroup and of a cluster, fences, and the exchange of registers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -31,11 +33,13 @@ class _Meeting:
 
     number: int
     expected: int
+    excused: Callable[[], int]
+    """How many threads it does not wait for."""
     arrived: int = 0
     clock: Array = field(default_factory=lambda: NOTHING)
 
     def poll(self) -> Array | None:
-        return self.clock if self.arrived == self.expected else None
+        return self.clock if self.arrived + self.excused() >= self.expected else None
 
     def describe(self) -> str:
         return (
@@ -44,7 +48,7 @@ class _Meeting:
 
 
 class _NamedBarriers(dict[tuple[int, int], _Meeting]):
-    """The meetings under way, by workgroup and number."""
+    """The latest meetings, by workgroup and number."""
 
     def __init__(self, _: Threads):
         super().__init__()
@@ -64,7 +68,9 @@ class _NamedBarriers(dict[tuple[int, int], _Meeting]):
                 message = f"expects {size} threads, which are not whole subgroups of the workgroup"
                 raise actor.fault(threads, message)
             key = actor.subgroup.workgroup, name
-            meeting = self.setdefault(key, _Meeting(name, size))
+            if (meeting := self.get(key)) is None or meeting.poll() is not None:
+                excused = partial(_exited, threads, key[0]) if count is None else int
+                meeting = self[key] = _Meeting(name, size, excused)
             if meeting.expected != size:
                 message = (
                     f"expects {size} threads, but others at the barrier expect {meeting.expected}"
@@ -72,10 +78,14 @@ class _NamedBarriers(dict[tuple[int, int], _Meeting]):
                 raise actor.fault(threads, message)
             clock = threads.order.release(actor.subgroup, threads.timeline.now)
             meeting.arrived, meeting.clock = meeting.arrived + lanes, joined(meeting.clock, clock)
-            if meeting.arrived == size:
-                del self[key]
             pending.append((actor.subgroup, meeting))
         return pending
+
+
+def _exited(threads: Threads, workgroup: int) -> int:
+    """A GPU lets the others pass a barrier of all threads, but MLIR does not promise it."""
+    exited = threads.shared(Lifetimes).exited[workgroup]
+    return int(exited.sum()) * threads.shape[2] if threads.machine.unchecked else 0
 
 
 def _advance_horizon(threads: Threads) -> None:
@@ -139,7 +149,7 @@ class _ClusterBarriers:
                 exited = threads.shared(Lifetimes).exited[cluster * size : (cluster + 1) * size]
                 meeting = self._current[cluster] = _ClusterMeeting(exited)
             clock = threads.order.release(actor.subgroup, threads.timeline.now)
-            meeting.arrived[rank, actor.subgroup.index] = True
+            meeting.arrived[rank, actor.subgroup.number] = True
             meeting.clock, self._joined[actor.subgroup] = joined(meeting.clock, clock), meeting
 
     def wait(self, threads: Threads) -> None:

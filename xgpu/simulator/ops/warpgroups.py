@@ -26,7 +26,7 @@ from xgpu.simulator.tensor_maps import swizzled
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import Access
 from xgpu.simulator.values import EVERYONE, Array, Value
-from xgpu.simulator.waits import Subgroup
+from xgpu.simulator.waits import Pending, Subgroup
 
 WARPGROUP = 4
 """Subgroups."""
@@ -209,7 +209,7 @@ class Warpgroups:
         for subgroup, count in counts.items():
             accumulators.retired[subgroup] = max(accumulators.retired[subgroup].item(), count)
         accumulators.forget_retired()
-        pending = [
+        pending: Pending = [
             (each, _Issued(self, threads, each, count)) for each, count in counts.items() if count
         ]
         return wait_for(threads, pending, lambda _: result)
@@ -234,7 +234,7 @@ class _Issued:
 
     def describe(self) -> str:
         absent = min(self._members(), key=lambda member: len(self.warpgroups.groups[member].times))
-        return f"a wgmma that subgroup {absent.index} of the warpgroup has not begun"
+        return f"a wgmma that subgroup {absent.number} of the warpgroup has not begun"
 
     def _members(self) -> list[Subgroup]:
         workgroup, index = self.subgroup
