@@ -6,8 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from xgpu.conversions.gpu_to_nvvm.backend import NVVMBackend
-from xgpu.conversions.gpu_to_nvvm.nvgpu import PATTERNS
+from xgpu.conversions.gpu_to_nvvm.backend import NVGPU_PATTERNS, NVVMBackend
 from xgpu.conversions.gpu_to_nvvm.row_alignment import guard_rows
 from xgpu.conversions.to_llvm import Options
 from xgpu.conversions.to_llvm.partial import lower_in_place
@@ -18,7 +17,7 @@ __all__ = ["ConvertNVGPUToNVVMPass"]
 
 @dataclass(frozen=True)
 class ConvertNVGPUToNVVMPass(ModulePass):
-    """Lowers the nvgpu ops to nvvm, and leaves the others alone.
+    """Lowers the nvgpu and hopper ops of device code to nvvm, and leaves the others alone.
 
     Integer `mma.sync` wraps on overflow, and one on f32 without `tf32Enabled` becomes three tf32
     products. An address that is not proved to be aligned is tested as the kernel runs. Values cross
@@ -30,4 +29,4 @@ class ConvertNVGPUToNVVMPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         DeviceCode(op, [op]).legalize(guard_rows)
-        lower_in_place(op, NVVMBackend(), Options(), PATTERNS.keys())
+        lower_in_place(op, NVVMBackend(), Options(), NVGPU_PATTERNS.keys())

@@ -35,6 +35,11 @@ class Chip:
         return self.vendor is Vendor.NVIDIA and has_bf16
 
     @property
+    def has_wgmma(self) -> bool:
+        """With it come TMA, clusters and `setmaxnreg`."""
+        return self.name == "sm_90"
+
+    @property
     def fp8_types(self) -> tuple[str, ...]:
         """The floats of eight bits that it has instructions to convert."""
         if self.vendor is Vendor.NVIDIA:
@@ -69,8 +74,12 @@ CHIPS = {
     ]
 }
 
+ALIASES = {"sm_90a": "sm_90"}
+"""The PTX itself says whether it uses the instructions that later chips lack."""
+
 
 def chip_named(name: str, vendor: Vendor | None = None) -> Chip:
+    name = ALIASES.get(name, name)
     known = [chip.name for chip in CHIPS.values() if vendor in (None, chip.vendor)]
     if name not in known:
         kind = f"{vendor} chip" if vendor else "chip"

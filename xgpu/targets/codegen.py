@@ -37,18 +37,21 @@ def generate(
     kind: Literal["assembly", "object"],
     features: str = "",
     options: Sequence[str] = (),
+    processor: str | None = None,
 ) -> bytes:
+    """`processor` is LLVM's name for the chip, where that is not its own."""
+    processor = processor or chip.name
     if (spec := find_spec("llvmlite")) is None or spec.origin is None:
         raise LocatedError.at(
             code.modules[0],
             "GPU assembly needs llvmlite, from the extra 'llvm': pip install 'xdsl-xgpu[llvm]'",
         )
-    text = write_module(code, chip.vendor, chip.name, for_assembler=True)
+    text = write_module(code, chip.vendor, processor, for_assembler=True)
     # The child looks for packages nowhere but where it is told: first where this process has
     # llvmlite from. Its source is passed as text, since xgpu may lie in a zip file.
     folders = [Path(spec.origin).parents[1], *sys.path]
     flags = ["-SP", *["-E"] * sys.flags.ignore_environment]
     source = cast(bytes, pkgutil.get_data("xgpu.targets", "llvmlite_child.py"))
-    arguments = [TRIPLES[chip.vendor], chip.name, features, kind, " ".join(options)]
+    arguments = [TRIPLES[chip.vendor], processor, features, kind, " ".join(options)]
     command = [sys.executable, *flags, "-c", source, *arguments, *map(str, folders)]
     return run_tool(code, "LLVM", command, text.encode(), os.environ | {"PYTHONPATH": ""})

@@ -12,7 +12,7 @@ from xdsl.utils.target import Target
 
 from xgpu.conversions.to_llvm.types import passed_type, stored_type
 from xgpu.dialects.gpu import known_block_size
-from xgpu.dialects.nvvm import check_chip_has_instructions
+from xgpu.dialects.nvvm import NVVMOp, check_chip_has_instructions, is_architecture_specific
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.codegen import generate
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel
@@ -45,10 +45,14 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
     for op in code.ops:
         if op.name in _NEED_LIBDEVICE:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
-    version = "+ptx81" if any(map(_converts_fp8, code.ops)) else "+ptx80"
-    version = "+ptx83" if any(map(_passes_128_bits, code.symbols())) else version
-    # Addresses in shared memory fit in 32 bits.
-    return generate(code, record, "assembly", version, ["-nvptx-short-ptr"]).decode()
+    version = max(
+        *(80, 83 * any(map(_passes_128_bits, code.symbols()))),
+        81 * any(map(_converts_fp8, code.ops)),
+        *(op.since_ptx() for op in code.ops if isinstance(op, NVVMOp)),
+    )
+    processor = record.name + "a" * is_architecture_specific(code.ops)
+    options = ["-nvptx-short-ptr"]  # Addresses in shared memory fit in 32 bits.
+    return generate(code, record, "assembly", f"+ptx{version}", options, processor).decode()
 
 
 def _converts_fp8(op: Operation) -> bool:
@@ -80,7 +84,8 @@ class PTXTarget(Target):
     """Prints the lowered kernels as PTX 8.0. It needs the extra `llvm`.
 
     The instructions that convert floats of 8 bits make it PTX 8.1, and a function that passes
-    integers of 65 to 128 bits PTX 8.3.
+    integers of 65 to 128 bits PTX 8.3. A few of Hopper's instructions need up to 8.6. With wgmma,
+    `setmaxnreg` or a multicast the target is `sm_90a`, which no later chip runs.
 
     Options:
     - `chip`: by default the one that `gpu-lower-to-nvvm-pipeline` recorded.

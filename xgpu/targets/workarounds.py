@@ -10,8 +10,10 @@ from xgpu.conversions.to_llvm.builder import LLVMBuilder
 from xgpu.conversions.to_llvm.elementary.numbers import Real, choose
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, address_space_of, element_bits
 from xgpu.dialects import llvm as llvm_extras
-from xgpu.hardware.chips import CHIPS, Vendor
+from xgpu.dialects.nvvm import WgmmaOp
+from xgpu.hardware.chips import ALIASES, CHIPS, Vendor
 from xgpu.targets.device_code import DeviceCode
+from xgpu.targets.wgmma_registers import pin_wgmma_registers
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 _Workaround = Callable[[LLVMBuilder, Operation], SSAValue]
@@ -30,7 +32,8 @@ _FAIL_ON_AMD_BF16 = {
 
 def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) -> DeviceCode:
     """The code itself, or a copy in which those ops are replaced."""
-    has_bf16_fma = chip in CHIPS and CHIPS[chip].has_bf16_fma
+    record = CHIPS.get(ALIASES.get(chip or "", chip or ""))
+    has_bf16_fma = record is not None and record.has_bf16_fma
 
     def workaround(op: Operation) -> _Workaround | None:
         if op.name in _FAIL_ON_AMD_BF16:
@@ -44,7 +47,8 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
             return _nvidia_atomic if vendor is Vendor.NVIDIA else None
         return None
 
-    if not any(map(workaround, code.ops)):
+    has_wgmma = any(isinstance(op, WgmmaOp) for op in code.ops)
+    if not has_wgmma and not any(map(workaround, code.ops)):
         return code
     copy = DeviceCode([module.clone() for module in code.modules])
     for block in [block for symbol in copy.symbols() for block in symbol.body.blocks]:
@@ -56,6 +60,8 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
                 b.origin = op
                 op.results[0].replace_all_uses_with(build(b, op))
                 op.erase()
+    if has_wgmma:
+        pin_wgmma_registers(copy.ops)
     return copy
 
 

@@ -23,6 +23,7 @@ from xgpu.xdsl_extras.positions import inherit_span
 _MATRIX_OPS = (
     *("gpu.subgroup_mma_", "nvgpu.mma.", "nvgpu.ldmatrix"),
     *("nvvm.wmma.", "nvvm.mma.", "nvvm.ldmatrix", "rocdl.mfma.", "rocdl.wmma."),
+    *("nvgpu.warpgroup.mma", "hopper.wgmma", "hopper.stmatrix", "nvvm.wgmma.", "nvvm.stmatrix"),
 )
 _VENDORS_KERNELS = ("nvvm.kernel", "rocdl.kernel")
 

@@ -16,10 +16,11 @@ from xdsl.dialects.builtin import (
     i8,
     i16,
     i32,
+    i64,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xgpu.conversions.gpu_to_nvvm import nvgpu, wmma
+from xgpu.conversions.gpu_to_nvvm import mbarriers, nvgpu, tma, wgmma, wmma
 from xgpu.conversions.gpu_to_nvvm.layouts import match_layouts_to_loads
 from xgpu.conversions.gpu_to_nvvm.row_alignment import guard_rows
 from xgpu.conversions.gpu_to_nvvm.staging import stage_matrices, widen_at_sources
@@ -30,8 +31,25 @@ from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.conversions.to_llvm.patterns.memref import address_of
 from xgpu.conversions.to_llvm.types import element_bits, is_float
 from xgpu.dialects import nvvm
-from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleMode, ShuffleOp
-from xgpu.dialects.nvgpu import DeviceAsyncTokenType
+from xgpu.dialects.gpu import (
+    ClusterBlockIdOp,
+    ClusterDimBlocksOp,
+    ClusterDimOp,
+    ClusterIdOp,
+    MMAMatrixType,
+    PrintfOp,
+    ShuffleMode,
+    ShuffleOp,
+)
+from xgpu.dialects.nvgpu import (
+    DeviceAsyncTokenType,
+    MBarrierGroupType,
+    MBarrierTokenType,
+    TensorMapType,
+    TmaCreateDescriptorOp,
+    WarpgroupAccumulatorType,
+    WarpgroupDescriptorType,
+)
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.legalization import fold_extensions, split_matrices
 from xgpu.xdsl_extras.constants import integer_constant
@@ -39,6 +57,16 @@ from xgpu.xdsl_extras.constants import integer_constant
 WARP_SIZE = 32
 
 _PATTERNS = Patterns()
+NVGPU_PATTERNS = {**nvgpu.PATTERNS, **mbarriers.PATTERNS, **tma.PATTERNS, **wgmma.PATTERNS}
+"""For the device's ops in `nvgpu` and `hopper`."""
+
+_PLAIN_TYPES: Mapping[type[Attribute], Attribute] = {
+    DeviceAsyncTokenType: i32,
+    MBarrierGroupType: nvvm.SHARED_POINTER,
+    MBarrierTokenType: i64,
+    TensorMapType: nvvm.GENERIC_POINTER,
+    WarpgroupDescriptorType: i64,
+}
 
 _SHUFFLE_KINDS = {
     ShuffleMode.XOR: nvvm.ShflKind.BFLY,
@@ -51,6 +79,11 @@ _SHUFFLE_KINDS = {
 @_PATTERNS.lowers(gpu.BarrierOp)
 def _barrier(b: Lowering, op: gpu.BarrierOp) -> None:
     b.emit(nvvm.Barrier0Op())
+
+
+@_PATTERNS.lowers(TmaCreateDescriptorOp)
+def _create_descriptor(b: Lowering, op: TmaCreateDescriptorOp) -> None:
+    raise Unsupported("only the host can make a tensor map; pass it to the kernel")
 
 
 @_PATTERNS.lowers(gpu.SubgroupSizeOp)
@@ -127,7 +160,7 @@ class NVVMBackend(Backend):
     dialect = nvvm.NVVM.name
     subgroup_size = WARP_SIZE
     stack_space = 0
-    patterns = _PATTERNS | wmma.PATTERNS | nvgpu.PATTERNS
+    patterns = _PATTERNS | wmma.PATTERNS | NVGPU_PATTERNS
     legalizations = (
         partial(fold_extensions, wmma.SHAPES),
         widen_at_sources,
@@ -140,6 +173,18 @@ class NVVMBackend(Backend):
         gpu.BlockDimOp.name: (nvvm.BlockDimXOp, nvvm.BlockDimYOp, nvvm.BlockDimZOp),
         gpu.BlockIdOp.name: (nvvm.BlockIdXOp, nvvm.BlockIdYOp, nvvm.BlockIdZOp),
         gpu.GridDimOp.name: (nvvm.GridDimXOp, nvvm.GridDimYOp, nvvm.GridDimZOp),
+        ClusterIdOp.name: (nvvm.ClusterIdXOp, nvvm.ClusterIdYOp, nvvm.ClusterIdZOp),
+        ClusterDimOp.name: (nvvm.ClusterDimXOp, nvvm.ClusterDimYOp, nvvm.ClusterDimZOp),
+        ClusterBlockIdOp.name: (
+            nvvm.BlockInClusterIdXOp,
+            nvvm.BlockInClusterIdYOp,
+            nvvm.BlockInClusterIdZOp,
+        ),
+        ClusterDimBlocksOp.name: (
+            nvvm.ClusterDimBlocksXOp,
+            nvvm.ClusterDimBlocksYOp,
+            nvvm.ClusterDimBlocksZOp,
+        ),
     }
 
     def __init__(self, chip: Chip | None = None):
@@ -151,7 +196,12 @@ class NVVMBackend(Backend):
     def convert_type(self, type: Attribute) -> Attribute | None:
         if isinstance(type, MMAMatrixType):
             return nvvm.fragment_type(wmma.Fragment.of(type).registers)
-        return i32 if isinstance(type, DeviceAsyncTokenType) else None
+        if isinstance(type, WarpgroupAccumulatorType):
+            return wgmma.accumulator_struct(type.fragmented)
+        return _PLAIN_TYPES.get(type.__class__)
+
+    def parameter_attributes(self, type: Attribute) -> Mapping[str, Attribute]:
+        return tma.KERNEL_PARAMETER if isinstance(type, TensorMapType) else {}
 
     def kernel_attributes(self, block_size: Sequence[int] | None) -> Mapping[str, Attribute]:
         bounds = {"nvvm.maxntid": DenseArrayBase.from_list(i32, block_size)} if block_size else {}
@@ -166,6 +216,7 @@ class NVVMBackend(Backend):
 
     def finish(self, lowered: Sequence[Operation]) -> None:
         match_layouts_to_loads(lowered)
+        tma.align_boxes(lowered)
         if self._chip is not None:
             for symbol in lowered:
                 nvvm.check_chip_has_instructions(symbol, self._chip)

@@ -1,6 +1,7 @@
-"""Lowers the nvgpu dialect: `mma.sync`, `ldmatrix` and asynchronous copies."""
+"""Lowers the nvgpu dialect: a warp's matrix instructions, asynchronous copies and `rcp`."""
 
 from collections.abc import Sequence
+from itertools import count, islice
 from typing import cast
 
 from xdsl.dialects import arith, llvm
@@ -16,7 +17,7 @@ from xgpu.conversions.to_llvm.types import (
     element_bits,
     row_type,
 )
-from xgpu.dialects import nvgpu, nvvm
+from xgpu.dialects import hopper, nvgpu, nvvm
 from xgpu.dialects.nvvm import MMAType
 from xgpu.xdsl_extras.shapes import element_type_of
 
@@ -61,12 +62,56 @@ def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     return (b.from_rows if in_pairs else b.from_elements)(result_type, sums)
 
 
+# For the K of each shape, how many of a row's four lanes can be the one with the metadata.
+_SPARSE_SELECTORS: dict[MMAType, dict[int, int]] = {
+    MMAType.F16: {16: 4, 32: 2},
+    MMAType.BF16: {16: 4, 32: 2},
+    MMAType.TF32: {8: 4, 16: 2},
+    MMAType.S8: {32: 2, 64: 1},
+    MMAType.S4: {64: 2, 128: 1},
+}
+_SPARSE_ACCUMULATORS: dict[tuple[MMAType, Attribute], str] = {
+    (MMAType.F16, f16): "f16",
+    **dict.fromkeys([(MMAType.F16, f32), (MMAType.BF16, f32), (MMAType.TF32, f32)], "f32"),
+    **dict.fromkeys([(MMAType.S8, i32), (MMAType.S4, i32)], "s32"),
+}
+
+
+@PATTERNS.lowers(nvgpu.MmaSparseSyncOp)
+def _sparse_mma_sync(b: Lowering, op: nvgpu.MmaSparseSyncOp) -> SSAValue:
+    """As in MLIR, it becomes inline assembly."""
+    element, result_element = element_type_of(op.matrix_a.type), element_type_of(op.res.type)
+    (m, n, k), selector = op.get_mma_shape(), op.sparsity_selector.value.data
+    eltype = _MULTIPLICANDS.get(element, [MMAType.F64])[0]
+    accumulator = _SPARSE_ACCUMULATORS.get((eltype, result_element))
+    if accumulator is None or (m, n) != (16, 8) or k not in _SPARSE_SELECTORS[eltype]:
+        raise Unsupported(f"PTX has no mma.sp m{m}n{n}k{k} of {element} into {result_element}")
+    if selector >= _SPARSE_SELECTORS[eltype][k]:
+        raise Unsupported("the sparsity selector must be 0 at this shape")
+    if element == f32 and op.tf32_enabled is None:
+        raise Unsupported("sparse products of f32 need tf32Enabled")
+    lhs, rhs, acc, metadata = b.values(op.operands)
+    left, right = ([b.bitcast(row, i32) for row in b.rows(each)] for each in (lhs, rhs))
+    in_pairs = result_element == f16
+    sums = b.rows(acc) if in_pairs else b.elements(acc)
+    places = (f"${number}" for number in count())
+    groups = [",".join(islice(places, len(each))) for each in (sums, left, right, sums)]
+    name = f"mma.sp.sync.aligned.m16n8k{k}.row.col.{accumulator}.{eltype}.{eltype}.{accumulator}"
+    text = f"{name} {','.join(f'{{{each}}}' for each in groups)},{next(places)},{selector:#x};"
+    operands = [*left, *right, *sums, b.bitcast(metadata, i32)]
+    inputs = ["f" if each.type == f32 else "r" for each in operands]
+    constraints = ",".join([f"={inputs[-2]}"] * len(sums) + inputs)
+    struct = llvm.LLVMStructType.from_type_list([each.type for each in sums])
+    call = b.emit(llvm.InlineAsmOp(text, constraints, operands, [struct], 0, True))
+    return (b.from_rows if in_pairs else b.from_elements)(acc.type, b.members(call.results[0]))
+
+
 def _fits_tf32(factor: SSAValue) -> bool:
     op = factor.owner
     return isinstance(op, arith.ExtFOp) and element_type_of(op.input.type) in (f16, bf16)
 
 
-def _address(b: Lowering, memref: SSAValue, indices: Sequence[SSAValue]) -> SSAValue:
+def element_address(b: Lowering, memref: SSAValue, indices: Sequence[SSAValue]) -> SSAValue:
     buffer = Buffer(b, memref)
     if len(indices) != buffer.rank:
         raise Unsupported(f"the memref needs {buffer.rank} indices")
@@ -79,25 +124,37 @@ def _address(b: Lowering, memref: SSAValue, indices: Sequence[SSAValue]) -> SSAV
 
 @PATTERNS.lowers(nvgpu.LdMatrixOp)
 def _ldmatrix(b: Lowering, op: nvgpu.LdMatrixOp) -> SSAValue:
-    type, count = b.type_of(op.res), op.num_tiles.value.data
-    if count not in (1, 2, 4):
+    type, tiles = b.type_of(op.res), op.num_tiles.value.data
+    if tiles not in (1, 2, 4):
         raise Unsupported("ldmatrix loads 1, 2 or 4 tiles")
     layout = nvvm.MMALayout.COL if op.transpose.value.data else nvvm.MMALayout.ROW
-    loaded = b.emit(nvvm.LdMatrixOp(_address(b, op.src_memref, op.indices), count, layout)).res
-    registers = [loaded] if count == 1 else b.members(loaded)
+    loaded = b.emit(
+        nvvm.LdMatrixOp(element_address(b, op.src_memref, op.indices), tiles, layout)
+    ).res
+    registers = [loaded] if tiles == 1 else b.members(loaded)
     return b.from_rows(type, (b.bitcast(register, row_type(type)) for register in registers))
+
+
+@PATTERNS.lowers(hopper.StMatrixOp)
+def _stmatrix(b: Lowering, op: hopper.StMatrixOp) -> None:
+    layout = nvvm.MMALayout.ROW if op.transpose is None else nvvm.MMALayout.COL
+    registers = [b.bitcast(row, i32) for row in b.rows(b.value(op.value))]
+    b.emit(nvvm.StMatrixOp(element_address(b, op.dst_memref, op.indices), registers, layout))
 
 
 @PATTERNS.lowers(nvgpu.DeviceAsyncCopyOp)
 def _async_copy(b: Lowering, op: nvgpu.DeviceAsyncCopyOp) -> SSAValue:
-    dst, src = _address(b, op.dst, op.dst_indices), _address(b, op.src, op.src_indices)
+    dst, src = (
+        element_address(b, op.dst, op.dst_indices),
+        element_address(b, op.src, op.src_indices),
+    )
     if address_space_of(src.type) not in (0, GLOBAL_SPACE):
         raise Unsupported("cp.async reads only global memory")
     element_size = byte_size(Buffer(b, op.dst).element)
     size, read = op.dst_elements.value.data * element_size, None
     if op.src_elements is not None:
-        count = b.resize(b.value(op.src_elements), i32)
-        read = b.pure(llvm.MulOp, count, b.constant(element_size, i32))
+        elements = b.resize(b.value(op.src_elements), i32)
+        read = b.pure(llvm.MulOp, elements, b.constant(element_size, i32))
     bypasses = op.bypass_l1 is not None and size == 16
     modifier = nvvm.LoadCacheModifier.CG if bypasses else nvvm.LoadCacheModifier.CA
     b.emit(nvvm.CpAsyncOp(dst, b.in_address_space(src, GLOBAL_SPACE), size, modifier, read))
@@ -116,3 +173,9 @@ def _wait(b: Lowering, op: nvgpu.DeviceAsyncWaitOp) -> None:
     if pending < 0:
         raise Unsupported("numGroups cannot be negative")
     b.emit(nvvm.CpAsyncWaitGroupOp(pending))
+
+
+@PATTERNS.lowers(nvgpu.RcpOp)
+def _reciprocal(b: Lowering, op: nvgpu.RcpOp) -> SSAValue:
+    elements = [b.pure(nvvm.RcpApproxFtzOp, each) for each in b.elements(b.value(op.input))]
+    return b.from_elements(b.type_of(op.out), elements)

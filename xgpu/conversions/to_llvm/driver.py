@@ -127,8 +127,8 @@ def _lower_contents(module: gpu.ModuleOp, backend: Backend, options: Options) ->
     ops = list(module.body.ops)
     conversion = conversion_for(backend, options, ops)
     lowered = [_lower_symbol(op, conversion) for op in ops]
-    backend.finish(lowered)
-    return [*conversion.symbols.added, *lowered]
+    backend.finish(contents := [*conversion.symbols.added, *lowered])
+    return contents
 
 
 def _lower_symbol(op: Operation, conversion: Conversion) -> Operation:

@@ -1,6 +1,6 @@
 """Functions, their calling convention, and globals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 from xdsl.dialects import func, gpu, llvm, memref
@@ -21,7 +21,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.conversions.to_llvm.buffers import Buffer, descriptor, over_pointer, trap_on_large_buffers
-from xgpu.conversions.to_llvm.lowering import Conversion, Lowering, Options, Patterns
+from xgpu.conversions.to_llvm.lowering import Backend, Conversion, Lowering, Options, Patterns
 from xgpu.conversions.to_llvm.patterns.memref import MATRIX_ALIGNMENT, allocate
 from xgpu.conversions.to_llvm.types import (
     WORKGROUP_SPACE,
@@ -33,7 +33,7 @@ from xgpu.conversions.to_llvm.types import (
 )
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.chip_targets import INDEX_BITWIDTH, SUBGROUP_SIZE
-from xgpu.dialects.gpu import is_kernel, known_block_size, known_grid_size
+from xgpu.dialects.gpu import is_kernel, known_block_size, known_cluster_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.symbols import is_private_symbol
@@ -79,12 +79,17 @@ def _packed_type(types: Sequence[Attribute]) -> Attribute | None:
 
 
 def _argument_attrs(
-    op: Function, parameters: Sequence[Sequence[Attribute]], extents: int
+    op: Function, backend: Backend, parameters: Sequence[Sequence[Attribute]], extents: int
 ) -> Attribute | None:
     """A memref's attributes, such as `llvm.noalias`, go to the pointer that accesses use."""
-    if not isinstance(old := op.properties.get("arg_attrs"), ArrayAttr):
+    none, inputs = DictionaryAttr({}), op.function_type.inputs.data
+    added = [backend.parameter_attributes(type) if is_kernel(op) else {} for type in inputs]
+    if op.properties.get("arg_attrs") is None and not any(added):
         return None
-    none = DictionaryAttr({})
+    given = cast(Iterable[DictionaryAttr], op.properties.get("arg_attrs", [none] * len(inputs)))
+    old = [
+        DictionaryAttr({**more, **attrs.data}) for attrs, more in zip(given, added, strict=False)
+    ]
     spread = [
         attrs if index == min(len(fields) - 1, 1) else none
         for attrs, fields in zip(old, parameters, strict=False)
@@ -100,7 +105,8 @@ def _holds_indices(type: Attribute) -> bool:
 def _attributes(op: Function, conversion: Conversion) -> Mapping[str, Attribute]:
     dropped = ("workgroup_attributions", SUBGROUP_SIZE)
     attributes = {k: v for k, v in op.attributes.items() if k not in dropped}
-    for name, size in (("block", known_block_size(op)), ("grid", known_grid_size(op))):
+    known = {"block": known_block_size, "grid": known_grid_size, "cluster": known_cluster_size}
+    for name, size in ((name, size_of(op)) for name, size_of in known.items()):
         if size is not None:
             attributes[f"gpu.known_{name}_size"] = DenseArrayBase.from_list(i32, size)
     if conversion.types.index != i64 and any(map(_holds_indices, op.function_type.inputs)):
@@ -144,7 +150,7 @@ def lower_function(op: Function, conversion: Conversion) -> llvm.FuncOp:
         llvm.LLVMFunctionType(flat, result),
         llvm.LinkageAttr("internal" if is_internal and options.self_contained else "external"),
         body=body,
-        other_props={"arg_attrs": _argument_attrs(op, parameters, extents)},
+        other_props={"arg_attrs": _argument_attrs(op, conversion.backend, parameters, extents)},
         extra_attrs=_attributes(op, conversion),
     )
 

@@ -58,7 +58,7 @@ class Backend(ABC):
     legalizations: Sequence[Legalization] = ()
     """What rewrites, in this order, the matrix ops that the patterns do not take."""
     registers: Mapping[str, Sequence[type[SpecialRegisterOp]]]
-    """For the name of `gpu.thread_id`, `block_id`, `block_dim` and `grid_dim`: x, y and z."""
+    """For the name of each op that gives an id or a size, such as `gpu.thread_id`: x, y and z."""
     subgroup_size: int
     stack_space: int
     """The address space of `llvm.alloca` and of private memory."""
@@ -87,6 +87,10 @@ class Backend(ABC):
     def fp8_conversions(self, type: Attribute) -> PairConversions | None:
         """The chip's instructions for a float of eight bits, if it has any."""
         return None
+
+    def parameter_attributes(self, type: Attribute) -> Mapping[str, Attribute]:
+        """For a kernel's parameter of a type that `convert_type` converts."""
+        return {}
 
     def module_attributes(self, module: Operation) -> Mapping[str, Attribute]:
         """Attributes for the `gpu.module`, unless it has them already."""
@@ -129,7 +133,7 @@ class Lowering(FunctionBuilder):
         self.blocks: dict[Block, Block] = {}
         self.yield_targets: dict[Operation, Block] = {}
         self.scratch: dict[Hashable, SSAValue] = {}
-        """Arrays on the stack that no op needs past its end, so that all can share them."""
+        """What patterns leave for each other, such as arrays on the stack that all can share."""
         self._patterns = conversion.patterns
         self._values: dict[SSAValue, SSAValue] = {}
 

@@ -47,6 +47,7 @@ from xgpu.dialects.gpu.kernel import (
     ReturnOp,
     is_kernel,
     known_block_size,
+    known_cluster_size,
     known_grid_size,
 )
 from xgpu.dialects.gpu.launch import (
@@ -159,6 +160,7 @@ __all__ = [
     "is_private_memory",
     "is_workgroup_memory",
     "known_block_size",
+    "known_cluster_size",
     "known_grid_size",
     "launch_sizes",
     "private_attributions",

@@ -74,6 +74,11 @@ def known_grid_size(function: Operation) -> tuple[int, ...] | None:
     return _known_size(function, "known_grid_size")
 
 
+def known_cluster_size(function: Operation) -> tuple[int, ...] | None:
+    """The size of the clusters that a function promises to run in, in either spelling."""
+    return _known_size(function, "known_cluster_size")
+
+
 @op_extension
 class ModuleOp(gpu.ModuleOp):
     """Code that is compiled for a device, optionally with the chips that it is meant for."""

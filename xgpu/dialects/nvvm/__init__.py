@@ -47,7 +47,7 @@ from xgpu.dialects.nvvm.attributes import (
     WGMMAType,
     WGMMATypeAttr,
 )
-from xgpu.dialects.nvvm.availability import check_chip_has_instructions
+from xgpu.dialects.nvvm.availability import check_chip_has_instructions, is_architecture_specific
 from xgpu.dialects.nvvm.bulk_copies import (
     CpAsyncBulkCommitGroupOp,
     CpAsyncBulkTensorLoadOp,
@@ -251,6 +251,7 @@ __all__ = [
     "WgmmaWaitGroupOp",
     "check_chip_has_instructions",
     "fragment_type",
+    "is_architecture_specific",
     "wmma_registers",
 ]
 

@@ -1,5 +1,8 @@
 """Which chips have an instruction."""
 
+from collections.abc import Iterable
+
+from xdsl.dialects.llvm import InlineAsmOp
 from xdsl.ir import Operation
 
 from xgpu.dialects.nvvm.threads import NVVMOp
@@ -13,6 +16,13 @@ def check_chip_has_instructions(root: Operation, chip: Chip) -> None:
     for op in root.walk():
         if isinstance(op, NVVMOp) and op.since_sm() > capability:
             instruction = op.intrinsic().name.removeprefix("llvm.nvvm.")
-            raise LocatedError.at(
-                op, f"{chip.name} lacks {instruction}, which needs sm_{op.since_sm()} or later"
-            )
+            needs = f"sm_{op.since_sm()}{'a' if op.is_architecture_specific() else ' or later'}"
+            raise LocatedError.at(op, f"{chip.name} lacks {instruction}, which needs {needs}")
+        is_sparse = isinstance(op, InlineAsmOp) and op.asm_string.data.startswith("mma.sp.")
+        if is_sparse and capability < 80:
+            raise LocatedError.at(op, f"{chip.name} lacks mma.sp, which needs sm_80 or later")
+
+
+def is_architecture_specific(ops: Iterable[Operation]) -> bool:
+    """Whether any of them runs on its own chip only, and not on later ones."""
+    return any(isinstance(op, NVVMOp) and op.is_architecture_specific() for op in ops)

@@ -5,7 +5,15 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr, i32
 from xdsl.ir import SSAValue
-from xdsl.irdl import ParsePropInAttrDict, irdl_op_definition, operand_def, opt_prop_def, result_def
+from xdsl.irdl import (
+    ParsePropInAttrDict,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.llvm import SpecialRegisterOp
@@ -139,6 +147,7 @@ class MapaOp(AssemblyOp):
     rank = operand_def(i32)
     res = result_def()
 
+    traits = traits_def(Pure())
     assembly_format = "$addr `,` $rank attr-dict `:` type($addr) `->` type($res)"
 
     def __init__(self, addr: SSAValue, rank: SSAValue):

@@ -270,8 +270,8 @@ class WgmmaOp(AssemblyOp, ABC):
     def since_ptx(self) -> int:
         return 84 if {self.types.a, self.types.b} == {WGMMAType.S8, WGMMAType.U8} else 80
 
-    def updated_operand(self) -> SSAValue:
-        return self.inouts
+    def updated_operand(self) -> SSAValue | None:
+        return self.inouts if self.scale_d.data is ScaleOut.ONE else None
 
     def assembly(self) -> Assembly:
         types = self.types

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.dialects.gpu import known_block_size
+from xgpu.dialects.nvvm import SetMaxRegisterOp
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
 from xgpu.targets.llvm_ir.instructions import ROLLED_LOOP, BodyWriter, align
@@ -26,6 +27,9 @@ _CODE_OBJECT_VERSION = 5
 """The first with the hidden arguments that kernels read. LLVM's default, 6, needs ROCm 6.3."""
 
 _FUNCTION_ATTRIBUTES = {
+    "gpu.known_cluster_size": "nvvm.cluster_dim",
+    "nvvm.cluster_dim": "nvvm.cluster_dim",
+    "nvvm.cluster_max_blocks": "nvvm.maxclusterrank",
     "nvvm.maxnreg": "nvvm.maxnreg",
     "nvvm.maxntid": "nvvm.maxntid",
     "nvvm.minctasm": "nvvm.minctasm",
@@ -143,6 +147,10 @@ def _parameter(op: llvm.FuncOp, index: int) -> str:
     for name in _PARAMETER_ATTRIBUTES:
         if (value := attrs.get(f"llvm.{name}")) is not None:
             words.append(f"{name} {value.value.data}" if isinstance(value, IntegerAttr) else name)
+    if (passed := attrs.get("llvm.byval")) is not None:
+        words.append(f"byval({type_text(passed)})")
+    if "nvvm.grid_constant" in attrs:
+        words.append('"nvvm.grid_constant"')
     return " ".join(words)
 
 
@@ -162,6 +170,9 @@ def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | Non
         # The code relies on the size, and a mere limit would let a smaller block run it.
         settings.pop("nvvm.maxntid", None)
         settings["nvvm.reqntid"] = ",".join(map(str, block))
+    if "nvvm.maxnreg" not in settings and any(isinstance(x, SetMaxRegisterOp) for x in op.walk()):
+        # ptxas ignores the instruction unless it knows how many registers a thread starts with.
+        settings.setdefault("nvvm.minctasm", "1")
     if chip is not None:
         settings["target-cpu"] = chip
     module = op.parent_op()

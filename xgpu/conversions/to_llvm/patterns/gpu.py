@@ -1,23 +1,28 @@
 """The part of the gpu dialect that is the same for every vendor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import MemRefType, i8, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.launches import upper_bound
 from xgpu.conversions.to_llvm.buffers import over_pointer
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.memref import address_of
-from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE
+from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, Unsupported
 from xgpu.dialects.gpu import (
+    ClusterBlockIdOp,
+    ClusterDimBlocksOp,
+    ClusterDimOp,
+    ClusterIdOp,
     DynamicSharedMemoryOp,
     ShuffleMode,
     ShuffleOp,
     known_block_size,
+    known_cluster_size,
     known_grid_size,
 )
 from xgpu.xdsl_extras.constants import integer_constant
@@ -27,12 +32,25 @@ PATTERNS = Patterns()
 _INT32_MAX = 2**31 - 1
 _DYNAMIC_SHARED_ALIGNMENT = 128
 
+_REGISTERS: Mapping[str, tuple[Callable[[Operation], Sequence[int] | None], bool]] = {
+    gpu.ThreadIdOp.name: (known_block_size, False),
+    gpu.BlockDimOp.name: (known_block_size, True),
+    gpu.BlockIdOp.name: (known_grid_size, False),
+    gpu.GridDimOp.name: (known_grid_size, True),
+    ClusterBlockIdOp.name: (known_cluster_size, False),
+    ClusterDimBlocksOp.name: (known_cluster_size, True),
+    ClusterIdOp.name: (lambda _: None, False),
+    ClusterDimOp.name: (lambda _: None, True),
+}
+"""What a function may declare of each, and whether it is that size or an id below it."""
+
 
 def _register(b: Lowering, name: str, axis: int, bound: int | None = None) -> SSAValue:
     """What the gpu op of this name gives, as an i32."""
-    within_block = name in (gpu.ThreadIdOp.name, gpu.BlockDimOp.name)
-    is_size = name in (gpu.BlockDimOp.name, gpu.GridDimOp.name)
-    if (known := (known_block_size if within_block else known_grid_size)(b.function)) is not None:
+    if name not in b.backend.registers:
+        raise Unsupported("this vendor's chips have no clusters")
+    known_size, is_size = _REGISTERS[name]
+    if (known := known_size(b.function)) is not None:
         if is_size and b.simplify:
             return b.constant(known[axis], i32)
         bound = bound or known[axis]
@@ -41,6 +59,7 @@ def _register(b: Lowering, name: str, axis: int, bound: int | None = None) -> SS
 
 
 @PATTERNS.lowers(gpu.ThreadIdOp, gpu.BlockIdOp, gpu.BlockDimOp, gpu.GridDimOp)
+@PATTERNS.lowers(ClusterIdOp, ClusterDimOp, ClusterBlockIdOp, ClusterDimBlocksOp)
 def _id(b: Lowering, op: gpu.ThreadIdOp) -> SSAValue:
     axis = "xyz".index(op.dimension.data)
     return b.resize(_register(b, op.name, axis, upper_bound(op)), b.index_type)
@@ -56,13 +75,18 @@ def _in_subgroups(b: Lowering, threads: SSAValue) -> SSAValue:
     return b.resize(b.pure(llvm.LShrOp, threads, shift), b.index_type)
 
 
-@PATTERNS.lowers(gpu.SubgroupIdOp)
-def _subgroup_id(b: Lowering, op: gpu.SubgroupIdOp) -> SSAValue:
+def linear_thread_id(b: Lowering) -> SSAValue:
+    """The number of the thread in its block, as an i32."""
     thread = _register(b, gpu.ThreadIdOp.name, 2)
     for axis in (1, 0):
         before = b.pure(llvm.MulOp, thread, _register(b, gpu.BlockDimOp.name, axis))
         thread = b.add(before, _register(b, gpu.ThreadIdOp.name, axis))
-    return _in_subgroups(b, thread)
+    return thread
+
+
+@PATTERNS.lowers(gpu.SubgroupIdOp)
+def _subgroup_id(b: Lowering, op: gpu.SubgroupIdOp) -> SSAValue:
+    return _in_subgroups(b, linear_thread_id(b))
 
 
 @PATTERNS.lowers(gpu.NumSubgroupsOp)
