@@ -189,7 +189,8 @@ def _kernel(launch: gpu.LaunchOp, name: str, captured: Sequence[SSAValue]) -> Fu
         private=[buffer.type for buffer in private_attributions(launch)],
     )
     inherit_span(kernel, launch)
-    kernel.attributes |= {key: x for key, x in launch.attributes.items() if key.startswith("xgpu.")}
+    marks = launch.attributes.items()
+    kernel.attributes |= {key: x for key, x in marks if key.startswith(("xgpu.", "nvvm."))}
     entry = kernel.body.block
     inputs = dict(zip(captured, entry.args, strict=False))
     for value, argument in inputs.items():
