@@ -44,7 +44,9 @@ class Oracle:
         return Oracle(list(islice(runs(), TRIALS)))
 
     def is_changed(self, mutant: Function) -> bool:
-        run = partial(execute, mutant, max_steps=10 * MOST_STEPS, progress=None, prepared=Prepared())
+        run = partial(
+            execute, mutant, max_steps=10 * MOST_STEPS, progress=None, prepared=Prepared()
+        )
         try:
             return not all(_same(outcome, run(trial)) for trial, outcome in self.runs)
         except Fault:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
-from linalg_sources import generic, parsed
+from linalg_sources import generic, parsed, views
 
 from xgpu import simulator
 from xgpu.conversions.compilation import compile_kernel
+from xgpu.conversions.compilation.tuning import candidate_schedules, set_schedule
 from xgpu.host.planner import Planner
 from xgpu.host.views import Layout
 
@@ -75,10 +76,24 @@ class Case:
         product = np.einsum(self.form, a.astype(float), b.astype(float), optimize=True)
         return (product + c.astype(float)).astype(c.dtype)
 
+    def compile(self, chip, schedule=None, **options):
+        return compile_kernel(scheduled(self.module(), schedule), chip, **options)
+
     def check(self, chip, kernel=None, **options):
-        kernel, inputs = kernel or compile_kernel(self.module(), chip, **options), self.inputs()
+        kernel, inputs = kernel or self.compile(chip, **options), self.inputs()
         np.testing.assert_array_equal(launch(kernel, inputs).arguments[2], self.expected(*inputs))
         return kernel
+
+
+def schedules_for(module, chip, **options):
+    """The candidates of its one contraction. One that is only elementwise has none to choose."""
+    return next(iter(candidate_schedules(module, chip, **options).values()), [None])
+
+
+def scheduled(module, schedule):
+    if schedule is not None:
+        set_schedule(next(view.op for view in views(module) if view.reduction_loops), schedule)
+    return module
 
 
 def matmul(m, n, k, form="mk,kn->mn", **options):

@@ -31,7 +31,7 @@ def tile_kernel(parameters, body, blocks=1):
 
 def distributed(text, chip):
     module = xgpu.parse(text)
-    for step in CompilePipeline(chip=chip).own_kernel_steps(module):
+    for step in CompilePipeline(chip=chip).steps(module):
         if isinstance(step, LowerAffinePass):
             break
         step.apply(Context(), module)

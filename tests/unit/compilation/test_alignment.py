@@ -2,18 +2,18 @@
 
 import numpy as np
 import pytest
-from contraction_cases import TYPES, Case, launch, matmul
+from contraction_cases import TYPES, Case, launch, matmul, schedules_for
 
-from xgpu.conversions.compilation import candidate_configurations, compile_kernel
+from xgpu.conversions.compilation import compile_kernel
 
 F16, _, _, I8, F32 = TYPES
 
 
 def small_tiles(chip, form, types):
-    """A configuration with 16x16 tiles, and its step along K."""
+    """A schedule with 16x16 tiles, and its step along K."""
     module = matmul(16, 16, 256, form, types=types).module()
-    configuration = candidate_configurations(module, chip, allow_tf32=True)[0]
-    return configuration, configuration.lowering_config.tile_sizes[0][2]
+    schedule = schedules_for(module, chip, allow_tf32=True)[0]
+    return schedule, schedule.tile[2]
 
 
 @pytest.mark.parametrize(
@@ -27,12 +27,12 @@ def small_tiles(chip, form, types):
     ],
 )
 def test_a_dynamic_kernel_on_odd_sizes(chip, form, types):
-    configuration, step = small_tiles(chip, form, types)
+    schedule, step = small_tiles(chip, form, types)
 
     def case(m, n, k):
         return matmul(m, n, k, form, types=types, dynamic="mnk")
 
-    kernel = case(1, 1, step).check(chip, configuration=configuration, allow_tf32=True)
+    kernel = case(1, 1, step).check(chip, schedule=schedule, allow_tf32=True)
     # The last whole step ends at, or just before, the end of each buffer.
     for sizes in [(3, 3, step + 1), (17, 15, step), (16, 16, step + 3), (1, 2, step + 33)]:
         case(*sizes).check(chip, kernel)
@@ -47,14 +47,14 @@ def test_a_dynamic_kernel_on_odd_sizes(chip, form, types):
 
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 def test_a_tile_that_overlaps_its_neighbour_adds_each_sum_once(chip):
-    matmul(17, 35, 65).check(chip, configuration=small_tiles(chip, "mk,kn->mn", F16)[0])
+    matmul(17, 35, 65).check(chip, schedule=small_tiles(chip, "mk,kn->mn", F16)[0])
 
 
 @pytest.mark.parametrize(
     ("chip", "case", "costs"),
     [
-        ("sm_80", matmul(16, 16, 33, dynamic="n"), ["argument 0 are misaligned"]),
-        ("sm_80", matmul(16, 18, 32), ["argument 1 allows only loads of 4 bytes"]),
+        ("sm_80", matmul(16, 16, 33, dynamic="n"), ["A are misaligned"]),
+        ("sm_80", matmul(16, 18, 32), ["B allows only loads of 4 bytes"]),
         ("gfx942", Case("mkb,bkn->bmn", dict.fromkeys("bmnk", 16)), ["only loads of 2 bytes"]),
         ("sm_80", matmul(16, 16, 32, dynamic="mk"), ["a slower loop runs unless 8 divides K"]),
         ("gfx942", matmul(16, 17, 32, dynamic="k"), []),

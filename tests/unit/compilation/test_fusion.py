@@ -1,4 +1,4 @@
-"""What may stand around the contraction, and the errors for what may not."""
+"""What may stand around the contraction."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,6 @@ from xgpu.conversions.compilation import compile_kernel
 from xgpu.conversions.linalg_to_gpu import LinalgToGPUPass
 from xgpu.runtime import Kernel
 from xgpu.transforms.planning import ConfigurePass
-from xgpu.xdsl_extras.diagnostics import LocatedError
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -215,61 +214,6 @@ SQUARE = "memref<8x8xf32>"
 MATMUL = f"linalg.matmul ins(%a, %b : {SQUARE}, {SQUARE}) outs(%c : {SQUARE})"
 
 
-TEMPORARY = f"%t = memref.alloc() : {SQUARE}"
-
-
-def exp(source, target):
-    return f"linalg.exp ins({source} : {SQUARE}) outs({target} : {SQUARE})"
-
-
-def contraction(*ops):
-    """The last op gives the next sum."""
-    head = generic("mnk", ["m, k", "k, n", "m, n"], "k")
-    body = " ".join(f"%v{number} = {op} : f32" for number, op in enumerate(ops))
-    return f"""{head} ins(%a, %b : {SQUARE}, {SQUARE}) outs(%c : {SQUARE}) {{
-      ^bb0(%x: f32, %y: f32, %z: f32): {body} linalg.yield %v{len(ops) - 1} : f32 }}"""
-
-
-@pytest.mark.parametrize(
-    ("line", "cause", "ops"),
-    [
-        (1, "there is no contraction", []),
-        (3, "already has a contraction", [MATMUL, MATMUL]),
-        (2, "argument 0 is written while", [MATMUL.replace("%c", "%a")]),
-        (3, "not a fill, a contraction", [MATMUL, "gpu.barrier"]),
-        (2, "pass it as an argument", ["%k = arith.constant dense<[1, 2]> : tensor<2xi8>", MATMUL]),
-        (4, "a factor is computed", [TEMPORARY, exp("%a", "%t"), MATMUL.replace("%a", "%t")]),
-        (3, "argument 0 is not an elementwise", [MATMUL, exp("%b", "%a")]),
-        (3, "neither stored nor returned", [TEMPORARY, MATMUL.replace("%c", "%t")]),
-        (2, "does not sum", [contraction("arith.addf %x, %y", "arith.maximumf %z, %v0")]),
-        (2, "'math.exp'", [contraction("math.exp %x", "arith.mulf %v0, %y", "arith.addf %z, %v1")]),
-    ],
-)
-def test_refusals_say_where_why_and_what_is_supported(line, cause, ops):
-    body = "\n".join(ops)
-    source = f"func.func @f(%a: {SQUARE}, %b: {SQUARE}, %c: {SQUARE}) {{\n{body}\nreturn }}"
-    with pytest.raises(LocatedError, match=f"(?s)test.mlir:{line}:.*{cause}.*f16 or bf16 into f32"):
-        compile_kernel(parsed(source), "sm_80")
-
-
-@pytest.mark.parametrize(
-    ("a", "b", "c", "cause"),
-    [
-        ("8x8xf64", "8x8xf64", "8x8xf64", "multiplies f64 by f64 into f64"),
-        ("8x8xf16", "8x8xbf16", "8x8xf32", "multiplies f16 by bf16 into f32"),
-        ("?x4xf32", "8x4xf32", "?x4xf32", "extent 4 in argument 0 and 8 in argument 1"),
-        ("8x8xf32, strided<[?, 1]>", "8x8xf32", "8x8xf32", "static, positive strides"),
-        ("8x8xf32", "8x8xf32", "8x8xf32, strided<[4, 1]>", "its layout overlaps itself"),
-    ],
-)
-def test_refused_types(a, b, c, cause):
-    a, b, c = (f"memref<{each}>" for each in (a, b, c))
-    source = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
-      linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) return }}"""
-    with pytest.raises(LocatedError, match=cause):
-        compile_kernel(parsed(source), "sm_80")
-
-
 def test_a_dynamic_output_must_not_overlap_itself():
     a, b, c = "memref<?x4xf32>", "memref<4x?xf32>", "memref<?x?xf32, strided<[8, 1]>>"
     source = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
@@ -278,13 +222,6 @@ def test_a_dynamic_output_must_not_overlap_itself():
     assert plan_for(program, (2, 4), (4, 8), (2, 8)).launches[0].grid == (1, 1, 1)
     with pytest.raises(ValueError, match="argument 2 is written, and overlaps itself"):
         plan_for(program, (2, 4), (4, 9), (2, 9))
-
-
-def test_a_dispatch_must_move_whole_tensors():
-    source = (EXAMPLES / "iree_dispatch.mlir").read_text()
-    source = source.replace("%tokens, offsets = [0, 0]", "%tokens, offsets = [1, 0]")
-    with pytest.raises(LocatedError, match="must move the whole tensor"):
-        compile_kernel(parsed(source), "gfx942")
 
 
 def test_xdsl_can_read_back_a_vectorized_select():

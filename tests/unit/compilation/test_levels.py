@@ -5,11 +5,11 @@ from io import StringIO
 
 import numpy as np
 import pytest
-from contraction_cases import TYPES, launch, matmul
+from contraction_cases import TYPES, launch, matmul, schedules_for
 from linalg_sources import CONTEXT, parsed
 
 from xgpu import simulator
-from xgpu.conversions.compilation import candidate_configurations, compile_kernel
+from xgpu.conversions.compilation import compile_kernel
 from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.ptx import to_ptx
 from xgpu.targets.upstream import UpstreamTarget
@@ -46,9 +46,9 @@ def test_each_level_parses_and_gives_the_same_result(levels):
 
 
 @pytest.mark.requires("mlir-opt-22")
-def test_mlir_accepts_each_level_after_the_configuration(levels):
-    source = "\n// -----\n".join(levels[2][1:])
-    command = ["mlir-opt-22", "--split-input-file"]
+def test_mlir_accepts_each_level(levels):
+    source = "\n// -----\n".join(levels[2])
+    command = ["mlir-opt-22", "--split-input-file", "--allow-unregistered-dialect"]
     done = subprocess.run(command, input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
 
@@ -77,10 +77,10 @@ def test_assembles(levels, tmp_path):
 )
 def test_the_main_loop_has_no_bank_conflict(chip, side, depth, form, types):
     module = matmul(side, side, depth, form, types=types).module()
-    large = candidate_configurations(module, chip)[0]
-    m, n, k = large.lowering_config.tile_sizes[0]
+    large = schedules_for(module, chip)[0]
+    m, n, k = large.tile
     case = matmul(m, n, 2 * k, form, types=types)
-    kernel = compile_kernel(case.module(), chip, configuration=large)
+    kernel = case.compile(chip, large)
     outcome = launch(kernel, inputs := case.inputs(), stats=True)
     (main,) = [each for each in outcome.stats.by_loop.values() if each.matrix_instructions]
     assert main.bank_conflicts == 0

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from contraction_cases import CHIPS, TYPES, Case, matmul
+from contraction_cases import CHIPS, TYPES, Case, matmul, schedules_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xgpu.conversions.compilation import candidate_configurations, compile_kernel
 from xgpu.runtime import Kernel
 from xgpu.runtime.cuda.launcher import installed_chip
 
@@ -31,19 +30,17 @@ def cases(draw, largest=150):
 @settings(max_examples=settings.default.max_examples // 3)
 @given(cases(), st.sampled_from([*CHIPS, "sm_75", "gfx90a"]), st.booleans(), st.data())
 def test_any_candidate_for_any_shape(case, chip, allow_tf32, data):
-    choices = candidate_configurations(case.module(), chip, allow_tf32=allow_tf32)
-    case.check(chip, allow_tf32=allow_tf32, configuration=data.draw(st.sampled_from(choices)))
+    choices = schedules_for(case.module(), chip, allow_tf32=allow_tf32)
+    case.check(chip, allow_tf32=allow_tf32, schedule=data.draw(st.sampled_from(choices)))
 
 
 @pytest.mark.gpu
 @given(cases(largest=900), st.booleans(), st.data())
 def test_any_candidate_for_any_shape_on_a_gpu(case, allow_tf32, data):
     module, chip, inputs = case.module(), installed_chip().name, case.inputs()
-    choice = data.draw(
-        st.sampled_from(candidate_configurations(module, chip, allow_tf32=allow_tf32))
-    )
+    choice = data.draw(st.sampled_from(schedules_for(module, chip, allow_tf32=allow_tf32)))
     expected = case.expected(*inputs)
-    kernel = Kernel(compile_kernel(module, chip, allow_tf32=allow_tf32, configuration=choice))
+    kernel = Kernel(case.compile(chip, choice, allow_tf32=allow_tf32))
     kernel(*inputs, device="cuda")
     np.testing.assert_array_equal(inputs[2], expected)
 
@@ -54,17 +51,17 @@ def test_any_candidate_for_any_shape_on_a_gpu(case, allow_tf32, data):
         ("sm_80", matmul(32, 32, 320), "mma.sync.m16n8k16.f16"),
         ("sm_80", matmul(19, 40, 288, types=I8), "mma.sync.m16n8k32.s8"),
         ("sm_90", matmul(2, 50, 77, "km,kn->mn", types=BF16), "mma.sync.m16n8k16.bf16"),
-        ("sm_90", matmul(3, 2, 1, types=F16_ONLY), "mma.sync.m16n8k16.f16"),
+        ("sm_90", matmul(3, 2, 2, types=F16_ONLY), "mma.sync.m16n8k16.f16"),
         ("gfx942", matmul(33, 47, 133), "v_mfma_f32_16x16x16_f16"),
         ("gfx942", matmul(40, 3, 136, "mk,nk->nm", types=BF16), "v_mfma_f32_16x16x16_bf16"),
         ("gfx942", matmul(20, 20, 70, types=F32), "v_mfma_f32_16x16x4_f32"),
         ("gfx1100", matmul(17, 24, 136, types=F16_ONLY), "v_wmma_f32_16x16x16_f16"),
         ("gfx1100", matmul(16, 32, 300, types=I8), "v_wmma_i32_16x16x16_iu8"),
-        ("gfx1100", matmul(20, 36, 70, "mk,nk->mn", types=F32), "threads (SIMT)"),
+        ("gfx1100", matmul(20, 36, 70, "mk,nk->mn", types=F32), "(SIMT)"),
         ("sm_80", matmul(20, 16, 1100), "on 1x1x4 subgroups"),
         ("gfx942", matmul(16, 19, 1100, types=I8), "on 1x1x2 subgroups"),
-        ("sm_80", matmul(50, 1, 1000), "with shuffles"),
-        ("gfx942", matmul(1, 48, 200, types=I8), "with shuffles"),
+        ("sm_80", matmul(50, 1, 1000), "50 parallel, 1000 reduced"),
+        ("gfx942", matmul(1, 48, 200, types=I8), "48 parallel, 200 reduced"),
     ],
 )
 def test_each_kind_of_kernel(chip, case, instruction):
@@ -74,11 +71,11 @@ def test_each_kind_of_kernel(chip, case, instruction):
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 def test_one_dynamic_kernel_serves_aligned_odd_and_empty_sizes(chip):
     form = "bmk,bkn->bmn"
-    small = candidate_configurations(Case(form, dict.fromkeys("bmnk", 32)).module(), chip)[0]
+    small = schedules_for(Case(form, dict.fromkeys("bmnk", 32)).module(), chip)[0]
     kernel = None
     for sizes in [(2, 150, 24, 200), (1, 5, 21, 67), (1, 17, 8, 8), (2, 3, 3, 0), (2, 0, 8, 8)]:
         case = Case(form, dict(zip("bmnk", sizes, strict=True)), dynamic="bmnk")
-        kernel = case.check(chip, kernel, configuration=small)
+        kernel = case.check(chip, kernel, schedule=small)
     assert "subgroups with" in kernel.explanation
 
 

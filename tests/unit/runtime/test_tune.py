@@ -2,11 +2,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from contraction_cases import scheduled, schedules_for
 from kernel_sources import matmul
 
 import xgpu
 from xgpu import parse
-from xgpu.conversions.compilation import candidate_configurations, compile_kernel, set_configuration
+from xgpu.conversions.compilation import compile_kernel
+from xgpu.conversions.compilation.tuning import candidate_schedules
 from xgpu.targets.ptx import to_ptx
 from xgpu.tools.cli import main
 from xgpu.tools.tune.editing import with_attributes_of
@@ -40,8 +42,7 @@ SPELLINGS = {
 
 
 def configure(text, choice):
-    module = parse(text)
-    set_configuration(module, candidate_configurations(parse(text), "sm_80")[choice])
+    module = scheduled(parse(text), schedules_for(parse(text), "sm_80")[choice])
     edited = with_attributes_of(xgpu.context(), text, module)
     assert parse(edited).is_structurally_equivalent(module)
     return edited
@@ -63,8 +64,7 @@ def test_a_configuration_is_added_or_replaced_and_nothing_else_changes(text):
 def test_mlir_reads_the_edited_text(name):
     command = ["mlir-opt-22", "--allow-unregistered-dialect"]
     printed = subprocess.check_output(command, input=configure(SPELLINGS[name], 0), text=True)
-    assert "lowering_config = " in printed
-    assert "translation_info = " in printed
+    assert "#tile.schedule<tile = [" in printed
 
 
 @pytest.mark.parametrize(
@@ -85,13 +85,17 @@ def file(tmp_path):
 @pytest.fixture
 def two_candidates(monkeypatch):
     """Each takes a run of LLVM. The last is unlike what the compiler would choose."""
-    first, *_, last = candidate_configurations(parse(PLAIN), "sm_80")
-    monkeypatch.setattr("xgpu.tools.tune.candidate_configurations", lambda *_, **__: [first, last])
+    first, *_, last = schedules_for(parse(PLAIN), "sm_80")
+
+    def only_two(*arguments, **options):
+        return {op: [first, last] for op in candidate_schedules(*arguments, **options)}
+
+    monkeypatch.setattr("xgpu.tools.tune.candidate_schedules", only_two)
     return first, last
 
 
-def favour(fake, configuration):
-    ptx = to_ptx(compile_kernel(parse(PLAIN), "sm_80", configuration=configuration).module)
+def favour(fake, schedule):
+    ptx = to_ptx(compile_kernel(scheduled(parse(PLAIN), schedule), "sm_80").module)
 
     def take_time(launch):
         fake.milliseconds += 10 if launch.ptx == ptx else 20

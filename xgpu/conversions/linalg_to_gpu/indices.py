@@ -70,7 +70,7 @@ def fits_32_bits(subscript: Subscript) -> bool:
         return Subscript({Variable(variable.key, least, greatest): 1})
 
     clipped = subscript.substituted(bounded)
-    return -(2**31) <= clipped.least and clipped.greatest < 2**31
+    return clipped.least >= -(2**31) and clipped.greatest < 2**31
 
 
 def as_data(t: Tiles, value: Value) -> Tile:

@@ -19,15 +19,15 @@ from xgpu.dialects.tile.rings import (
 from xgpu.dialects.tile.schedule import SCHEDULE, Schedule, ScheduleAttr
 
 __all__ = [
-    "SCHEDULE",
-    "Schedule",
-    "ScheduleAttr",
     "ANY_PADDING",
     "INSTRUCTION",
+    "SCHEDULE",
     "SUBGROUPS",
     "SUBGROUP_GRID",
     "CopyOp",
     "LayoutAttr",
+    "Schedule",
+    "ScheduleAttr",
     "Tile",
     "ToLayoutOp",
 ]
