@@ -21,7 +21,7 @@ from xgpu.dialects.vector import ContractionOp, MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.combining import combining_op, identity_of
 from xgpu.transforms.kernel_builder import Number
-from xgpu.transforms.staged_loops import STAGES
+from xgpu.transforms.tile.loops import STAGES
 from xgpu.xdsl_extras.positions import inherit_span
 
 Step = Callable[[Sequence[Tile]], Sequence[Tile]]

@@ -20,10 +20,10 @@ from xgpu.dialects.nvgpu import DeviceAsyncCreateGroupOp, DeviceAsyncWaitOp
 from xgpu.dialects.tile import CopyOp
 from xgpu.dialects.vector import ContractionOp
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
-from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.alignment import rows_are_aligned
 from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.loops import (
+    STAGES,
     builder_before,
     carry,
     clone_at,

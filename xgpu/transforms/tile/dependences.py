@@ -14,8 +14,7 @@ from xgpu.analysis.transfers import READS, WRITES
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.tile import CopyOp
-from xgpu.transforms.staged_loops import STAGES
-from xgpu.transforms.tile.loops import dependences
+from xgpu.transforms.tile.loops import STAGES, dependences
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 

@@ -11,9 +11,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.launches import code_of
 from xgpu.transforms.dead_code import erase_dead_code, function_of
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
-from xgpu.transforms.staged_loops import STAGES
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.signatures import new_value, set_values
+
+STAGES = "xgpu.stages"
+"""On an `scf.for`: how many iterations may be under way at once."""
 
 _MANY_TRIPS = 16
 

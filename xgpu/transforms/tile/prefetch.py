@@ -16,11 +16,11 @@ from xgpu.dialects.tile import CopyOp, ToLayoutOp
 from xgpu.dialects.tile.hints import Unaligned, any_padding_of, unaligned_of
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
-from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.expansion import read_for, write_for
 from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
 from xgpu.transforms.tile.loops import (
+    STAGES,
     builder_before,
     carry,
     clone_at,

@@ -15,12 +15,11 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.staged_loops import STAGES
 from xgpu.transforms.tile.async_copies import can_be_async
 from xgpu.transforms.tile.block_size import choose_subgroups
 from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.kernels import tile_kernels
-from xgpu.transforms.tile.loops import counted_loops
+from xgpu.transforms.tile.loops import STAGES, counted_loops
 from xgpu.transforms.tile.room import Room, bytes_in
 
 _USUAL_STAGES = 3

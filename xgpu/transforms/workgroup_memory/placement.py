@@ -10,9 +10,8 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xgpu.analysis.congruence import element_bytes
 from xgpu.analysis.live_ranges import LiveRanges
 from xgpu.dialects.alignment import alignment_of
-from xgpu.dialects.gpu import workgroup_attributions
+from xgpu.dialects.gpu import is_workgroup_memory, workgroup_attributions
 from xgpu.dialects.gpu.attributions import attribution_alignment
-from xgpu.transforms.staged_loops import in_workgroup_memory
 
 ALIGNMENT = 128
 """So each buffer starts in the first bank."""
@@ -27,7 +26,7 @@ def kernels_of(module: ModuleOp) -> list[Kernel]:
 def workgroup_buffers(kernel: Kernel) -> list[SSAValue]:
     allocations = (x for x in kernel.walk() if isinstance(x, memref.AllocOp | memref.AllocaOp))
     buffers = [*workgroup_attributions(kernel), *(each.memref for each in allocations)]
-    return list(filter(in_workgroup_memory, buffers))
+    return [x for x in buffers if isinstance(x.type, MemRefType) and is_workgroup_memory(x.type)]
 
 
 def can_be_a_view(buffer: SSAValue) -> bool:
