@@ -53,7 +53,7 @@ class Index:
     def __add__(self, other: Number) -> Index:
         if isinstance(other, int):
             return Index(self.builder, self.base, self.offset + other)
-        total = self.builder.pure(_add, self.base, other.base)
+        total = self.builder.pure(add_indices, self.base, other.base)
         return Index(self.builder, total, self.offset + other.offset)
 
     def __sub__(self, other: Number) -> Index:
@@ -64,10 +64,10 @@ class Index:
 
     def __mul__(self, other: Number) -> Number:
         if not isinstance(other, int):
-            return self._with(_multiply, self, other)
+            return self._with(multiply_indices, self, other)
         if other in (0, 1):
             return self if other else 0
-        return self._with(_multiply, self.base, other) + self.offset * other
+        return self._with(multiply_indices, self.base, other) + self.offset * other
 
     def __floordiv__(self, other: Number) -> Index:
         return self if other == 1 else self._with(arith.DivUIOp, self, other)
@@ -92,11 +92,11 @@ Number = Index | int
 _Make = Callable[..., Operation]
 
 
-def _add(x: SSAValue, y: SSAValue) -> Operation:
+def add_indices(x: SSAValue, y: SSAValue) -> Operation:
     return arith.AddiOp(x, y, overflow=_NO_SIGNED_WRAP)
 
 
-def _multiply(x: SSAValue, y: SSAValue) -> Operation:
+def multiply_indices(x: SSAValue, y: SSAValue) -> Operation:
     return arith.MuliOp(x, y, overflow=_NO_SIGNED_WRAP)
 
 
@@ -164,7 +164,9 @@ class KernelBuilder:
         if isinstance(number, int):
             return self.constant(IntegerAttr(number, IndexType()))
         if isinstance(number, Index):
-            return self.pure(_add, number.base, number.offset) if number.offset else number.base
+            return (
+                self.pure(add_indices, number.base, number.offset) if number.offset else number.base
+            )
         return number
 
     def values(self, numbers: Sequence[Number | SSAValue]) -> list[SSAValue]:

@@ -170,9 +170,13 @@ def address(
     threads: Threads, indices: Indices, access: Access, register: int, shared: bool = True
 ) -> list[SSAValue]:
     """The indices of this thread's element. MLIR's output does not share them between accesses."""
+    places = [threads.coordinate(access.layout, register, *x) for x in enumerate(access.origin)]
+    if not access.clamps:
+        return [threads.evaluate(*each, shared) for each in zip(places, indices, strict=True)]
+    # Each clamped row has an address of its own, which LLVM only steps on if no sum can wrap.
     at = [
-        threads.evaluate(threads.coordinate(access.layout, register, dim, offset), start, shared)
-        for dim, (start, offset) in enumerate(zip(indices, access.origin, strict=True))
+        threads.evaluate(place) if start is None else threads.add(start, threads.evaluate(place))
+        for place, start in zip(places, indices, strict=True)
     ]
     for clamp in access.clamps:
         dim = cast(int, clamp.dim)

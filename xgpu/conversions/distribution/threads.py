@@ -28,6 +28,7 @@ from xgpu.dialects.gpu import (
 )
 from xgpu.dialects.vector import FromElementsOp, ShapeCastOp
 from xgpu.hardware.layouts import Digit, Digits, Layout, count
+from xgpu.transforms.kernel_builder import add_indices, multiply_indices
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
 from xgpu.xdsl_extras.splats import dense_attr
 
@@ -59,6 +60,13 @@ class Threads:
             dim = self.index(value.dim)
             return self.once(memref.DimOp, value.buffer, dim)
         return self.once(_index, value) if isinstance(value, int) else value
+
+    def add(self, x: SSAValue, y: SSAValue) -> SSAValue:
+        """Of indices into a buffer, which never wrap."""
+        return self.once(add_indices, x, y)
+
+    def multiply(self, x: SSAValue, y: SSAValue) -> SSAValue:
+        return self.once(multiply_indices, x, y)
 
     # Where a thread is
 

@@ -33,8 +33,6 @@ from xgpu.dialects.vector import InsertStridedSliceOp, LoadOp
 from xgpu.hardware.layouts import count
 from xgpu.hardware.staging import WORD_BYTES, shifting_unit
 
-_NO_WRAP = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
-
 
 class UnalignedAccess(NamedTuple):
     read: Transfer
@@ -59,8 +57,8 @@ def load_runs(threads: Threads, planned: UnalignedAccess) -> list[Run]:
 
     def place_of(indices: Sequence[SSAValue]) -> SSAValue:
         pairs = zip(indices, described.strides, strict=True)
-        terms = [threads.once(_multiply, *pair) for pair in pairs]
-        return reduce(lambda x, y: threads.once(_add, x, y), terms)
+        terms = [threads.multiply(*pair) for pair in pairs]
+        return reduce(threads.add, terms)
 
     one = threads.index(1)
     last = place_of([threads.once(arith.SubiOp, each, one) for each in described.sizes])
@@ -79,9 +77,9 @@ def load_runs(threads: Threads, planned: UnalignedAccess) -> list[Run]:
             continue
         whole, rest = map(place_of, _split_by_unit(threads, planned, register, unit))
         excess = threads.once(arith.AndIOp, rest, threads.index(unit - 1))
-        first = threads.once(_add, whole, threads.once(arith.AndIOp, rest, threads.index(-unit)))
+        first = threads.add(whole, threads.once(arith.AndIOp, rest, threads.index(-unit)))
         offsets = map(threads.index, range(0, width + unit, unit))
-        starts = [threads.once(_add, first, each) for each in offsets]
+        starts = [threads.add(first, each) for each in offsets]
         runs.append(Run([load(each, unit, unit * size) for each in starts], excess))
     return runs
 
@@ -142,14 +140,6 @@ def _funnel_shift(threads: Threads, pair: Sequence[SSAValue], bits: SSAValue) ->
     joined = threads.emit(vector.BitcastOp(words, VectorType(i64, [1])))
     both = threads.emit(vector.ExtractOp(joined, [0], i64))
     return threads.emit(TruncIOp(threads.emit(arith.ShRUIOp(both, bits)), i32))
-
-
-def _add(x: SSAValue, y: SSAValue) -> Operation:
-    return arith.AddiOp(x, y, overflow=_NO_WRAP)
-
-
-def _multiply(x: SSAValue, y: SSAValue) -> Operation:
-    return arith.MuliOp(x, y, overflow=_NO_WRAP)
 
 
 def _flat_view(described: memref.ExtractStridedMetaDataOp, size: SSAValue) -> Operation:

@@ -102,6 +102,9 @@ def _fills_own_buffer(copy: CopyOp, everywhere: bool) -> bool:
         elif isinstance(user, vector.TransferReadOp):
             if (everywhere or copy.parent.is_ancestor(user)) and not _follows_a_copy(user, copy):
                 return False
+        elif isinstance(user, vector.TransferWriteOp):
+            if everywhere or copy.parent.is_ancestor(user):
+                return False
         elif not isinstance(user, memref.DeallocOp):
             return False
     return True

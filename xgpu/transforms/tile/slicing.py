@@ -71,7 +71,9 @@ class SliceContraction(RewritePattern):
         if not slicer.reads:
             return
         bits = min(getattr(element_type_of(x.type), "bitwidth", 64) for x in slicer.reads)
-        depth, size = max(_SLICE_BITS // bits, _LEAST_DEPTH) * parts_of_k(sums), sums.loops[k].size
+        is_plain = op.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
+        depth = _LEAST_DEPTH if is_plain else max(_SLICE_BITS // bits, _LEAST_DEPTH)
+        depth, size = depth * parts_of_k(sums), sums.loops[k].size
         if size % depth or not 1 < size // depth <= _MAX_SLICES or sums.loops[k].scalable:
             return
 
@@ -81,18 +83,13 @@ class SliceContraction(RewritePattern):
             return [slicer.like(op, [*parts, acc], op.result.type)]
 
         acc = op.acc
-        if can_move and _is_better_rolled(op):
+        # Multiply-adds are long enough as it is, and a remainder loop is not worth more code.
+        if can_move and (is_plain or ROLLED in cast(Operation, op.parent_op()).attributes):
             [acc] = slicer.b.loop(0, size, depth, add_slice, [acc], {ROLLED: UnitAttr()})
         else:
             for start in range(0, size, depth):
                 [acc] = add_slice(start, acc)
         rewriter.replace(op, [], [acc])
-
-
-def _is_better_rolled(op: ContractionOp) -> bool:
-    """Multiply-adds are long enough as it is, and a remainder loop is not worth its code."""
-    is_plain = op.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
-    return is_plain or ROLLED in cast(Operation, op.parent_op()).attributes
 
 
 _Along = tuple[SSAValue, int]
