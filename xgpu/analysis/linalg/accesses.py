@@ -15,7 +15,7 @@ Memory = Hashable
 
 
 def memory_of(buffer: SSAValue) -> Memory:
-    """No call of a program is left, and its callers promise that what it writes overlaps nothing."""
+    """A program's callers promise that the arguments it writes overlap no other."""
     while is_view(buffer):
         buffer = cast(OpResult, buffer).op.operands[0]
     if not isinstance(buffer, BlockArgument):

@@ -1,18 +1,18 @@
 """Whether some generics can be one kernel, and how their loops then line up.
 
-A workgroup takes a tile of the *grid axes*, the parallel loops that all the ops share. Each op walks
-its other loops by itself. Ops hand their results on in registers, so a result that has another axis
-must fit into one tile, as the rows of a softmax do.
+A workgroup takes a tile of the *grid axes*, the parallel loops that all the ops share. Each op
+walks its other loops by itself. Ops hand their results on in registers, so a result that has
+another axis must fit into one tile, as the rows of a softmax do.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
-from xgpu.analysis.linalg.generics import Generic
+from xgpu.analysis.linalg.generics import Generic, Operand
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.reductions import combiners_of
 
@@ -78,7 +78,9 @@ class Dispatch:
 def _line_up(ops: Sequence[Generic]) -> tuple[dict[Generic, dict[int, Axis]], set[Axis]] | None:
     """Also gives the axes of the results that one op hands to another."""
     classes = DisjointSet[Axis]([(op, loop) for op in ops for loop in op.loops])
-    makers = {x: (op, y) for op in ops for x, y in zip(op.op.results, op.outputs, strict=True)}
+    makers: dict[SSAValue, tuple[Generic, Operand]] = {
+        x: (op, op.outputs[x.index]) for op in ops for x in op.op.results
+    }
     handed_on = list[Axis]()
     for op in ops:
         others = (*(each.value for each in op.outputs), *(each.tensor for each in op.extracts()))

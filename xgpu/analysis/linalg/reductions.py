@@ -24,7 +24,7 @@ class Combiner(NamedTuple):
 
 
 def combiners_of(generic: Generic, places: Sequence[int] | None = None) -> list[Combiner] | None:
-    """One for each of these outputs, or all. None if a term depends on an accumulator, so that order matters."""
+    """For these outputs, or all. None if the order of the iterations matters."""
     combiners: list[Combiner] = []
     for place in range(len(generic.outputs)) if places is None else places:
         op, accumulator = generic.op_of(generic.yields[place]), generic.outputs[place].argument

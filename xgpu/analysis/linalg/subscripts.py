@@ -5,7 +5,7 @@ That is what makes a reshape and its inverse cancel: `(i * 8 + j) // 8` is `i` o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import gcd, inf, prod
@@ -48,7 +48,7 @@ Term = Variable | Division
 class Subscript:
     """A constant plus multiples of terms. No coefficient is 0."""
 
-    terms: dict[Term, int]
+    terms: Mapping[Term, int]
     constant: int = 0
 
     @staticmethod
@@ -130,7 +130,7 @@ class Subscript:
     def __add__(self, other: Subscript | int) -> Subscript:
         if isinstance(other, int):
             return Subscript(self.terms, self.constant + other)
-        return self._plus(other)._recombined()
+        return _recombined(_sum(self, other))
 
     def __sub__(self, other: Subscript | int) -> Subscript:
         return self + other * -1
@@ -141,7 +141,7 @@ class Subscript:
 
     def __floordiv__(self, divisor: int) -> Subscript:
         whole, rest = self._split(divisor)
-        if (quotient := rest._constant_quotient(divisor)) is not None:
+        if (quotient := rest.constant_quotient(divisor)) is not None:
             return whole + quotient
         if digits := rest._digits(divisor):
             high, base, _ = digits
@@ -156,7 +156,7 @@ class Subscript:
 
     def __mod__(self, divisor: int) -> Subscript:
         _, rest = self._split(divisor)
-        if (quotient := rest._constant_quotient(divisor)) is not None:
+        if (quotient := rest.constant_quotient(divisor)) is not None:
             return rest - quotient * divisor
         if digits := rest._digits(divisor):
             high, base, low = digits
@@ -167,26 +167,6 @@ class Subscript:
             case _:
                 return Subscript({Division(rest, divisor, True): 1})
 
-    def _plus(self, other: Subscript) -> Subscript:
-        terms = dict(self.terms)
-        for term, coefficient in other.terms.items():
-            terms[term] = terms.get(term, 0) + coefficient
-        return Subscript({x: n for x, n in terms.items() if n}, self.constant + other.constant)
-
-    def _recombined(self) -> Subscript:
-        """Finds `x` in `x // n * n + x % n`."""
-        divisions = [term for term in self.terms if isinstance(term, Division)]
-        for term in divisions if len(divisions) > 1 else ():
-            if term.is_remainder:
-                spelt_out = term.dividend._plus(term.dividend // term.divisor * -term.divisor)
-                other = self._plus(spelt_out._plus(Subscript({term: -1})) * self.terms[term])
-                if other._divisions() < self._divisions():
-                    return other._recombined()
-        return self
-
-    def _divisions(self) -> int:
-        return sum(1 + x.dividend._divisions() for x in self.terms if isinstance(x, Division))
-
     def _only_term(self) -> Term | None:
         return next(iter(self.terms)) if list(self.terms.values()) == [1] else None
 
@@ -196,7 +176,7 @@ class Subscript:
         low = {term: n for term, n in self.terms.items() if n % base}
         return Subscript(high), Subscript(low, self.constant)
 
-    def _constant_quotient(self, divisor: int) -> int | None:
+    def constant_quotient(self, divisor: int) -> int | None:
         quotient = _floor(self.least, divisor)
         return int(quotient) if quotient == _floor(self.greatest, divisor) else None
 
@@ -204,9 +184,34 @@ class Subscript:
         """`high * base + low`, where the base divides the divisor and `0 <= low < base`."""
         for base in sorted({gcd(divisor, n) for n in self.terms.values()} - {1}, reverse=True):
             high, low = self._split(base)
-            if (carry := low._constant_quotient(base)) is not None:
+            if (carry := low.constant_quotient(base)) is not None:
                 return high + carry, base, low - carry * base
         return None
+
+
+def _sum(*parts: Subscript) -> Subscript:
+    terms: dict[Term, int] = {}
+    for part in parts:
+        for term, coefficient in part.terms.items():
+            terms[term] = terms.get(term, 0) + coefficient
+    return Subscript({x: n for x, n in terms.items() if n}, sum(x.constant for x in parts))
+
+
+def _recombined(total: Subscript) -> Subscript:
+    """Finds `x` in `x // n * n + x % n`."""
+    divisions = [term for term in total.terms if isinstance(term, Division)]
+    for term in divisions if len(divisions) > 1 else ():
+        if term.is_remainder:
+            quotient = term.dividend // term.divisor
+            zero = _sum(term.dividend, quotient * -term.divisor, Subscript({term: -1}))
+            other = _sum(total, zero * total.terms[term])
+            if _divisions_in(other) < _divisions_in(total):
+                return _recombined(other)
+    return total
+
+
+def _divisions_in(subscript: Subscript) -> int:
+    return sum(1 + _divisions_in(x.dividend) for x in subscript.terms if isinstance(x, Division))
 
 
 def _floor(end: float, divisor: int) -> float:
@@ -219,8 +224,9 @@ def is_affine(expr: AffineExpr) -> bool:
         return isinstance(expr, AffineDimExpr | AffineConstantExpr)
     if expr.kind is Kind.Add:
         return is_affine(expr.lhs) and is_affine(expr.rhs)
-    is_constant = isinstance(expr.rhs, AffineConstantExpr)
-    return is_constant and is_affine(expr.lhs) and (expr.kind is Kind.Mul or expr.rhs.value > 0)
+    if not isinstance(expr.rhs, AffineConstantExpr):
+        return False
+    return is_affine(expr.lhs) and (expr.kind is Kind.Mul or expr.rhs.value > 0)
 
 
 def linearize(digits: Sequence[Subscript], inner_sizes: Sequence[int]) -> Subscript:

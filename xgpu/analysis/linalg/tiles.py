@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from xdsl.dialects.builtin import MemRefType
 
 from xgpu.analysis.linalg.generics import Generic, Operand, Point, buffer_of
-from xgpu.analysis.linalg.subscripts import Subscript, Variable
+from xgpu.analysis.linalg.subscripts import Subscript
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 
@@ -32,10 +32,9 @@ def as_box(point: Point) -> Box | None:
     box = Box([], [])
     for subscript in point:
         moving = {x: n for x, n in subscript.terms.items() if lanes_in(Subscript({x: 1}))}
-        if moving and (lane := Subscript(moving).variable) is None:
-            return None
-        loop = cast(Lane, cast(Variable, Subscript(moving).variable).key).loop if moving else None
-        if loop is not None and loop in box.loops:
+        lane = Subscript(moving).variable
+        loop = cast(Lane, lane.key).loop if lane else None
+        if moving and (loop is None or loop in box.loops):
             return None
         box.origin.append(subscript - Subscript(moving))
         box.loops.append(loop)

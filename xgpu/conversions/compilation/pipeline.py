@@ -39,9 +39,9 @@ class CompilePipeline(ModulePass):
     Options:
     - `chip`: the chip, `sm_80` by default.
     - `allow-tf32`: let NVIDIA's matrix units take f32 inputs, which they truncate to tf32.
-    - `index-bitwidth`: 32 or 64. The default is 32 for kernels that are made of `linalg` ops and for
-      tile kernels whose indices are proved to fit, unless a static size needs more. Otherwise it
-      is 64.
+    - `index-bitwidth`: 32 or 64. The default is 32 for kernels that are made of `linalg` ops and
+      for tile kernels whose indices are proved to fit, unless a static size needs more. Otherwise
+      it is 64.
     """
 
     name = "xgpu-compile"

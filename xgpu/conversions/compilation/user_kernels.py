@@ -1,4 +1,4 @@
-"""The passes that prepare a program's own kernels, and make kernels of its host's work on elements."""
+"""The passes that prepare a program's own kernels, and make kernels of work on elements."""
 
 from collections.abc import Iterator
 

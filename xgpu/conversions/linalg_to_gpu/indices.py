@@ -46,11 +46,8 @@ def folded(name: str, operands: Sequence[Value]) -> Subscript | None:
     if name == "arith.muli" and not (x.terms and y.terms):
         return y * x.constant if y.terms else x * y.constant
     is_exact = not y.terms and fits_32_bits(x) and 0 < y.constant < NARROW_ELEMENTS
-    if (
-        is_exact
-        and name in (*_QUOTIENTS, *_REMAINDERS)
-        and (x.least >= 0 or name == "arith.floordivsi")
-    ):
+    rounds_down = x.least >= 0 or name == "arith.floordivsi"
+    if is_exact and rounds_down and name in (*_QUOTIENTS, *_REMAINDERS):
         return x // y.constant if name in _QUOTIENTS else x % y.constant
     return None
 
@@ -59,15 +56,11 @@ def fits_32_bits(subscript: Subscript) -> bool:
     """In a kernel whose indices have 32 bits, where each launch has checked its sizes."""
 
     def bounded(variable: Variable) -> Subscript:
-        limit = NARROW_ELEMENTS // (
-            variable.key.size if isinstance(variable.key, TileNumber) else 1
-        )
-        least, greatest = (
-            (-(2**31), 2**31 - 1)
-            if variable.least == -inf
-            else (variable.least, min(variable.greatest, limit))
-        )
-        return Subscript({Variable(variable.key, least, greatest): 1})
+        key, least, greatest = variable
+        if least == -inf:
+            return Subscript({Variable(key, -(2**31), 2**31 - 1): 1})
+        limit = NARROW_ELEMENTS // (key.size if isinstance(key, TileNumber) else 1)
+        return Subscript({Variable(key, least, min(greatest, limit)): 1})
 
     clipped = subscript.substituted(bounded)
     return clipped.least >= -(2**31) and clipped.greatest < 2**31

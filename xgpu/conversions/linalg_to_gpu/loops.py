@@ -52,25 +52,18 @@ class OpLoops:
         inits, loops = list(map(self._body().read, generic.outputs)), t.long(generic.parallel)
         if (combiners := combiners_of(generic)) is None:
             inits = [Tile(t.along(each, loops), loops) for each in inits]
-            return self._keep(
-                self._loop(lambda old: self._body().compute(generic.yields, old), inits)
-            )
+            last = self._loop(lambda old: self._body().compute(generic.yields, old), inits)
+            return self._keep(last)
         # Each thread combines its own elements in the loop, and the threads meet only once.
         every = tuple(sorted((*loops, *(x for x, (size, _) in self.inner.items() if size > 1))))
         across = [place for place, loop in enumerate(every) if loop not in loops]
         identities = [t.constant(identity_of(kind, term.type)) for kind, term in combiners]
-        is_once = all(
-            isinstance(extent, int) and extent <= size for size, extent in self.inner.values()
-        )
+        is_once = all(isinstance(n, int) and n <= size for size, n in self.inner.values())
 
         def step(old: Sequence[Tile]) -> Sequence[Tile]:
-            terms, inside = (
-                self._body().compute([x.term for x in combiners]),
-                t.inside(every, self.inner),
-            )
-            terms = [
-                t.masked(term, inside, zero) for term, zero in zip(terms, identities, strict=True)
-            ]
+            terms = self._body().compute([each.term for each in combiners])
+            inside = t.inside(every, self.inner)
+            terms = [t.masked(x, inside, y) for x, y in zip(terms, identities, strict=True)]
             return terms if is_once and across else list(map(self._combined, combiners, old, terms))
 
         self._enter_at_start()
@@ -87,9 +80,8 @@ class OpLoops:
 
     def contraction(self, product: Product, schedule: Schedule, chip: Chip) -> None:
         t, generic, element = self.t, self.generic, product.element(chip)
-        if isinstance(element, IntegerType) and (
-            product.lhs.is_unsigned or product.rhs.is_unsigned
-        ):
+        is_unsigned = product.lhs.is_unsigned or product.rhs.is_unsigned
+        if isinstance(element, IntegerType) and is_unsigned:
             element = product.accumulator  # A contraction would extend its operands with a sign.
         batch = t.long(loop for loop in generic.parallel if loop not in (product.m, product.n))
         loops, self.inner[product.k] = (*batch, product.m, product.n), self.inner.pop(product.k)
@@ -108,19 +100,13 @@ class OpLoops:
                 AffineMap(len(order), 0, tuple(AffineDimExpr(order.index(x)) for x in each.loops))
                 for each in (lhs, rhs, old[0])
             ]
-            op = ContractionOp(
-                lhs.value,
-                rhs.value,
-                old[0].value,
-                maps,
-                ["parallel"] * len(loops) + ["reduction"] * len(reduced),
-            )
+            iterators = ["parallel"] * len(loops) + ["reduction"] * len(reduced)
+            op = ContractionOp(lhs.value, rhs.value, old[0].value, maps, iterators)
             if schedule.instruction:
                 op.attributes[INSTRUCTION] = StringAttr(schedule.instruction)
             if (counts := schedule.subgroups)[1:]:
-                op.attributes[SUBGROUP_GRID] = SubgroupGrid(
-                    1, *(counts[x] for x in (product.m, product.n, product.k))
-                ).as_attribute()
+                grid = SubgroupGrid(1, counts[product.m], counts[product.n], counts[product.k])
+                op.attributes[SUBGROUP_GRID] = grid.as_attribute()
             inherit_span(op, generic.op)
             return [Tile(t.b.add(op).result, loops)]
 
@@ -131,14 +117,10 @@ class OpLoops:
         self, operand: ProductOperand, tile: Tile, element: Attribute, reduced: Loops
     ) -> Tile:
         t = self.t
-        if isinstance(element, AnyFloat):
-            kind = (
-                ExtFOp
-                if isinstance(tile.element, AnyFloat)
-                else UIToFPOp
-                if operand.is_unsigned
-                else SIToFPOp
-            )
+        if isinstance(tile.element, AnyFloat):
+            kind = ExtFOp
+        elif isinstance(element, AnyFloat):
+            kind = UIToFPOp if operand.is_unsigned else SIToFPOp
         else:
             kind = ExtUIOp if operand.is_unsigned else ExtSIOp
         is_padded = self.generic.op_of(operand.value) is None and {*reduced} <= {*tile.loops}
@@ -158,22 +140,17 @@ class OpLoops:
     def _loop(self, step: Step, carried: Sequence[Tile], depth: int = 0) -> Sequence[Tile]:
         t, shapes = self.t, [each.loops for each in carried]
         if depth == len(self.inner):
-            return [
-                Tile(t.along(x, loops), loops)
-                for x, loops in zip(step(carried), shapes, strict=True)
-            ]
+            return list(map(Tile, map(t.along, step(carried), shapes), shapes))
         loop, (size, extent) = list(self.inner.items())[depth]
 
         def body(origin: Number, *values: SSAValue) -> Sequence[SSAValue]:
             t.spans[loop] = Span(origin, size, extent)
-            return [
-                each.value for each in self._loop(step, list(map(Tile, values, shapes)), depth + 1)
-            ]
+            tiles = self._loop(step, list(map(Tile, values, shapes)), depth + 1)
+            return [each.value for each in tiles]
 
-        is_staged = self.stages and depth == len(self.inner) - 1
-        attributes: dict[str, Attribute] = (
-            {STAGES: IntegerAttr(self.stages, i64)} if is_staged and self.stages else {}
-        )
+        attributes: dict[str, Attribute] = {}
+        if self.stages and depth == len(self.inner) - 1:
+            attributes[STAGES] = IntegerAttr(self.stages, i64)
         values = t.b.loop(0, extent, size, body, [each.value for each in carried], attributes)
         return list(map(Tile, values, shapes))
 

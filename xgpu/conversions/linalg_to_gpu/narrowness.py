@@ -1,9 +1,9 @@
-"""Whether the kernel of a dispatch is right with indices of 32 bits, if its buffers are small enough."""
+"""Whether a dispatch's kernel is right with indices of 32 bits, given small enough buffers."""
 
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block
+from xdsl.ir import Block, OpResult
 
 from xgpu.analysis.linalg.generics import Generic
 from xgpu.dialects.linalg import scalar_type
@@ -18,16 +18,15 @@ _ON_SIZES = (
 
 
 def is_narrow(body: Block, extents: Mapping[Generic, Sequence[Size]]) -> bool:
-    """The bodies of its ops are safe by construction, so only their loops and views are in doubt."""
+    """Bodies compute in 64 bits where they must, so only loops and views are in doubt."""
     for op, sizes in extents.items():
         if any(isinstance(size, int) and size >= NARROW_ELEMENTS for size in sizes):
             return False
         if any(scalar_type(each) == IndexType() for each in op.op.operands):
             return False
-    indices = (result for op in body.ops for result in op.results if result.type == IndexType())
-    return all(
-        x.op.name in _ON_SIZES
-        or abs(integer_constant(x) or (x.op.name != "arith.constant") * NARROW_ELEMENTS)
-        < NARROW_ELEMENTS
-        for x in indices
-    )
+    return all(_is_small(x) for op in body.ops for x in op.results if x.type == IndexType())
+
+
+def _is_small(index: OpResult) -> bool:
+    number = integer_constant(index)
+    return index.op.name in _ON_SIZES if number is None else abs(number) < NARROW_ELEMENTS

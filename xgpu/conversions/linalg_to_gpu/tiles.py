@@ -36,7 +36,7 @@ INDEX = IndexType()
 class Tile(NamedTuple):
     value: SSAValue
     loops: Loops = ()
-    """One for each dimension of the vector. It is the same along all others, so a scalar has none."""
+    """One for each dimension of the vector, so none for a scalar. It is uniform along the rest."""
 
     @property
     def element(self) -> Attribute:
@@ -85,11 +85,7 @@ class Tiles:
         return Tile(self.b.constant(value))
 
     def zero(self, element: Attribute) -> Tile:
-        return (
-            self.constant(wrapped_integer(0, INDEX))
-            if element == INDEX
-            else Tile(self.b.zero(element))
-        )
+        return Tile(self.b.value(0) if element == INDEX else self.b.zero(element))
 
     def along(self, tile: Tile, loops: Loops) -> SSAValue:
         """As a vector with these dimensions, among which are its own."""
@@ -101,14 +97,11 @@ class Tiles:
             return self.b.constant(dense_attr(type, type.element_type.pack([number])))  # pyright: ignore
         value, order = tile.value, (*(x for x in loops if x not in tile.loops), *tile.loops)
         if order != tile.loops:
-            value = self.b.shared(
-                BroadcastOp(value, cast(VectorType, self.type_of(tile.element, order)))
-            )[0]
-        return (
-            value
-            if order == loops
-            else self.b.shared(TransposeOp(value, [*map(order.index, loops)]))[0]
-        )
+            type = cast(VectorType[AnyDenseElement], self.type_of(tile.element, order))
+            (value,) = self.b.shared(BroadcastOp(value, type))
+        if order != loops:
+            (value,) = self.b.shared(TransposeOp(value, [*map(order.index, loops)]))
+        return value
 
     def map(self, make: Callable[..., Operation], *tiles: Tile) -> Tile:
         return self.map_all(make, *tiles)[0]
@@ -116,10 +109,8 @@ class Tiles:
     def map_all(self, make: Callable[..., Operation], *tiles: Tile) -> list[Tile]:
         """An elementwise op, on just the dimensions that its operands have."""
         loops = union(*tiles)
-        return [
-            Tile(x, loops)
-            for x in self.b.shared(make(*(self.along(each, loops) for each in tiles)))
-        ]
+        op = make(*(self.along(each, loops) for each in tiles))
+        return [Tile(result, loops) for result in self.b.shared(op)]
 
     def cast(
         self, kind: Callable[[SSAValue, Attribute], Operation], tile: Tile, element: Attribute
@@ -140,14 +131,9 @@ class Tiles:
 
     def inside(self, loops: Loops, ends: Iterable[int] | None = None) -> Tile | None:
         """Which elements lie before the ends of the loops, or of some of them. None is all."""
-        ragged = {
-            x: self.spans[x] for x in (loops if ends is None else ends) if self.spans[x].is_ragged
-        }
-        return (
-            self._box(loops, {x: span.extent - span.origin for x, span in ragged.items()})
-            if ragged
-            else None
-        )
+        spans = {loop: self.spans[loop] for loop in (loops if ends is None else ends)}
+        left = {loop: x.extent - x.origin for loop, x in spans.items() if x.is_ragged}
+        return self._box(loops, left) if left else None
 
     def own(self, loops: Loops) -> Tile | None:
         """Which elements no other workgroup has."""
@@ -168,11 +154,8 @@ class Tiles:
             return lane + origin
         if overlap != 0 or size == 1:
             return Subscript.below(self.b.value(origin), known and known - size + 1) + lane
-        return (
-            Subscript.below(TileNumber(self.b.value(origin), size), known and -(-known // size))
-            * size
-            + lane
-        )
+        number = TileNumber(self.b.value(origin), size)
+        return Subscript.below(number, known and -(-known // size)) * size + lane
 
     def computed(self, subscript: Subscript, type: IndexType | IntegerType = INDEX) -> Tile:
         def variable(variable: Variable) -> Tile:
@@ -195,7 +178,8 @@ class Tiles:
 
     def _box(self, loops: Loops, sizes: dict[int, Number]) -> Tile:
         ends = self.b.values([sizes.get(loop, self.spans[loop].size) for loop in loops])
-        return Tile(self.b.shared(vector.CreateMaskOp(ends, self.type_of(i1, loops)))[0], loops)
+        type = cast(VectorType, self.type_of(i1, loops))
+        return Tile(self.b.shared(vector.CreateMaskOp([*ends], type))[0], loops)
 
 
 def union(*tiles: Tile) -> Loops:
@@ -207,10 +191,7 @@ def union(*tiles: Tile) -> Loops:
 
 def _in_origins(item: tuple[Variable | Division, int]) -> tuple[Variable | Division, int]:
     term, factor = item
-    if (
-        isinstance(term, Variable)
-        and isinstance(key := term.key, TileNumber)
-        and factor % key.size == 0
-    ):
+    key = term.key if isinstance(term, Variable) else None
+    if isinstance(key, TileNumber) and factor % key.size == 0:
         return Variable(key.origin, 0, inf), factor // key.size
     return item

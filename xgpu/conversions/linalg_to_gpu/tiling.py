@@ -65,8 +65,8 @@ class TileDispatchesPass(ModulePass):
                 inherit_span(containers[table], function)
                 Rewriter.insert_op(containers[table], InsertPoint.before(function))
                 table.attributes[gpu.CONTAINER_MODULE] = UnitAttr()
-        calls = [(x, callee) for x in op.walk() if (callee := callee_of(x)) in dispatches]
-        for call, callee in calls:
+        for call in [each for each in op.walk() if callee_of(each) in dispatches]:
+            callee = cast(func.FuncOp, callee_of(call))
             container = containers[cast(Operation, callee.parent_op())]
             CallToLaunch(dispatches[callee], container).match_and_rewrite(call, rewriter_for(call))
         for function, kernel in dispatches.items():
@@ -88,15 +88,13 @@ class _Kernel:
 
     @property
     def grid(self) -> dict[int, Size]:
-        """The extent of each of the root's loops that workgroups share, in the order of its result."""
+        """The extents of the root's loops that workgroups share, in the order of its result."""
         root, loops = self.dispatch.root, self.dispatch.grid_loops(self.dispatch.root)
         order = cast(list[int | None], root.loops_along(root.outputs[0]))
         return {loop: self.extents[root][loop] for loop in sorted(loops, key=order.index)}
 
     def counts(self, extents: Mapping[int, Number]) -> dict[int, Number]:
-        return {
-            loop: ceil_div(extent, self.schedule.tile[loop]) for loop, extent in extents.items()
-        }
+        return {loop: ceil_div(n, self.schedule.tile[loop]) for loop, n in extents.items()}
 
     def build(self) -> gpu.FuncOp:
         """The kernel takes the function's body over, with its views."""
@@ -105,9 +103,7 @@ class _Kernel:
         old, narrow = list(entry.ops), is_narrow(entry, self.extents)
         b = KernelBuilder(entry)
         results, spans = dict[SSAValue, Tile](), self._spans(b)
-        written = {
-            x for op in dispatch.ops for result in op.op.results for x in destinations_of(result)
-        }
+        written = {x for op in old for result in op.results for x in destinations_of(result)}
         for op in dispatch.ops:
             self._compute(b, op, spans, results, written)
         b.add(gpu.ReturnOp())
@@ -119,9 +115,8 @@ class _Kernel:
         )
         inherit_span(kernel, function)
         erase_unused(kernel)
-        kernel.attributes |= {
-            key: value for key, value in function.attributes.items() if key == NOTES
-        }
+        if NOTES in function.attributes:
+            kernel.attributes[NOTES] = function.attributes[NOTES]
         if self.schedule.subgroups:
             kernel.attributes[SUBGROUPS] = IntegerAttr(prod(self.schedule.subgroups), i64)
         if narrow:
@@ -136,13 +131,8 @@ class _Kernel:
         spans: dict[Axis, Span] = {}
         for loop, number in tile_numbers(b, position, self.counts(extents), product).items():
             span = Span(number * tile[loop], tile[loop], extent := extents[loop])
-            if (
-                product
-                and span.is_ragged
-                and isinstance(extent, int)
-                and extent > span.size
-                and self._can_slide(loop)
-            ):
+            has_room = isinstance(extent, int) and extent > span.size
+            if product and span.is_ragged and has_room and self._can_slide(loop):
                 # The last tile slides back inside, so that the main loop needs no guards.
                 origin = b.minimum(span.origin, extent - span.size)
                 span = Span(origin, span.size, extent, span.origin - origin)
@@ -187,10 +177,10 @@ class CallToLaunch(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: func.CallOp, rewriter: PatternRewriter) -> None:
         kernel, grid = self.kernel, self.kernel.grid
-        known = dict(zip(kernel.function.body.block.args, op.operands, strict=True))
+        known = dict[SSAValue, SSAValue](zip(kernel.function.args, op.operands, strict=True))
         dynamic = [size for size in grid.values() if not isinstance(size, int)]
         for each in ops_for(dynamic, lambda _: True):
-            rewriter.insert(each.clone(cast(dict[SSAValue, SSAValue], known)))
+            rewriter.insert(each.clone(known))
         b = KernelBuilder(cast(Block, op.parent), InsertPoint.before(op))
         extents = {
             x: size if isinstance(size, int) else _number(b, known[size])

@@ -68,16 +68,12 @@ class Vectorizer:
             value, own = self._results[source]
             return Tile(value, tuple(cast(int, cast(list[int | None], dims)[dim]) for dim in own))
         if (buffer := buffer_of(source)) is None:
-            scalar = uniform_value(source)
-            return (
-                t.zero(scalar_type(source))
-                if scalar is None
-                else t.cast(IndexCastOp, as_data(t, self._value(scalar)), scalar.type)
-            )
+            if (scalar := uniform_value(source)) is None:
+                return t.zero(scalar_type(source))
+            return t.cast(IndexCastOp, as_data(t, self._value(scalar)), scalar.type)
         if dims is not None:
-            return transfers.load(
-                t, buffer, dims, is_written=buffer in self._written, unused=unused
-            )
+            is_written = buffer in self._written
+            return transfers.load(t, buffer, dims, is_written=is_written, unused=unused)
         point = list(map(t.position, range(len(self._generic.extents))))
         return transfers.load_at(t, buffer, operand.at(point))
 
@@ -85,17 +81,14 @@ class Vectorizer:
         """What the dispatch computes outside the body is computed again, so that it cannot wrap."""
         if value not in self._known:
             conditions, self._t.conditions = self._t.conditions, []
-            self._run(
-                ops_for([value], lambda x: x not in self._known and is_scalar_arithmetic(x.op))
-            )
+            ops = ops_for([value], lambda x: x not in self._known and is_scalar_arithmetic(x.op))
+            self._run(ops)
             self._t.conditions = conditions
-        if (
-            value not in self._known
-            and value.type == INDEX
-            and not isinstance(value.owner, memref.LoadOp)
-        ):
+        if value in self._known:
+            return self._known[value]
+        if value.type == INDEX and not isinstance(value.owner, memref.LoadOp):
             return indices.symbol(value, is_size=isinstance(value.owner, memref.DimOp))
-        return self._known.get(value) or self._widened(Tile(value))
+        return self._widened(Tile(value))
 
     def _widened(self, tile: Tile) -> Tile:
         return self._t.cast(IndexCastOp, tile, i64) if tile.element == INDEX else tile
@@ -107,34 +100,24 @@ class Vectorizer:
     def _results_of(self, op: Operation) -> Sequence[Value]:
         t = self._t
         if isinstance(op, arith.ConstantOp):
-            is_index = op.result.type == INDEX
-            return [
-                Subscript({}, cast(IntegerAttr, op.value).value.data)
-                if is_index
-                else t.constant(op.value)
-            ]
+            if op.result.type == INDEX:
+                return [Subscript({}, cast(IntegerAttr, op.value).value.data)]
+            return [t.constant(op.value)]
         if isinstance(op, IndexOp):
             return [t.position(op.dim.value.data)]
         if isinstance(op, tensor.ExtractOp):
-            point, buffer = (
-                [as_address(t, self._value(each)) for each in op.indices],
-                buffer_of(op.tensor),
-            )
-            return [
-                self._widened(
-                    transfers.load_at(t, buffer, point) if buffer else t.zero(op.result.type)
-                )
-            ]
+            point = [as_address(t, self._value(each)) for each in op.indices]
+            buffer = buffer_of(op.tensor)
+            tile = transfers.load_at(t, buffer, point) if buffer else t.zero(op.result.type)
+            return [self._widened(tile)]
         operands = list(map(self._value, op.operands))
         if isinstance(op, scf.IfOp):
             return self._branch(op, cast(Tile, operands[0]))
         if isinstance(op, cf.AssertOp):
             return self._assert(op, cast(Tile, operands[0]))
         if isinstance(map_ := op.properties.get("map"), AffineMapAttr):
-            parts = [
-                indices.evaluated(x, operands, map_.data.num_dims, self._binary)
-                for x in map_.data.results
-            ]
+            dims, results = map_.data.num_dims, map_.data.results
+            parts = [indices.evaluated(x, operands, dims, self._binary) for x in results]
             extreme = arith.MinSIOp if op.name == "affine.min" else arith.MaxSIOp
             return [reduce(lambda x, y: self._binary(extreme, x, y), parts)]
         if (subscript := indices.folded(op.name, operands)) is not None:
@@ -151,29 +134,22 @@ class Vectorizer:
 
     def _index_cast(self, op: Operation, value: Value) -> Tile:
         t, type = self._t, op.result_types[0]
-        if (
-            isinstance(value, Subscript)
-            and indices.fits_32_bits(value)
-            and op.name == "arith.index_cast"
-        ):
+        is_signed = op.name == "arith.index_cast"
+        if is_signed and isinstance(value, Subscript) and indices.fits_32_bits(value):
             return t.cast(IndexCastOp, t.computed(value), type)
         tile, wanted = as_data(t, value), i64 if type == INDEX else cast(IntegerType, type)
-        extension = ExtSIOp if op.name == "arith.index_cast" else ExtUIOp
+        extension = ExtSIOp if is_signed else ExtUIOp
         is_wider = wanted.bitwidth > cast(IntegerType, tile.element).bitwidth
         return t.cast(extension if is_wider else TruncIOp, tile, wanted)
 
     def _elementwise(self, op: Operation, operands: Sequence[Value]) -> Sequence[Tile]:
         t = self._t
-        subscripts = [
-            each for each in operands if isinstance(each, Subscript) and indices.fits_32_bits(each)
-        ]
+        subscripts = [x for x in operands if isinstance(x, Subscript) and indices.fits_32_bits(x)]
         if isinstance(op, arith.CmpiOp) and len(subscripts) == len(operands):
             tiles = list(map(t.computed, subscripts))
         else:
             tiles = self._safe(op.name, [as_data(t, each) for each in operands])
-        types = [
-            t.type_of(i64 if type == INDEX else type, union(*tiles)) for type in op.result_types
-        ]
+        types = [t.type_of(i64 if x == INDEX else x, union(*tiles)) for x in op.result_types]
 
         def make(*values: SSAValue) -> Operation:
             new = type(op).create(
@@ -209,8 +185,7 @@ class Vectorizer:
         t, true = self._t, self._t.constant(wrapped_integer(1, i1))
         value, loops = t.masked(holds, t.active(holds.loops), true)
         if loops:
-            value = t.b.add(
-                MultiDimReductionOp(value, true.value, range(len(loops)), Kind.AND)
-            ).dest
+            everywhere = MultiDimReductionOp(value, true.value, range(len(loops)), Kind.AND)
+            value = t.b.add(everywhere).dest
         inherit_span(t.b.add(cf.AssertOp(value, op.msg)), op)
         return []

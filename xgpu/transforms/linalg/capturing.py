@@ -1,6 +1,6 @@
 """What a block takes from outside, and copies of that inside it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import cast
 
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -14,7 +14,7 @@ def captured_by(block: Block) -> list[SSAValue]:
     return [x for x in used if (x.op.parent if isinstance(x, OpResult) else x.owner) not in blocks]
 
 
-def replace_in(block: Block, replacements: dict[SSAValue, SSAValue]) -> None:
+def replace_in(block: Block, replacements: Mapping[SSAValue, SSAValue]) -> None:
     for op in block.walk():
         if any(value in replacements for value in op.operands):
             op.operands = [replacements.get(value, value) for value in op.operands]

@@ -35,9 +35,9 @@ class FoldViewsPass(ProgramPass):
 class FuseProducersPass(ProgramPass):
     """Computes elementwise generics inside the generics that read them.
 
-    One with several readers is computed again in each if that is cheap. One that follows a reduction
-    stays, to share that reduction's kernel. A matrix product takes in only what makes its operands
-    wider, since it reads each element many times.
+    One with several readers is computed again in each if that is cheap. One that follows a
+    reduction stays, to share that reduction's kernel. A matrix product takes in only what makes its
+    operands wider, since it reads each element many times.
     """
 
     name = "xgpu-fuse-producers"

@@ -80,15 +80,12 @@ class FusionPlan:
         elif (generic := self.generics.get(op)) and not generic.is_elementwise:
             self._epilogues.update(op.results)
         elif generic:
-            own = [
-                x.value for x in generic.inputs if generic.loops_of(x.argument) >= {*generic.loops}
-            ]
+            every = {*generic.loops}
+            own = [x.value for x in generic.inputs if generic.loops_of(x.argument) >= every]
             own += [each.tensor for each in generic.extracts()]
             sources = [*(x.value for x in generic.inputs), *(x.tensor for x in generic.extracts())]
             ops = sum(1 for _ in generic.body.walk()) + sum(self._cost_of(x).ops for x in sources)
-            reads = frozenset[SSAValue]().union(
-                *(self._cost_of(x).reads for x in own if shape_of(x))
-            )
+            reads = frozenset(read for x in own if shape_of(x) for read in self._cost_of(x).reads)
             self._set_cost(op, _Cost(ops, reads))
             behind = [x for x in generic.inputs if x.value in self._epilogues]
             if behind and all(generic.covers(x, generic.loops) for x in behind):
@@ -112,20 +109,16 @@ class FusionPlan:
         generic = self.generics.get(op)
         readers = [each for result in op.results for each in self._readers.pop(result, ())]
         is_needed = not self._needed.isdisjoint(op.results)
-        fused = [
-            x
-            for x in dict.fromkeys(readers)
-            if self._should_fuse(op, x, len({*readers}), is_needed)
-        ]
-        for reader in fused:
+        distinct = dict.fromkeys(readers)
+        for reader in [x for x in distinct if self._should_fuse(op, x, len(distinct), is_needed)]:
             self._fused.add((op, reader.root))
             self.roots[reader.root.op] = reader.root
         # A root cannot tell its readers apart, so one that is fused takes the others along.
         for reader in (each for each in readers if self.is_fused(op, each.root)):
             self._pass_on(op, reader)
-        if (op.results and not is_needed) and all(self.is_fused(op, each.root) for each in readers):
-            if generic or op in self._views:
-                return
+        can_go = op.results and not is_needed and (generic or op in self._views)
+        if can_go and all(self.is_fused(op, each.root) for each in readers):
+            return
         if generic:
             self._pass_on(op, _Reader(generic, is_operand=Product.of(generic) is not None))
             self._needed.update(each.value for each in generic.outputs)
@@ -139,7 +132,7 @@ class FusionPlan:
             return op in self._views and op not in self._cut
         if not generic.is_elementwise or generic.schedule:
             return False
-        work = [each for each in generic.body.walk() if each.results and is_computation(each)]
+        work = _work_of(generic)
         if not any(generic.extracts()) and all(map(is_exact_cast, work)):
             return not (work and self._only_copies)
         if self._only_copies or is_needed or op.parent is not reader.root.op.parent:
@@ -155,39 +148,34 @@ class FusionPlan:
         """Makes it a reader of all that the op reads."""
         if (generic := self.generics.get(op)) is None:
             is_same = _keeps_loops(op)
-            path = reader.path if is_same else (*reader.path, op)
-            self._readers[op.operands[0]][
-                reader._replace(path=path, is_aligned=reader.is_aligned and is_same)
-            ] = None
-            return
+            return self._read(op.operands[0], reader, None if is_same else op, is_same)
         # An operand that is widened on its way, as quantised weights are, takes all its ops along.
-        is_free = all(
-            is_exact_cast(x) or not is_computation(x) for x in generic.body.walk() if x.results
-        )
-        reader = reader._replace(
-            is_operand=reader.is_operand and (is_free or generic is reader.root)
-        )
+        if generic is not reader.root and not all(map(is_exact_cast, _work_of(generic))):
+            reader = reader._replace(is_operand=False)
         written = generic.outputs[0].map if generic.outputs else None
         for operand in (each for each in generic.inputs if each.argument.uses):
-            step = () if operand.map == written else ((operand.map, written),)
-            is_aligned = reader.is_aligned and generic.covers(operand, generic.loops)
-            self._readers[operand.value][
-                reader._replace(path=reader.path + step, is_aligned=is_aligned)
-            ] = None
+            step = None if operand.map == written else (operand.map, written)
+            self._read(operand.value, reader, step, generic.covers(operand, generic.loops))
         for extract in generic.extracts():
-            self._readers[extract.tensor][
-                reader._replace(path=(*reader.path, extract), is_aligned=False)
-            ] = None
+            self._read(extract.tensor, reader, extract, False)
+
+    def _read(self, source: SSAValue, reader: _Reader, step: object, is_aligned: bool) -> None:
+        """`step` stands for what happens to the indices on the way, if anything does."""
+        path = reader.path if step is None else (*reader.path, step)
+        is_aligned &= reader.is_aligned
+        self._readers[source][reader._replace(path=path, is_aligned=is_aligned)] = None
+
+
+def _work_of(generic: Generic) -> list[Operation]:
+    return [op for op in generic.body.walk() if op.results and is_computation(op)]
 
 
 def _keeps_loops(view: Operation) -> bool:
     """Whether it only adds or drops dimensions of size 1."""
-    before, after = (
-        [x for x in shape_of(value) if x != 1] for value in (view.operands[0], view.results[0])
-    )
-    return isinstance(view, tensor.CastOp) or (
-        before == after and not isinstance(view, tensor.ExtractSliceOp)
-    )
+    if isinstance(view, tensor.CastOp | tensor.ExtractSliceOp):
+        return isinstance(view, tensor.CastOp)
+    before, after = shape_of(view.operands[0]), shape_of(view.results[0])
+    return [x for x in before if x != 1] == [x for x in after if x != 1]
 
 
 def _bytes_in(value: SSAValue) -> int:

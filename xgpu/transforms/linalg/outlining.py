@@ -37,16 +37,10 @@ class OutlineDispatchesPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names, known = SymbolNames(), dict[Hashable, func.FuncOp]()
         for function in host_functions(op):
-            ops = list(host_ops(function))
-            kernels = [
-                x
-                for x in ops
-                if DISPATCH in x.attributes or is_launch(x) or x.dialect_name() == "linalg"
-            ]
+            kernels = list(filter(_becomes_a_kernel, host_ops(function)))
             if dispatches := [each for each in kernels if DISPATCH in each.attributes]:
-                apply_in_order(
-                    OutlineDispatch(function, len(kernels) == 1, names, known), dispatches
-                )
+                pattern = OutlineDispatch(function, len(kernels) == 1, names, known)
+                apply_in_order(pattern, dispatches)
                 erase_unused(function)
 
 
@@ -65,7 +59,7 @@ class OutlineDispatch(RewritePattern):
         arguments = {value: body.insert_arg(value.type, len(body.args)) for value in operands}
         for value, argument in arguments.items():
             argument.name_hint = value.name_hint
-        replace_in(body, cast(dict[SSAValue, SSAValue], arguments))
+        replace_in(body, arguments)
         Rewriter.replace_op(cast(Operation, body.last_op), func.ReturnOp())
         host, table = self.host.sym_name.data, cast(Operation, self.host.parent_op())
         key = table, self.is_only_kernel and host, *_structure(body)
@@ -80,9 +74,7 @@ class OutlineDispatch(RewritePattern):
     def _operands(self, body: Block) -> list[SSAValue]:
         """Also copies into the body all that it can compute from them."""
         arguments = self.host.body.blocks[0].args if self.is_only_kernel else ()
-        sink_into(
-            body, lambda value: value.op.name in VIEWS or isinstance(value.op, tensor.EmptyOp)
-        )
+        sink_into(body, lambda x: x.op.name in VIEWS or isinstance(x.op, tensor.EmptyOp))
         buffers = dict.fromkeys(filter(_is_buffer, (*arguments, *captured_by(body))))
         sizes = {
             size: (buffer, dim)
@@ -95,34 +87,31 @@ class OutlineDispatch(RewritePattern):
             op = value.op
             if isinstance(op, memref.DimOp):
                 return _under_views(op.source) in buffers
-            is_constant = not op.operands
-            return op.name in VIEWS or (
-                is_scalar_arithmetic(op) and (is_constant or value not in sizes)
-            )
+            is_asked = bool(op.operands) and value in sizes
+            return op.name in VIEWS or (is_scalar_arithmetic(op) and not is_asked)
 
         sink_into(body, is_computed)
         b = Builder(InsertPoint.at_start(body))
         asked = [(size, *sizes[size]) for size in captured_by(body) if size in sizes]
-        replace_in(
-            body, {size: b.insert(memref.DimOp(x, index(b, dim))).result for size, x, dim in asked}
-        )
+        dims = {size: b.insert(memref.DimOp(x, index(b, dim))).result for size, x, dim in asked}
+        replace_in(body, dims)
         values = dict.fromkeys((*arguments, *buffers, *captured_by(body)))
-        returned = (
-            [
-                _under_views(x)
-                for op in self.host.body.ops
-                if isinstance(op, func.ReturnOp)
-                for x in op.operands
-            ]
-            if arguments or self.is_only_kernel
-            else []
-        )
+        returned = _returned_by(self.host) if self.is_only_kernel else []
 
         def rank(value: SSAValue) -> tuple[bool, bool, int]:
             place = returned.index(value) if value in returned else len(returned)
             return not _is_buffer(value), value not in arguments, 0 if value in arguments else place
 
         return sorted(values, key=rank)
+
+
+def _becomes_a_kernel(op: Operation) -> bool:
+    return DISPATCH in op.attributes or is_launch(op) or op.dialect_name() == "linalg"
+
+
+def _returned_by(function: func.FuncOp) -> list[SSAValue]:
+    ends = (block.last_op for block in function.body.blocks)
+    return [_under_views(x) for op in ends if isinstance(op, func.ReturnOp) for x in op.operands]
 
 
 def _is_buffer(value: SSAValue) -> bool:
@@ -144,20 +133,10 @@ def _structure(body: Block) -> list[Hashable]:
     numbers: dict[SSAValue, int] = {argument: argument.index for argument in body.args}
     parts: list[Hashable] = [*body.arg_types]
     for op in body.walk():
-        inner = [
-            argument for region in op.regions for block in region.blocks for argument in block.args
-        ]
-        numbers |= {
-            value: len(numbers) + place for place, value in enumerate((*op.results, *inner))
-        }
+        inner = (x for region in op.regions for block in region.blocks for x in block.args)
+        for value in (*op.results, *inner):
+            numbers[value] = len(numbers)
+        operands, is_last = map(numbers.get, op.operands), op.next_op is None
         entries = (*op.properties.items(), *op.attributes.items())
-        parts.append(
-            (
-                op.name,
-                op.next_op is None,
-                *map(numbers.get, op.operands),
-                *op.result_types,
-                *entries,
-            )
-        )
+        parts.append((op.name, is_last, *operands, *op.result_types, *entries))
     return parts

@@ -31,7 +31,7 @@ class ProgramPass(ModulePass, ABC):
 
 
 def apply_in_order(pattern: RewritePattern, ops: Iterable[Operation]) -> None:
-    """Once to each op, so that the time is linear. New ops get the old one's place in the source."""
+    """Once to each op, so that the time is linear. New ops inherit its source position."""
     for op in list(ops):
         if op.parent is not None:
             pattern.match_and_rewrite(op, rewriter_for(op))
@@ -53,9 +53,8 @@ def is_pure(op: Operation) -> bool:
     """An assertion about a tensor that nobody uses may go with it."""
     if op.dialect_name() in ("linalg", "tensor") or DISPATCH in op.attributes:
         inner = (each for region in op.regions for each in region.walk())
-        return all(map(_only_computes, inner)) and (
-            not op.regions or any(map(is_tensor, op.results))
-        )
+        is_on_tensors = not op.regions or any(map(is_tensor, op.results))
+        return is_on_tensors and all(map(_only_computes, inner))
     is_cast = op.name in ("bufferization.to_tensor", "builtin.unrealized_conversion_cast")
     if isinstance(op, memref.CastOp):  # The host checks that one holds.
         return isinstance(op.source.owner, memref.AllocOp | memref.AllocaOp)

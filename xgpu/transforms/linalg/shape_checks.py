@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import cast
 
 from xdsl.builder import Builder
@@ -71,13 +70,8 @@ class AssertShapes(RewritePattern):
         elif isinstance(op, tensor.ExpandShapeOp):
             for dim, group in enumerate(groups_of(op)):
                 size = product(rewriter, [self._sizes.of(op.result, each) for each in group])
-                self._equal(
-                    rewriter,
-                    op,
-                    (op.src, dim),
-                    size,
-                    "the product of the sizes that it is split into",
-                )
+                name = "the product of the sizes that it is split into"
+                self._equal(rewriter, op, (op.src, dim), size, name)
         elif isinstance(op, tensor.ConcatOp):
             self._same(rewriter, op, op.inputs, op.dim.value.data)
         elif isinstance(op, tensor.CastOp | SoftmaxOp | bufferization.MaterializeInDestinationOp):
@@ -93,21 +87,22 @@ class AssertShapes(RewritePattern):
         extents = self._sizes.extents(generic)
         for operand in (*generic.inputs, *generic.outputs):
             for dim, expr in enumerate(operand.map.results):
-                if isinstance(expr, AffineDimExpr) or not is_affine(expr):
-                    continue
-                subscript, size = (
-                    Subscript.of(expr, generic.point),
-                    self._sizes.of(operand.value, dim),
-                )
-                if subscript.is_linear and not (
-                    isinstance(size, int) and subscript.greatest < size
-                ):
-                    last: Size = subscript.constant
-                    for term, factor in (x for x in subscript.terms.items() if x[1] > 0):
-                        extent = extents[cast(int, cast(Variable, term).key)]
-                        last = add(b, last, multiply(b, add(b, extent, -1), factor))
-                    message = f"{self._describe((operand.value, dim))} is too small for '{generic.op.name}'"
-                    self._assert(b, [compare(b, last, "slt", size)], extents, message)
+                if is_affine(expr) and not isinstance(expr, AffineDimExpr):
+                    subscript = Subscript.of(expr, generic.point)
+                    self._window(b, generic.op, (operand.value, dim), subscript, extents)
+
+    def _window(
+        self, b: Builder, op: Operation, place: Place, subscript: Subscript, extents: Sequence[Size]
+    ) -> None:
+        size = self._sizes.of(*place)
+        if not subscript.is_linear or (isinstance(size, int) and subscript.greatest < size):
+            return
+        last: Size = subscript.constant
+        for term, factor in (x for x in subscript.terms.items() if x[1] > 0):
+            extent = extents[cast(int, cast(Variable, term).key)]
+            last = add(b, last, multiply(b, add(b, extent, -1), factor))
+        message = f"{self._describe(place)} is too small for '{op.name}'"
+        self._assert(b, [compare(b, last, "slt", size)], extents, message)
 
     def _slice(self, b: Builder, op: Operation, whole: SSAValue) -> None:
         for dim, (offset, size, step) in enumerate(zip(*self._sizes.box(op), strict=True)):
@@ -151,7 +146,9 @@ class AssertShapes(RewritePattern):
     ) -> None:
         if 0 in unless_zero:
             return
-        holds = reduce(lambda x, y: b.insert(arith.AndIOp(x, y)).result, conditions)
+        holds, *others = conditions
+        for condition in others:
+            holds = b.insert(arith.AndIOp(holds, condition)).result
         for size in (each for each in unless_zero if not isinstance(each, int)):
             holds = b.insert(arith.OrIOp(holds, compare(b, size, "eq", 0))).result
         b.insert(cf.AssertOp(holds, message))

@@ -48,9 +48,8 @@ class MapToView(SizedPattern):
         odd = [(n, x) for n, x in enumerate(generic.inputs) if generic.loops_along(x) is None]
         extents = self.sizes.extents(generic) if odd else []
         for place, operand in odd:
-            if (buffer := buffer_of(operand.value)) is None or not strides_and_offset(
-                cast(MemRefType, buffer.type)
-            ):
+            buffer = buffer_of(operand.value)
+            if buffer is None or not strides_and_offset(cast(MemRefType, buffer.type)):
                 continue
             offset, parts = address_in(rewriter, buffer, operand.at(generic.point), self.sizes)
             if any(not x.is_linear or min(x.terms.values(), default=0) < 0 for x in parts.values()):
@@ -65,24 +64,18 @@ class MapToView(SizedPattern):
             # Of the loops that overlap in a window, the longest is the one to read along.
             loops = sorted(order, key=lambda x: (order[x], -generic.points([x])), reverse=True)
             if loops:
-                view = reinterpret(
-                    rewriter,
-                    buffer,
-                    offset,
-                    [extents[x] for x in loops],
-                    [strides[x] for x in loops],
-                )
+                sizes, steps = [extents[x] for x in loops], [strides[x] for x in loops]
+                view = reinterpret(rewriter, buffer, offset, sizes, steps)
                 op.operands[place] = to_tensor(rewriter, view)
-                maps[place] = AffineMapAttr(
-                    AffineMap(len(extents), 0, tuple(map(AffineDimExpr, loops)))
-                )
+                dims = tuple(map(AffineDimExpr, loops))
+                maps[place] = AffineMapAttr(AffineMap(len(extents), 0, dims))
         op.indexing_maps = ArrayAttr(maps)
 
 
 def address_in(
     b: Builder, buffer: SSAValue, point: Point, sizes: Sizes
 ) -> tuple[Size, dict[Size, Subscript]]:
-    """The buffer's offset, and what to multiply by 1 and by each dynamic stride, innermost first."""
+    """The offset, and what to multiply by 1 and by each dynamic stride, innermost first."""
     type = cast(MemRefType, buffer.type)
     strides, offset = cast(StridesAndOffset, strides_and_offset(type))
     parts = defaultdict[Size, Subscript](lambda: Subscript({}), {1: Subscript({})})
@@ -97,7 +90,6 @@ def address_in(
         return 0, parts
     metadata = b.insert(ExtractStridedMetaDataOp(buffer))
     for dim, stride in reversed(list(enumerate(strides))):
-        parts[metadata.strides[dim] if stride is None else 1] += point[dim] * (
-            1 if stride is None else stride
-        )
+        scale, factor = (metadata.strides[dim], 1) if stride is None else (1, stride)
+        parts[scale] += point[dim] * factor
     return metadata.offset if offset is None else offset, parts

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import bufferization, memref, tensor
@@ -136,7 +136,7 @@ class ForwardContents(RewritePattern):
         self._unread[memory][whole] = materialize(rewriter, value, whole)
 
     @staticmethod
-    def _forget(table: dict[Hashable, dict[SSAValue, object]], memory: Hashable) -> None:
+    def _forget(table: dict[Hashable, Any], memory: Hashable) -> None:
         for key in list(table) if memory is None else (memory, None):
             table.pop(key, None)
 

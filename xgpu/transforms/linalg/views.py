@@ -80,9 +80,8 @@ def expand(
 def cast_to(b: Builder, source: SSAValue, type: Attribute) -> SSAValue:
     if source.type == type:
         return source
-    return b.insert(_dialect(source).CastOp.build(operands=[source], result_types=[type])).results[
-        0
-    ]
+    op = _dialect(source).CastOp.build(operands=[source], result_types=[type])
+    return b.insert(op).results[0]
 
 
 def with_sizes(b: Builder, buffer: SSAValue, shape: Sequence[int]) -> SSAValue:
@@ -96,7 +95,7 @@ def subview(
 ) -> SSAValue:
     """`kept` lists the dimensions that the view has."""
     type, (dynamic, properties) = cast(MemRefType, buffer.type), split_box(*box)
-    offsets, sizes, steps = ([x if isinstance(x, int) else None for x in each] for each in box)
+    offsets, _, steps = ([x if isinstance(x, int) else None for x in each] for each in box)
     strides, offset = layout_of(type)
     terms = [offset, *map(product, offsets, strides)]
     layout = StridedLayoutAttr(

@@ -96,9 +96,8 @@ def _why(product: Product, schedule: Schedule, chip: Chip) -> list[str]:
         -(-generic.points([x]) // schedule.tile[x]) for x in (product.m, product.n)
     )
     assumed = f", taking ? as {ASSUMED_EXTENT}" if None in generic.extents else ""
-    why = [
-        f"it has the least estimated time: {count} workgroups on {chip.compute_units} compute units{assumed}"
-    ]
+    load = f"{count} workgroups on {chip.compute_units} compute units"
+    why = [f"it has the least estimated time: {load}{assumed}"]
     if schedule.instruction == FMA and not instructions_for(problem, chip, False):
         if instructions_for(problem, chip, True):
             why.append("the matrix units truncate f32 to tf32, which needs --allow-tf32")

@@ -89,13 +89,10 @@ def problem_of(product: Product, chip: Chip) -> Problem:
             name, size, loop == product.k, width * size, (widest if is_row_major else width) * size
         )
 
-    return Problem(
-        prod(extent or _ASSUMED_BATCH for extent in others),
-        *(generic.points([loop]) for loop in (product.m, product.n, product.k)),
-        described(product.lhs),
-        described(product.rhs),
-        str(product.accumulator),
-    )
+    batch = prod(extent or _ASSUMED_BATCH for extent in others)
+    m, n, k = (generic.points([loop]) for loop in (product.m, product.n, product.k))
+    lhs, rhs = described(product.lhs), described(product.rhs)
+    return Problem(batch, m, n, k, lhs, rhs, str(product.accumulator))
 
 
 def _reads(generic: Generic, operand: ProductOperand) -> list[Operand]:

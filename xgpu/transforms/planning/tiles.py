@@ -1,4 +1,4 @@
-"""Tiles for the dispatches that memory limits: long enough to coalesce, and no larger than needed."""
+"""Tiles for the dispatches that memory limits: long enough to coalesce, and no larger."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -43,25 +43,18 @@ def tile_of(dispatch: Dispatch, op: Generic, schedule: Schedule) -> list[int]:
 
 def _tile(dispatch: Dispatch, elements: int) -> tuple[int, ...]:
     root, contiguous = dispatch.root, _contiguous_loops(dispatch)
-    tile, fixed, length = (
-        [1] * len(root.extents),
-        dispatch.whole_loops(root),
-        root.points(root.reductions),
-    )
+    tile, fixed = [1] * len(root.extents), dispatch.whole_loops(root)
+    length = root.points(root.reductions)
     is_static = all(root.extents[loop] is not None for loop in root.reductions)
     is_read_again = sum(bool(dispatch.inner_loops(op)) for op in dispatch.ops) > 1
     is_along_rows = not contiguous or contiguous[0] in root.reductions
-    if root.reductions and (
-        not combiners_of(root) or (length < _SHORT_REDUCTION and not is_along_rows)
-    ):
+    is_short = length < _SHORT_REDUCTION and not is_along_rows
+    if root.reductions and (is_short or not combiners_of(root)):
         loops = root.parallel
     else:
         loops = [*root.parallel, *root.reductions]
-        if (
-            is_read_again
-            and is_static
-            and length <= LONGEST_ROW // (1 if is_along_rows else _CACHE_LINE)
-        ):
+        longest = LONGEST_ROW // (1 if is_along_rows else _CACHE_LINE)
+        if is_read_again and is_static and length <= longest:
             fixed = root.reductions
     for loop in fixed:
         tile[loop] = root.points([loop])
@@ -85,10 +78,8 @@ def _grow(
     """Lengthens the tile along each loop in turn, to the loop's extent or to a power of two."""
     for longest_dynamic in (_DYNAMIC_SIDE, elements):
         for loop in loops:
-            extent, room = (
-                op.extents[loop],
-                min(elements * tile[loop] // prod(tile), longest or elements),
-            )
+            extent = op.extents[loop]
+            room = min(elements * tile[loop] // prod(tile), longest or elements)
             if tile[loop] == 1 and sum(size > 1 for size in tile) == _MOST_DIMENSIONS:
                 continue
             room = room if extent else min(room, longest_dynamic)
@@ -97,19 +88,13 @@ def _grow(
 
 
 def _contiguous_loops(dispatch: Dispatch) -> list[int]:
-    """The root's loops along which the large operands lie in memory, with the most traffic first."""
+    """The root's loops along which the large operands are contiguous, by their traffic."""
     loops = {axis: loop for loop, axis in dispatch.axes[dispatch.root].items()}
     traffic = Counter[int]()
     for op in dispatch.ops:
-        written = (
-            x
-            for x, result in zip(op.outputs, op.op.results, strict=True)
-            if destinations_of(result)
-        )
-        for operand in (
-            *(x for x in op.inputs if buffer_of(x.value) and x.argument.uses),
-            *written,
-        ):
+        read = [x for x in op.inputs if buffer_of(x.value) and x.argument.uses]
+        written = [op.outputs[x.index] for x in op.op.results if destinations_of(x)]
+        for operand in (*read, *written):
             loop = contiguous_loop(op, operand)
             if loop is not None and (axis := dispatch.axes[op][loop]) in loops:
                 varies = {x.key for each in operand.at(op.point) for x in each.variables()}

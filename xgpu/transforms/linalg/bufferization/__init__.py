@@ -1,4 +1,4 @@
-"""The pass `xgpu-bufferize`. `buffers` keeps track of where tensors are, and `patterns` has the ops."""
+"""The pass `xgpu-bufferize`. `buffers` knows where tensors are, and `patterns` has the ops."""
 
 from dataclasses import dataclass
 
@@ -22,9 +22,9 @@ from xgpu.transforms.linalg.rewriting import ProgramPass, rewriter_for
 class BufferizePass(ProgramPass):
     """Gives each tensor of the host a buffer. The function then takes and returns memrefs.
 
-    A dispatch writes straight into the buffer that its result is meant for, where nothing else needs
-    the old contents. An insert, or a loop, reuses the buffer of a tensor that is not used again.
-    Inside a dispatch the ops stay on tensors. Nothing is freed, since the runtime plans the memory.
+    A dispatch writes straight into the buffer that its result is meant for, where nothing needs the
+    old contents. An insert, or a loop, reuses the buffer of a tensor that is not used again. Inside
+    a dispatch the ops stay on tensors. Nothing is freed, since the runtime plans the memory.
     """
 
     name = "xgpu-bufferize"

@@ -59,19 +59,13 @@ class Buffers:
         while isinstance(whole.owner, RESHAPES):
             whole = whole.owner.operands[0]
         if isinstance(whole.owner, tensor.EmptyOp):
-            return allocate(
-                b,
-                user,
-                value.type,
-                self.sizes.all(self.of(value))
-                if value is not whole
-                else with_static(value, whole.owner.operands),
-            )
+            if value is whole:
+                return allocate(b, user, value.type, with_static(value, whole.owner.operands))
+            return allocate(b, user, value.type, self.sizes.all(self.of(value)))
         home = whole.op.parent if isinstance(whole, OpResult) else whole.owner
-        is_last = (
-            self.lifetimes.last_use(source) == self.lifetimes.time[user] and home is user.parent
-        )
-        if whole in self._owned and is_last and not self._is_also_read(user, source):
+        is_last = self.lifetimes.last_use(source) == self.lifetimes.time[user]
+        is_free = is_last and home is user.parent and not self._is_also_read(user, source)
+        if whole in self._owned and is_free:
             self._owned.remove(whole)
             return self.of(value)
         return self.copied(b, user, self.of(value))

@@ -1,5 +1,6 @@
 """Where a dispatch puts its results."""
 
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple, cast
 
@@ -14,7 +15,7 @@ from xgpu.analysis.linalg.accesses import memory_of
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.lifetimes import RESHAPES
 from xgpu.analysis.linalg.programs import is_tensor
-from xgpu.dialects.linalg import StructuredView
+from xgpu.dialects.linalg import StructuredView, shape_of
 from xgpu.transforms.linalg.bufferization.buffers import BufferPattern, allocate, insert_dispatch
 from xgpu.transforms.linalg.bufferization.patterns import Query, View
 from xgpu.transforms.linalg.capturing import captured_by, replace_in
@@ -42,15 +43,14 @@ class BufferizeDispatch(BufferPattern):
     def match_and_rewrite(self, op: scf.ExecuteRegionOp, rewriter: PatternRewriter) -> None:
         buffers, body = self.buffers, op.region.block
         end = cast(Operation, body.last_op)
-        targets = [
-            self._target(rewriter, op, *pair) for pair in zip(op.results, end.operands, strict=True)
-        ]
+        results = zip(op.results, cast(Sequence[OpResult], end.operands), strict=True)
+        targets = [self._target(rewriter, op, *pair) for pair in results]
         for inner in list(body.ops):
             if isinstance(inner, tensor.ExtractOp | tensor.ExtractSliceOp):
                 pattern = Query if isinstance(inner, tensor.ExtractOp) else View
                 pattern(buffers).match_and_rewrite(inner, rewriter_for(inner))
         slices = [x for x in body.ops if isinstance(x, tensor.ExtractSliceOp)]
-        tensors = {
+        tensors: dict[SSAValue, SSAValue] = {
             x.result: to_tensor(Builder(InsertPoint.after(x)), buffers.of(x.result)) for x in slices
         }
         start = Builder(InsertPoint.at_start(body))
@@ -65,12 +65,10 @@ class BufferizeDispatch(BufferPattern):
         buffers.replaced(op)
 
     def _target(
-        self, b: Builder, op: scf.ExecuteRegionOp, result: OpResult, made: SSAValue
+        self, b: Builder, op: scf.ExecuteRegionOp, result: OpResult, made: OpResult
     ) -> SSAValue:
         buffers = self.buffers
-        shape = cast(StructuredView, StructuredView.of(cast(Operation, made.owner))).outputs[
-            cast(OpResult, made).index
-        ]
+        shape = cast(StructuredView, StructuredView.of(made.op)).outputs[made.index]
         for each in _destinations(result):
             if self._can_write(op, result, made, each):
                 buffers.done.add(each.write)
@@ -92,7 +90,7 @@ class BufferizeDispatch(BufferPattern):
         return self.buffers.sizes.all(self.buffers.of(init))
 
     def _can_write(
-        self, op: scf.ExecuteRegionOp, result: SSAValue, made: SSAValue, to: _Destination
+        self, op: scf.ExecuteRegionOp, result: SSAValue, made: OpResult, to: _Destination
     ) -> bool:
         lifetimes, buffer = self.buffers.lifetimes, to.write.dest
         if to.write.parent is not op.parent or (to.reshapes and not is_row_major(buffer)):
@@ -108,23 +106,18 @@ class BufferizeDispatch(BufferPattern):
             readers[key] = [each for each in readers[key] if lifetimes.last_use(each) >= now]
             for reader in readers[key]:
                 is_same = self.buffers.of(reader) is buffer and not to.reshapes
-                if not (
-                    is_same
-                    and lifetimes.last_use(reader) == now
-                    and self._is_in_place(op, reader, made)
-                ):
+                is_last = lifetimes.last_use(reader) == now
+                if not (is_same and is_last and self._is_in_place(op, reader, made)):
                     return False
         return True
 
-    def _is_in_place(self, op: scf.ExecuteRegionOp, old: SSAValue, new: SSAValue) -> bool:
+    def _is_in_place(self, op: scf.ExecuteRegionOp, old: SSAValue, new: OpResult) -> bool:
         """Whether only the workgroup that writes an element reads it, and does so first."""
         dispatch, body = cast(Dispatch, Dispatch.in_block(op.region.block)), op.region.block
         source_of = self.buffers.lifetimes.source_of
         uses = sum(source_of(x) is old for inner in body.walk() for x in inner.operands)
         writer = next(each for each in dispatch.ops if each.op is new.owner)
-        written = cast(
-            list[int | None], writer.loops_along(writer.outputs[cast(OpResult, new).index])
-        )
+        written = cast(list[int | None], writer.loops_along(writer.outputs[new.index]))
         for reader in dispatch.ops[: dispatch.ops.index(writer) + 1]:
             for operand in (x for x in (*reader.inputs, *reader.outputs) if x.value is old):
                 if (read := reader.loops_along(operand)) is None:
@@ -154,13 +147,10 @@ def _destinations(result: SSAValue) -> list[_Destination]:
     found, pending = list[_Destination](), [(result, list[Operation]())]
     for value, reshapes in pending:  # The list grows as it is read.
         for user in (use.operation for use in value.uses):
+            # To undo a collapse takes the sizes that it has merged.
+            loses_sizes = isinstance(user, tensor.CollapseShapeOp) and None in shape_of(value)
             if isinstance(user, bufferization.MaterializeInDestinationOp):
                 found.append(_Destination(user, reshapes))
-            elif isinstance(user, RESHAPES):
-                # To undo a collapse takes the sizes that it has merged.
-                if (
-                    not isinstance(user, tensor.CollapseShapeOp)
-                    or type_of(value).has_static_shape()
-                ):
-                    pending.append((user.results[0], [*reshapes, user]))
+            elif isinstance(user, RESHAPES) and not loses_sizes:
+                pending.append((user.results[0], [*reshapes, user]))
     return found

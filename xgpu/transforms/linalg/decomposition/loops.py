@@ -28,7 +28,7 @@ class ParallelLoop(RewritePattern):
         is_forall = isinstance(op, ForallOp)
         if is_launch(op) or (not is_forall and op.results):
             return
-        bounds = op.bounds if is_forall else (op.lowerBound, op.upperBound, op.step)
+        bounds = op.bounds() if is_forall else (op.lowerBound, op.upperBound, op.step)
         ranges, body = list(zip(*bounds, strict=True)), op.body.block
         if any(
             has_tensors(x) or is_launch(x) or x.name.startswith(_WHOLE_BUFFERS) for x in op.walk()
@@ -51,9 +51,8 @@ _WHOLE_BUFFERS = ("linalg.", "func.call", "memref.copy")
 
 def _trips(b: Builder, start: Size, stop: Size, step: Size) -> SSAValue:
     length = b.insert(arith.SubiOp(index(b, stop), index(b, start)))
-    return b.insert(
-        arith.MaxSIOp(b.insert(arith.CeilDivSIOp(length, index(b, step))), index(b, 0))
-    ).result
+    trips = b.insert(arith.CeilDivSIOp(length, index(b, step)))
+    return b.insert(arith.MaxSIOp(trips, index(b, 0))).result
 
 
 def _in_order(
@@ -66,20 +65,13 @@ def _in_order(
     if ranges:
         block = Block(arg_types=[IndexType(), *(each.type for each in carried)])
         start, stop, step = (index(b, each) for each in ranges[0])
-        loop, inside = (
-            b.insert(ForOp(start, stop, step, carried, block)),
-            Builder(InsertPoint.at_end(block)),
-        )
-        inside.insert(
-            scf.YieldOp(
-                *_in_order(inside, body, ranges[1:], [*point, block.args[0]], block.args[1:])
-            )
-        )
+        loop = b.insert(ForOp(start, stop, step, carried, block))
+        inside = Builder(InsertPoint.at_end(block))
+        values = _in_order(inside, body, ranges[1:], [*point, block.args[0]], block.args[1:])
+        inside.insert(scf.YieldOp(*values))
         return loop.results
-    end, results = (
-        cast(Operation, body.last_op),
-        dict(zip(body.args[len(point) :], carried, strict=True)),
-    )
+    end = cast(Operation, body.last_op)
+    results = dict[SSAValue, SSAValue](zip(body.args[len(point) :], carried, strict=True))
     writes = [(x, x.dest) for x in end.walk() if isinstance(x, ParallelInsertSliceOp)]
     Rewriter.inline_block(body, b.insertion_point, [*point, *carried])
     for write, shared in writes:

@@ -52,9 +52,8 @@ class Pad(SizedPattern):
         sizes = [add(add(x, y), z) for x, y, z in zip(low, inner, high, strict=True)]
 
         def element(b: GenericBuilder) -> SSAValue:
-            return _padded(
-                b, op.source, inner, b.point, low, high, lambda: yielded_by(b, op.region.block)
-            )
+            padding = partial(yielded_by, b, op.region.block)
+            return _padded(b, op.source, inner, b.point, low, high, padding)
 
         rewriter.replace(op, [], [generated(rewriter, op.result.type, sizes, element)])
 
@@ -116,9 +115,8 @@ class Unpack(SizedPattern):
     def match_and_rewrite(self, op: UnpackOp, rewriter: PatternRewriter) -> None:
         def element(b: GenericBuilder) -> SSAValue:
             outer, within = list(b.point), list[Subscript]()
-            for dim, tile in zip(
-                op.tiled_dims, map(self.sizes.resolved, op.tile_sizes), strict=True
-            ):
+            tiles = map(self.sizes.resolved, op.tile_sizes)
+            for dim, tile in zip(op.tiled_dims, tiles, strict=True):
                 if isinstance(tile, int):
                     outer[dim], rest = outer[dim] // tile, outer[dim] % tile
                 else:
@@ -189,10 +187,8 @@ def _shifted(b: GenericBuilder, position: Subscript, start: Size, extent: int | 
     """Where a branch has made sure that it lies within the extent."""
     if start == 0 and extent is not None and position.greatest < extent:
         return position
-    return b.subscript(
-        b.add(arith.SubiOp(b.index(position), b.index(start))) if start else b.index(position),
-        extent,
-    )
+    value = b.index(position)
+    return b.subscript(value if start == 0 else b.add(arith.SubiOp(value, b.index(start))), extent)
 
 
 def _padded(

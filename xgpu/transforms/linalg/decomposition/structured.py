@@ -37,10 +37,8 @@ class Generalize(SizedPattern):
         b.attributes = op.attributes
         if not generic.reductions:
             values = b.inline(generic, b.point, [generic.yields[place] for place in live])
-            outputs = (generic.outputs[place] for place in live)
-            results = b.finish(
-                [*map(partial(self._overwritten, rewriter), values, outputs)]
-            ).results
+            olds = (generic.outputs[place] for place in live)
+            results = b.finish([*map(partial(self._overwritten, rewriter), values, olds)]).results
         elif combiners := combiners_of(generic, live):
             results = self._in_any_order(b, generic, live, combiners)
         else:
@@ -58,31 +56,24 @@ class Generalize(SizedPattern):
         live: Sequence[int],
         combiners: Sequence[Combiner],
     ) -> Sequence[SSAValue]:
-        olds, outputs, later = (
-            [generic.outputs[place] for place in live],
-            list[Output](),
-            list[bool](),
-        )
+        olds = [generic.outputs[place] for place in live]
+        outputs, later = list[Output](), list[Kind | None]()
         for old, (kind, term) in zip(olds, combiners, strict=True):
             wide, start = _widened(term.type), _constant_in(old.value)
-            later.append(start is None)
+            later.append(kind if start is None else None)
             if isinstance(product := generic.op_of(term), arith.MulfOp) and wide != term.type:
-                operands = b.inline(generic, b.point, product.operands)
-                value = b.add(arith.MulfOp(*(_cast(b, x, wide) for x in operands)))
+                x, y = b.inline(generic, b.point, product.operands)
+                value = b.add(arith.MulfOp(_cast(b, x, wide), _cast(b, y, wide)))
             else:
                 value = _cast(b, b.inline(generic, b.point, [term])[0], wide)
-            if start is None or wide != term.type:
-                start = (
-                    identity_of(kind, wide) if start is None else FloatAttr(start.value.data, f32)
-                )
+            if start is None:
+                start = identity_of(kind, wide)
+            elif wide != term.type:
+                start = FloatAttr(start.value.data, f32)
             init = filled(b.host, start, self._fresh(b.host, old.value, wide))
             outputs.append(accumulated(b, kind, value, init, old.map))
-        return [
-            self._finished(b.host, result, old.value, combiner.kind if is_later else None)
-            for result, old, combiner, is_later in zip(
-                b.finish(outputs).results, olds, combiners, later, strict=True
-            )
-        ]
+        results = zip(b.finish(outputs).results, olds, later, strict=True)
+        return [self._finished(b.host, result, old.value, kind) for result, old, kind in results]
 
     def _finished(
         self, host: Builder, result: SSAValue, init: SSAValue, kind: Kind | None
@@ -120,11 +111,8 @@ class Softmax(SizedPattern):
     def match_and_rewrite(self, op: SoftmaxOp, rewriter: PatternRewriter) -> None:
         if op.result is None:
             return
-        sizes, dim, element = (
-            self.sizes.all(op.input),
-            op.dimension.value.data,
-            scalar_type(op.input),
-        )
+        sizes, dim = self.sizes.all(op.input), op.dimension.value.data
+        element = scalar_type(op.input)
         rows, wide = [loop for loop in range(len(sizes)) if loop != dim], _widened(element)
         if 0 in sizes:
             return rewriter.replace(op, [], [op.output])
@@ -162,13 +150,11 @@ def filled(host: Builder, number: Number, shape: SSAValue) -> SSAValue:
 
 
 def _live_outputs(generic: Generic) -> list[int]:
-    """Those that are used, and those that they depend on. Exporters write a maximum as an argmax."""
+    """Those that are used, and what they depend on. Exporters write a maximum as an argmax."""
     live = [place for place, result in enumerate(generic.op.results) if result.uses]
     while True:
         _, used = generic.ops_behind([generic.yields[place] for place in live])
-        needed = [
-            place for place, x in enumerate(generic.outputs) if x.argument in used or place in live
-        ]
+        needed = [n for n, x in enumerate(generic.outputs) if x.argument in used or n in live]
         if needed == live:
             return live or [0]
         live = needed
@@ -176,8 +162,8 @@ def _live_outputs(generic: Generic) -> list[int]:
 
 def _constant_in(init: SSAValue) -> Number | None:
     value = uniform_value(init)
-    is_constant = value is not None and isinstance(value.owner, arith.ConstantOp)
-    return cast(Number, cast(arith.ConstantOp, value.owner).value) if is_constant else None
+    op = value and value.owner
+    return cast(Number, op.value) if isinstance(op, arith.ConstantOp) else None
 
 
 def _widened(element: Attribute) -> Attribute:

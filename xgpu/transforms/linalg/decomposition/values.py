@@ -1,7 +1,6 @@
 """The ops that make a tensor of scalars, and those that ask a tensor for one."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, tensor
@@ -27,7 +26,6 @@ from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.splats import dense_attr, splat_value
-from xgpu.xdsl_extras.strides import row_major_strides
 
 
 def generated(
@@ -44,9 +42,9 @@ def generated(
 
 def yielded_by(b: GenericBuilder, body: Block) -> SSAValue:
     """For a body that takes the indices of an element."""
-    known = {argument: b.index(x) for argument, x in zip(body.args, b.point, strict=True)}
+    known = dict[SSAValue, SSAValue](zip(body.args, map(b.index, b.point), strict=True))
     *ops, end = body.ops
-    b.copy(ops, cast(dict[SSAValue, SSAValue], known))
+    b.copy(ops, known)
     return known.get(end.operands[0], end.operands[0])
 
 
@@ -63,24 +61,21 @@ class Elementwise(SizedPattern):
         if 0 in sizes:
             return rewriter.replace(op, [], inits)
         b, types = GenericBuilder(rewriter, sizes), list(map(scalar_type, op.results))
-        is_bitcast = isinstance(op, BitcastOp)
-        scalar = (
-            UnrealizedConversionCastOp
-            if is_bitcast and _has_sign(op)
-            else arith.BitcastOp
-            if is_bitcast
-            else type(op)
-        ).create(
+        scalar = _on_scalars(op).create(
             operands=[b.read(each, b.point) for each in op.operands],
             result_types=types,
             properties=dict(op.properties),
         )
         inherit_span(scalar, op)
-        identity = AffineMap.identity(len(sizes))
-        outputs = [
-            Output(x, init, identity) for x, init in zip(b.append(scalar), inits, strict=True)
-        ]
+        identity, values = AffineMap.identity(len(sizes)), b.append(scalar)
+        outputs = [Output(x, init, identity) for x, init in zip(values, inits, strict=True)]
         return rewriter.replace(op, [], b.finish(outputs).results)
+
+
+def _on_scalars(op: Operation) -> type[Operation]:
+    if isinstance(op, BitcastOp):
+        return UnrealizedConversionCastOp if _has_sign(op) else arith.BitcastOp
+    return type(op)
 
 
 def _has_sign(op: Operation) -> bool:
@@ -153,15 +148,15 @@ class FoldExtract(SizedPattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tensor.ExtractOp, rewriter: PatternRewriter) -> None:
         source, place = op.tensor.owner, _position(op)
+        dense = source.value if isinstance(source, arith.ConstantOp) else None
         if (value := uniform_value(op.tensor)) is not None:
             rewriter.replace(op, [], [value])
-        elif isinstance(source, arith.ConstantOp) and place is not None:
-            if isinstance(dense := source.value, DenseIntOrFPElementsAttr) and not _has_sign(op):
-                size = dense.get_element_type().compile_time_size
-                bits = dense.data.data[place * size : (place + 1) * size]
-                number = splat_value(dense_attr(TensorType(dense.get_element_type(), []), bits))
-                if number is not None:
-                    rewriter.replace(op, arith.ConstantOp(number))
+        elif isinstance(dense, DenseIntOrFPElementsAttr) and place is not None:
+            size = (element := dense.get_element_type()).compile_time_size
+            bits = dense.data.data[place * size : (place + 1) * size]
+            number = splat_value(dense_attr(TensorType(element, []), bits))
+            if number is not None and not _has_sign(op):
+                rewriter.replace(op, arith.ConstantOp(number))
 
 
 class DropBufferHint(SizedPattern):
@@ -175,10 +170,8 @@ class DropBufferHint(SizedPattern):
     ) -> None:
         if not op.results:
             return
-        type, source = (
-            op.results[0].type,
-            op.copy if isinstance(op, bufferization.AllocTensorOp) else op.source,
-        )
+        type = op.results[0].type
+        source = op.copy if isinstance(op, bufferization.AllocTensorOp) else op.source
         if source is None:
             source = empty(rewriter, type, with_static(op.results[0], op.operands))
         rewriter.replace(op, [], [cast_to(rewriter, source, type)])
@@ -187,8 +180,9 @@ class DropBufferHint(SizedPattern):
 def _position(op: tensor.ExtractOp) -> int | None:
     """Row-major, if it is a constant within a static shape."""
     shape, indices = shape_of(op.tensor), list(map(integer_constant, op.indices))
-    if not all(
-        x is not None and n is not None and 0 <= x < n for x, n in zip(indices, shape, strict=True)
-    ):
-        return None
-    return sum(map(int.__mul__, indices, row_major_strides(cast(Sequence[int], shape))))
+    position = 0
+    for place, size in zip(indices, shape, strict=True):
+        if place is None or size is None or not 0 <= place < size:
+            return None
+        position = position * size + place
+    return position
