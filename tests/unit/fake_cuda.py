@@ -183,7 +183,7 @@ class FakeDriver:
 
     def cuDeviceGetAttribute(self, out, attribute, device):
         major, minor = divmod(self.capability, 10)
-        out[0] = {75: major, 76: minor, 97: self.shared_limit}[attribute]
+        out[0] = {16: 108, 75: major, 76: minor, 97: self.shared_limit}[attribute]
 
     def cuDevicePrimaryCtxRetain(self, out, device):
         out[0] = primary_context(device)

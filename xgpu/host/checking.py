@@ -1,6 +1,6 @@
 """Refuses, at compile time, the host code that the interpreter cannot run."""
 
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects import arith, func, gpu, memref
 from xdsl.dialects.builtin import (
@@ -15,10 +15,13 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
+from xgpu.hardware.chips import Chip
+from xgpu.host import tensor_maps
 from xgpu.host.arithmetic import SCALAR_OPS
 from xgpu.host.constants import MAX_CONSTANT_BYTES, Constant, definition_of
 from xgpu.host.interpreter import HANDLERS
-from xgpu.host.program import host_ops
+from xgpu.host.parameters import is_tensor_map
+from xgpu.host.program import CREATE_TENSOR_MAP, host_ops
 from xgpu.host.scalars import is_scalar
 from xgpu.xdsl_extras.diagnostics import LocatedError, op_name
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
@@ -28,7 +31,7 @@ from xgpu.xdsl_extras.symbols import lookup_nearest
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 
 
-def check_host_code(function: func.FuncOp, index_bitwidth: int) -> None:
+def check_host_code(function: func.FuncOp, chip: Chip, index_bitwidth: int) -> None:
     """For a function whose launches are outlined. Raises `LocatedError`."""
     for type in (*function.function_type.inputs, *function.function_type.outputs):
         if cause := _type_obstacle(type) or _interface_obstacle(type):
@@ -36,13 +39,15 @@ def check_host_code(function: func.FuncOp, index_bitwidth: int) -> None:
     for op in host_ops(function):
         cause = _op_obstacle(op) or next(filter(None, map(_type_obstacle, op.result_types)), None)
         if isinstance(op, gpu.LaunchFuncOp):
-            cause = cause or _launch_obstacle(op, index_bitwidth)
+            cause = cause or _launch_obstacle(op, chip, index_bitwidth)
+        elif op.name == CREATE_TENSOR_MAP:
+            cause = cause or _tensor_map_obstacle(op, chip)
         if cause:
             raise LocatedError.at(op, f"the host cannot run '{op_name(op)}': {cause}")
 
 
 def _type_obstacle(type: Attribute) -> str | None:
-    if isinstance(type, gpu.AsyncTokenType):
+    if isinstance(type, gpu.AsyncTokenType) or is_tensor_map(type):
         return None
     if not isinstance(type, MemRefType | UnrankedMemRefType | TensorType):
         return None if is_scalar(type) else f"it holds only scalars and buffers, not '{type}'"
@@ -57,7 +62,7 @@ def _type_obstacle(type: Attribute) -> str | None:
 
 
 def _interface_obstacle(type: Attribute) -> str | None:
-    if isinstance(type, UnrankedMemRefType | gpu.AsyncTokenType):
+    if isinstance(type, UnrankedMemRefType | gpu.AsyncTokenType) or is_tensor_map(type):
         return "it is not a scalar, a ranked memref or a ranked tensor"
     strides, offset = (isinstance(type, MemRefType) and strides_and_offset(type)) or ((), 0)
     is_negative = any((number or 0) < 0 for number in (*strides, offset))
@@ -116,14 +121,22 @@ def _constant_obstacle(op: Operation) -> str | None:
     return None
 
 
-def _launch_obstacle(op: gpu.LaunchFuncOp, index_bitwidth: int) -> str | None:
-    if op.clusterSizeX is not None:
-        return "it launches no clusters"
+def _tensor_map_obstacle(op: Any, chip: Chip) -> str | None:
+    if not chip.has_wgmma:
+        return f"{chip.name} has no tensor maps"
+    if op.tensor.type.element_type != op.tensor_map.type.tensor.element_type:
+        return "the tensor and the box have different element types"
+    return tensor_maps.type_obstacle(op.tensor_map.type)
+
+
+def _launch_obstacle(op: gpu.LaunchFuncOp, chip: Chip, index_bitwidth: int) -> str | None:
+    if op.clusterSizeX is not None and not chip.has_wgmma:
+        return f"{chip.name} has no clusters"
     if op.asyncObject is not None:
         return "the caller chooses the stream"
     for type in op.kernelOperands.types:
-        if not (isinstance(type, MemRefType) or is_scalar(type)):
-            return f"a kernel takes scalars and ranked memrefs, not '{type}'"
+        if not (isinstance(type, MemRefType) or is_scalar(type) or is_tensor_map(type)):
+            return f"a kernel takes scalars, ranked memrefs and tensor maps, not '{type}'"
         holds_indices = isinstance(type, MemRefType) and type.element_type == IndexType()
         if holds_indices and index_bitwidth != 64:
             return f"'{type}' needs indices of 64 bits"

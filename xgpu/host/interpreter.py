@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xgpu.dialects.gpu import launch_sizes
+from xgpu.hardware.tensor_maps import GLOBAL_ALIGNMENT
 from xgpu.host.arithmetic import SCALAR_OPS, evaluate
 from xgpu.host.constants import Constant, definition_of
 from xgpu.host.errors import PlanError, Refusal
 from xgpu.host.plan import Address, Dim3, Launch, ScalarArgument, Storage
-from xgpu.host.program import Program
+from xgpu.host.program import CREATE_TENSOR_MAP, MULTIPROCESSOR_COUNT, Program
 from xgpu.host.scalars import (
     Number,
     as_type,
@@ -21,6 +22,7 @@ from xgpu.host.scalars import (
     number_in,
 )
 from xgpu.host.schedule import Schedule, Steps
+from xgpu.host.tensor_maps import mapped
 from xgpu.host.views import VIEW_OPS, Layout, View, checked_sizes, filled, result_type
 from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.positions import locate, span_of
@@ -42,6 +44,8 @@ class _Jump(NamedTuple):
 class Inputs(Protocol):
     """What a run depends on, besides the layouts of its buffers."""
 
+    multiprocessors: int
+
     def scalar(self, position: int) -> Number:
         """An argument of the function."""
         ...
@@ -58,7 +62,7 @@ Constants = dict[Attribute, Storage]
 class Interpreter:
     def __init__(self, program: Program, constants: Constants, inputs: Inputs):
         self.schedule = Schedule(program)
-        self.constants = constants
+        self.constants, self.multiprocessors = constants, inputs.multiprocessors
         self._program, self._inputs = program, inputs
         self._values: dict[SSAValue, Value] = {}
         self._callers: list[tuple[Operation, dict[SSAValue, Value]]] = []
@@ -312,9 +316,22 @@ def _name(what: str, op: Operation) -> str:
     return what if (span := span_of(op)) is None else f"{what} of line {locate(span).line}"
 
 
+@_runs(MULTIPROCESSOR_COUNT)
+def _multiprocessor_count(host: Interpreter, _: Operation) -> list[Value]:
+    return [host.multiprocessors]
+
+
+@_runs(CREATE_TENSOR_MAP)
+def _tensor_map(host: Interpreter, op: Operation) -> list[Value]:
+    tensor, *box = host.read(*op.operands)
+    host.schedule.align(view := mapped(tensor, box, op.result_types[0]), GLOBAL_ALIGNMENT)
+    return [view]
+
+
 @_runs("gpu.launch_func")
 def _launch(host: Interpreter, op: gpu.LaunchFuncOp) -> None:
     sizes = launch_sizes(op)
     grid, block = (cast(Dim3, tuple(host.read(*sizes[each]))) for each in ("blocks", "threads"))
     shared = sum(host.read(*filter(None, [op.dynamicSharedMemorySize])))
-    host.schedule.launch(op, grid, block, shared, host.passed(op.kernelOperands))
+    cluster = cast(Dim3, tuple(host.read(*sizes["clusters"]))) or None
+    host.schedule.launch(op, grid, block, cluster, shared, host.passed(op.kernelOperands))

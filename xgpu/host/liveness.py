@@ -4,12 +4,17 @@ from collections.abc import Iterable
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import MemRefType, TensorType, UnrankedMemRefType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-BUFFER_TYPES = MemRefType | UnrankedMemRefType | TensorType
+from xgpu.host.parameters import is_tensor_map
 
 LiveBuffers = dict[Operation, list[SSAValue]]
 _Values = dict[SSAValue, None]
+
+
+def is_buffer(type: Attribute) -> bool:
+    """Whether the host holds it as a view."""
+    return isinstance(type, MemRefType | UnrankedMemRefType | TensorType) or is_tensor_map(type)
 
 
 def live_buffers(function: func.FuncOp) -> LiveBuffers:
@@ -47,4 +52,4 @@ def _taken_from_outside(scope: Operation | Block) -> _Values:
 
 
 def _buffers(values: Iterable[SSAValue]) -> _Values:
-    return {value: None for value in values if isinstance(value.type, BUFFER_TYPES)}
+    return {value: None for value in values if is_buffer(value.type)}

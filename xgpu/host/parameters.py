@@ -18,6 +18,8 @@ class Part(Enum):
     OFFSET = auto()
     SIZE = auto()
     STRIDE = auto()
+    TENSOR_MAP = auto()
+    """Its 128 bytes, by value."""
 
 
 class Parameter(NamedTuple):
@@ -27,12 +29,17 @@ class Parameter(NamedTuple):
     """Of a size or a stride."""
 
 
+def is_tensor_map(type: Attribute) -> bool:
+    """By name, since `nvgpu` takes a while to import."""
+    return type.name == "nvgpu.tensormap.descriptor"
+
+
 def kernel_parameters(operands: Sequence[Attribute], bare_pointers: bool) -> tuple[Parameter, ...]:
     """The plan, `--explain` and the C file all take a kernel's signature from here."""
     first, last = list[Parameter](), list[Parameter]()
     for at, type in enumerate(operands):
         if not isinstance(type, MemRefType):
-            first.append(Parameter(at, Part.VALUE))
+            first.append(Parameter(at, Part.TENSOR_MAP if is_tensor_map(type) else Part.VALUE))
         elif bare_pointers:
             first.append(Parameter(at, Part.POINTER))
             dims = enumerate(type.get_shape())

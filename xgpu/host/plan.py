@@ -1,7 +1,7 @@
 """All that a device does in one call. A plan holds no address, so it serves many calls."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Operation
 
@@ -80,6 +80,18 @@ class Read(NamedTuple):
     size: int
 
 
+@dataclass(frozen=True, eq=False)
+class TensorMap:
+    """All of one but its address. Dimensions go from the outermost in."""
+
+    type: Any
+    """Its `!nvgpu.tensormap.descriptor`."""
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In bytes."""
+    box: tuple[int, ...]
+
+
 class Launch(NamedTuple):
     op: Operation
     kernel: DeviceFunction
@@ -88,6 +100,9 @@ class Launch(NamedTuple):
     dynamic_shared_bytes: int
     arguments: tuple[Address | ScalarArgument | int, ...]
     """One for each parameter of the lowered kernel. An `int` is the bits of a number."""
+    cluster: Dim3 | None
+    tensor_maps: tuple[tuple[int, TensorMap], ...]
+    """The places of the arguments that the kernel takes a map of, each with that map."""
 
     @property
     def extents(self) -> tuple[int, ...]:

@@ -67,8 +67,12 @@ class Planner:
         self._constants = Constants()
         self._cached = lru_cache(CACHED_PLANS)(partial(_whole_plan, program, self._constants))
 
-    def plan(self, arguments: Sequence[Argument]) -> Plan | None:
-        """None if the host reads the device's memory. Raises `PlanError`, or `UnknownArgument`."""
+    def plan(self, arguments: Sequence[Argument], multiprocessors: int = 0) -> Plan | None:
+        """None if the host reads the device's memory. Raises `PlanError`, or `UnknownArgument`.
+
+        By default the device has as many multiprocessors as a typical card with the chip.
+        """
+        multiprocessors = multiprocessors or self.program.chip.compute_units
         while True:
             read = self._read
             known = tuple(
@@ -76,15 +80,17 @@ class Planner:
                 for position, each in enumerate(arguments)
             )
             try:
-                return self._cached(known)
+                return self._cached(known, multiprocessors)
             except UnknownArgument as unknown:
                 if arguments[unknown.position] is None:
                     raise
                 self._read |= {unknown.position}
 
-    def plan_in_parts(self, arguments: Sequence[Argument], run: Callable[[Plan], bytes]) -> Plan:
+    def plan_in_parts(
+        self, arguments: Sequence[Argument], multiprocessors: int, run: Callable[[Plan], bytes]
+    ) -> Plan:
         """Has `run` carry out each part that ends in a read, and returns the rest."""
-        return _Call(self.program, arguments, run).plan(self._constants)
+        return _Call(self.program, arguments, multiprocessors, run).plan(self._constants)
 
     def static_plan(self) -> Plan | None:
         """The one that the argument types imply. Raises as `plan` does."""
@@ -99,9 +105,11 @@ class Planner:
         )
 
 
-def _whole_plan(program: Program, constants: Constants, known: Sequence[Argument]) -> Plan | None:
+def _whole_plan(
+    program: Program, constants: Constants, known: Sequence[Argument], multiprocessors: int
+) -> Plan | None:
     try:
-        return _Call(program, known, None).plan(constants)
+        return _Call(program, known, multiprocessors, None).plan(constants)
     except _UnknownContents:
         return None
 
@@ -110,8 +118,13 @@ class _Call:
     """The interpreter's `Inputs`."""
 
     def __init__(
-        self, program: Program, known: Sequence[Argument], run: Callable[[Plan], bytes] | None
+        self,
+        program: Program,
+        known: Sequence[Argument],
+        multiprocessors: int,
+        run: Callable[[Plan], bytes] | None,
     ):
+        self.multiprocessors = multiprocessors
         self._program, self._known, self._run = program, known, run
         self._types, self._arrays = program.argument_types, dict[int, View]()
         for position, (type, layout) in enumerate(zip(self._types, known, strict=True)):

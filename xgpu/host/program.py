@@ -13,6 +13,9 @@ from xgpu.host.liveness import LiveBuffers, live_buffers
 from xgpu.host.parameters import Parameter
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
+MULTIPROCESSOR_COUNT = "hopper.multiprocessor_count"
+CREATE_TENSOR_MAP = "nvgpu.tma.create.descriptor"
+
 
 @dataclass(frozen=True)
 class Access:
@@ -35,6 +38,7 @@ class DeviceFunction:
     grid: tuple[int, ...] | None
     """What the kernel declares, if anything."""
     block: tuple[int, ...] | None
+    cluster: tuple[int, ...] | None
     notes: Mapping[str, Sequence[str]]
     """What the compiler says of it: lines for `--explain`, by their label."""
 
@@ -62,6 +66,11 @@ class Program:
     @property
     def launch_ops(self) -> list[gpu.LaunchFuncOp]:
         return [op for op in host_ops(self.function) if isinstance(op, gpu.LaunchFuncOp)]
+
+    @cached_property
+    def counts_multiprocessors(self) -> bool:
+        """Whether a plan depends on the device."""
+        return any(op.name == MULTIPROCESSOR_COUNT for op in host_ops(self.function))
 
     @cached_property
     def live_buffers(self) -> LiveBuffers:

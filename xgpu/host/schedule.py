@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from math import prod
+from operator import mod
 from typing import NamedTuple, cast
 
 from xdsl.dialects import gpu
@@ -9,6 +10,7 @@ from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import Attribute
 
 from xgpu.hardware.chips import Chip, Vendor
+from xgpu.hardware.tensor_maps import MAX_CLUSTER_BLOCKS
 from xgpu.host import arena
 from xgpu.host.errors import Refusal
 from xgpu.host.parameters import Parameter, Part
@@ -29,6 +31,7 @@ from xgpu.host.plan import (
 )
 from xgpu.host.program import Access, DeviceFunction, Program
 from xgpu.host.scalars import Number, bytes_in, to_bytes
+from xgpu.host.tensor_maps import MappedView
 from xgpu.host.views import Layout, View
 
 MAX_STEPS = 2**17
@@ -131,6 +134,7 @@ class Schedule:
         op: gpu.LaunchFuncOp,
         grid: Dim3,
         block: Dim3,
+        cluster: Dim3 | None,
         shared_bytes: int,
         operands: Sequence[View | Number | ScalarArgument],
     ) -> None:
@@ -139,15 +143,23 @@ class Schedule:
             return
         kernel = self._program.kernels[op.kernel]
         _check_sizes(self._program.chip, kernel, grid, block, shared_bytes)
+        _check_cluster(kernel, grid, cluster)
         for value, access in zip(operands, kernel.accesses, strict=True):
-            if isinstance(value, View):
+            if isinstance(value, MappedView):
+                self.access(value, is_written=access.is_written)
+            elif isinstance(value, View):
                 self._pass(value, access)
         types = op.kernelOperands.types
         arguments = tuple(
             self._argument(each, operands[each.operand], types[each.operand])
             for each in kernel.parameters
         )
-        self._add(Launch(op, kernel, grid, block, shared_bytes, arguments))
+        tensor_maps = tuple(
+            (place, cast(MappedView, operands[each.operand]).map)
+            for place, each in enumerate(kernel.parameters)
+            if each.part is Part.TENSOR_MAP
+        )
+        self._add(Launch(op, kernel, grid, block, shared_bytes, arguments, cluster, tensor_maps))
 
     def access(self, view: View, *, is_written: bool) -> None:
         storage, extent = view.base.storage, view.byte_extent
@@ -185,7 +197,7 @@ class Schedule:
         match parameter.part:
             case Part.VALUE:
                 return self._scalar(cast(Number | ScalarArgument, operand), type)
-            case Part.POINTER:
+            case Part.POINTER | Part.TENSOR_MAP:
                 return view.base
             case Part.OFFSET:
                 return view.layout.offset % 2**64
@@ -237,6 +249,20 @@ def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, sh
     for what, sizes, known in (("grid", grid, kernel.grid), ("block", block, kernel.block)):
         if known not in (None, sizes):
             raise refuse(f"the {what} is {sizes}, but the kernel declares {known}")
+
+
+def _check_cluster(kernel: DeviceFunction, grid: Dim3, given: Dim3 | None) -> None:
+    if (cluster := given or kernel.cluster) is None:
+        return
+    if kernel.cluster not in (None, cluster):
+        cause = f"the kernel declares {kernel.cluster}"
+    elif min(cluster) < 1 or prod(cluster) > MAX_CLUSTER_BLOCKS:
+        cause = f"a cluster has 1 to {MAX_CLUSTER_BLOCKS} workgroups"
+    elif any(map(mod, grid, cluster)):
+        cause = f"they do not divide the grid of {grid}"
+    else:
+        return
+    raise Refusal(f"cannot launch clusters of {cluster}: {cause}")
 
 
 def largest_grid(chip: Chip, block: Dim3) -> Sequence[int]:

@@ -32,6 +32,8 @@ class Call:
     scalars: dict[int, bytes]
     plan: Plan | None
     """If the host reads the device's memory, there is none until the last read has been made."""
+    multiprocessors: int
+    """Of the device that the plan is for."""
 
     @property
     def program(self) -> Program:
@@ -46,6 +48,14 @@ class Call:
             for each, type in zip(cast(Plan, self.plan).results, types, strict=True)
         ]
 
+    def fit_device(self, multiprocessors: int) -> None:
+        """A persistent kernel's grid follows the device, which is not known until it runs."""
+        if multiprocessors != self.multiprocessors and self.program.counts_multiprocessors:
+            self.multiprocessors = multiprocessors
+            self.plan = self.planner.plan(self.known, multiprocessors)
+            if self.plan is not None:
+                self.check_arrays(self.plan)
+
     def carry_out(self, run: Callable[[Plan], bytes]) -> None:
         """`run` carries out a plan, and returns what it reads."""
 
@@ -54,7 +64,7 @@ class Call:
             return run(part)
 
         if self.plan is None:
-            self.plan = self.planner.plan_in_parts(self.known, checked)
+            self.plan = self.planner.plan_in_parts(self.known, self.multiprocessors, checked)
             self.check_arrays(self.plan)
         run(self.plan)
 
@@ -104,7 +114,7 @@ class Binder:
         if len({buffer.is_on_host for buffer in buffers.values()}) > 1:
             raise TypeError("the arrays must all be NumPy arrays, or all be on the GPU")
         arrays, plan = {at: arguments[at] for at in buffers}, self.planner.plan(known)
-        call = Call(self.planner, known, arrays, buffers, scalars, plan)
+        call = Call(self.planner, known, arrays, buffers, scalars, plan, program.chip.compute_units)
         if plan is not None:
             call.check_arrays(plan)
         return call

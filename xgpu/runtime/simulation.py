@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 from xgpu.host.constants import Constant
 from xgpu.host.plan import Launch
-from xgpu.runtime.buffers import Array
+from xgpu.runtime.buffers import Array, dtype_of
 from xgpu.runtime.calls import Call
 from xgpu.runtime.execution import run_on_copies, write_constant
 from xgpu.simulator.device import SimulatedDevice
+from xgpu.simulator.limits import MULTIPROCESSORS
 
 _UPLOADED = WeakKeyDictionary[Constant, Array]()
 """Each call has a device of its own, and all of them share the memory of a program's constants."""
@@ -23,13 +24,21 @@ class _Simulator(SimulatedDevice):
         return self.attach(_UPLOADED[constant], constant.size)
 
     def launch(self, launch: Launch, arguments: list[int]) -> None:
+        for place, each in launch.tensor_maps:
+            type, layout = each.type, (each.sizes, each.strides, each.box)
+            options = type.swizzle.data.bytes, type.oob.data == "nan"
+            dtype = dtype_of(type.tensor.element_type)
+            arguments[place] = self.tensor_map(arguments[place], dtype, *layout, *options)
         sizes = launch.grid, launch.block, launch.dynamic_shared_bytes
-        self.run_kernel(launch.kernel.op, *sizes, arguments)
+        self.run_kernel(launch.kernel.op, *sizes, arguments, launch.cluster or (1, 1, 1))
+        for place, _ in launch.tensor_maps:
+            self.free(arguments[place])
 
 
 def simulate(call: Call, **options: Any) -> SimulatedDevice:
     """Updates the call's host arrays. The device, which takes the `options`, has the counts."""
     device = _Simulator(call.program.chip.subgroup_size, **options)
+    call.fit_device(MULTIPROCESSORS)
     for position, view in call.plan.arrays.items() if call.plan else ():
         if position not in call.arrays:
             device.check_result(

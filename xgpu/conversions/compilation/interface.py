@@ -5,7 +5,14 @@ from itertools import count
 from typing import cast
 
 from xdsl.dialects import gpu, llvm
-from xdsl.dialects.builtin import DictionaryAttr, MemRefType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DictionaryAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+)
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.passes import ModulePass
@@ -20,17 +27,21 @@ from xgpu.conversions.compilation.launch_text import Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
-from xgpu.dialects.gpu import known_block_size, known_grid_size
+from xgpu.dialects.gpu import known_block_size, known_cluster_size, known_grid_size
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.host.checking import check_host_code
-from xgpu.host.parameters import kernel_parameters
+from xgpu.host.parameters import is_tensor_map, kernel_parameters
 from xgpu.host.program import Access, DeviceFunction, Program, host_ops
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import lookup_path, lookup_symbol, symbol_name
 
 _WMMA_ACCESSES = ("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix", "nvvm.wmma")
 _QUERIES = ("memref.dim", "memref.rank", "memref.prefetch")
+_TENSOR_MAP_READERS = (
+    *("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor", "nvgpu.tma.fence.descriptor"),
+    "nvgpu.warpgroup.generate.descriptor",
+)
 
 
 def lower_program(
@@ -45,7 +56,7 @@ def lower_program(
     Raises `LocatedError`.
     """
     function = cast(FuncOp, lookup_symbol(module, name))
-    check_host_code(function, lowering.index_bitwidth)
+    check_host_code(function, chip, lowering.index_bitwidth)
     launches = [op for op in host_ops(function) if isinstance(op, gpu.LaunchFuncOp)]
     _name_kernels_apart(module, launches)
     launch_of, flow = {op.kernel: op for op in launches}, ValueFlow(module)
@@ -100,7 +111,8 @@ def _accesses(
 
 def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:
     """Follows every view of the argument. An op that is not known to read it may write it."""
-    aliases = [argument] if isinstance(argument.type, MemRefType) else []
+    is_buffer = isinstance(argument.type, MemRefType) or is_tensor_map(argument.type)
+    aliases = [argument] if is_buffer else []
     seen, is_written = set[object](aliases), False
     for use in (use for alias in aliases for use in alias.uses):
         op = use.operation
@@ -120,6 +132,8 @@ def _access(argument: SSAValue, alignment: int, flow: ValueFlow) -> Access:
 def _may_write(use: Use) -> bool:
     """An op with no known effect on the buffer may hand it on, as a pointer for one."""
     buffer = use.operation.operands[use.index]
+    if is_tensor_map(buffer.type):
+        return use.operation.name not in _TENSOR_MAP_READERS
     effects = [each for each in effects_of(use.operation) if each.buffer is buffer]
     return any(each.writes for each in effects) or not (effects or use.operation.name in _QUERIES)
 
@@ -133,6 +147,12 @@ def _notes(kernel: Operation) -> Lines:
     )
 
 
+def _declared_cluster(kernel: Operation) -> tuple[int, ...] | None:
+    if isinstance(sizes := kernel.attributes.get("nvvm.cluster_dim"), DenseArrayBase):
+        return (*map(int, sizes.get_values()), 1, 1)[:3]
+    return known_cluster_size(kernel)
+
+
 def _described(
     launch: gpu.LaunchFuncOp, accesses: Sequence[Access], notes: Lines, bare_pointers: bool
 ) -> DeviceFunction:
@@ -142,7 +162,7 @@ def _described(
         for each in reachable([kernel])
         if isinstance(each, llvm.GlobalOp) and each.addr_space.value.data == WORKGROUP_SPACE
     )
-    sizes = known_grid_size(kernel), known_block_size(kernel)
+    sizes = known_grid_size(kernel), known_block_size(kernel), _declared_cluster(kernel)
     name, parameters = (
         str(symbol_name(kernel)),
         kernel_parameters(launch.kernelOperands.types, bare_pointers),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, StringAttr
@@ -87,6 +87,7 @@ def launch_lines(
     memory += [] if dynamic is None else [f"{text(dynamic)} bytes, dynamic"]
     return {
         "grid": [text(*sizes["blocks"])],
+        "cluster": [text(*sizes["clusters"])] if sizes["clusters"] else [],
         "block": [text(*sizes["threads"])],
         "shared memory": memory,
     }
@@ -111,10 +112,19 @@ def _parameters(program: Program, launch: gpu.LaunchFuncOp, values: ValueText) -
                 return index, f"dim({values.buffer(operand)}, {parameter.dim})"
             case Part.STRIDE:
                 return index, f"stride({values.buffer(operand)}, {parameter.dim})"
+            case Part.TENSOR_MAP:
+                return "CUtensorMap", f"{values.buffer(operand)}, {_boxes(operand.type)}"
 
     rows = list(map(described, kernel.parameters))
     width = max((len(type) for type, _ in rows), default=0)
     return [f"{type:<{width}}  {meaning}" for type, meaning in rows] or ["none"]
+
+
+def _boxes(tensor_map: Any) -> str:
+    shape, swizzle = tensor_map.tensor.get_shape(), tensor_map.swizzle.data.bytes
+    return f"in boxes of {'x'.join(map(str, shape))}" + f", swizzled by {swizzle} bytes" * bool(
+        swizzle
+    )
 
 
 def _memory(program: Program) -> dict[str, list[str]]:

@@ -9,8 +9,8 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.host.checking import ALLOCATIONS
-from xgpu.host.liveness import BUFFER_TYPES
-from xgpu.host.program import Program
+from xgpu.host.liveness import is_buffer
+from xgpu.host.program import CREATE_TENSOR_MAP, MULTIPROCESSOR_COUNT, Program
 from xgpu.host.views import VIEW_OPS
 from xgpu.xdsl_extras.constants import integer_constant
 
@@ -26,6 +26,8 @@ _FORMS = {
     **dict.fromkeys(("arith.maxsi", "arith.maxui"), "max({}, {})"),
     **dict.fromkeys(("arith.index_cast", "arith.index_castui"), "{}"),
     **dict.fromkeys(("arith.shrsi", "arith.shrui"), "({} >> {})"),
+    **dict.fromkeys(("arith.remsi", "arith.remui"), "({} mod {})"),
+    MULTIPROCESSOR_COUNT: "multiprocessors",
 }
 _PARTS = ("memref.subview", "memref.view", "memref.reinterpret_cast")
 _RESHAPES = ("memref.collapse_shape", "memref.expand_shape", "memref.transpose")
@@ -117,7 +119,7 @@ def _viewed(value: SSAValue) -> tuple[SSAValue, set[str]]:
     """What it is a view of, and the names of the ops on the way."""
     views = set[str]()
     while isinstance(op := value.owner, Operation) and _is_buffer(value):
-        if op.name not in VIEW_OPS and not isinstance(op, memref.AssumeAlignmentOp):
+        if op.name not in (*VIEW_OPS, CREATE_TENSOR_MAP, "memref.assume_alignment"):
             break
         views.add(op.name)
         value = op.operands[0]
@@ -125,7 +127,7 @@ def _viewed(value: SSAValue) -> tuple[SSAValue, set[str]]:
 
 
 def _is_buffer(value: SSAValue) -> bool:
-    return isinstance(value.type, BUFFER_TYPES)
+    return is_buffer(value.type)
 
 
 def _is_constant(value: SSAValue) -> bool:

@@ -1,16 +1,19 @@
 """The CUDA driver, with every status checked. The only user of `cuda-bindings`."""
 
+import ctypes
 from array import array
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 from weakref import finalize
 
 from xdsl.utils.exceptions import DiagnosticException
+
+from xgpu.hardware.tensor_maps import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_BYTES
 
 LEGACY_STREAM = 1
 """The default stream, as the driver, DLPack and the CUDA array interface all spell it."""
@@ -52,10 +55,14 @@ def call(function: str, *arguments: object) -> Any:
     except RuntimeError as error:  # The bindings found no driver, or no such function in it.
         raise _Missing(f"the CUDA driver is too old for this cuda-bindings: {error}") from error
     if status != bindings.CUresult.CUDA_SUCCESS:
-        _, meaning = bindings.cuGetErrorString(status)
-        detail = f" ({meaning.decode()})" if meaning else ""
-        raise CudaError(f"{function} failed with {status.name}{detail}", status.name)
+        raise _failure(function, status)
     return results[0] if results else None
+
+
+def _failure(function: str, status: Any) -> CudaError:
+    _, meaning = _bindings().cuGetErrorString(status)
+    detail = f" ({meaning.decode()})" if meaning else ""
+    return CudaError(f"{function} failed with {status.name}{detail}", status.name)
 
 
 @contextmanager
@@ -96,6 +103,7 @@ class Gpu:
     """80 for sm_80."""
     shared_memory_bytes: int
     """The most that a workgroup can ask for."""
+    multiprocessors: int
 
 
 @cache
@@ -132,6 +140,7 @@ def current_gpu() -> Gpu:
         call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
         10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
         attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        attribute("MULTIPROCESSOR_COUNT"),
     )
 
 
@@ -229,6 +238,50 @@ def load_module(code: str | bytes) -> object:
         raise CudaError(f"{error}\n{said}".strip()) from None
 
 
+class EncodedTensorMap:
+    """A `CUtensorMap`. The bindings' own is aligned to 16 bytes, and the driver asks for 64."""
+
+    def __init__(
+        self,
+        tensor: int,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        box: Sequence[int],
+        options: Sequence[int],
+    ):
+        """The options are the data type, the swizzle, the L2 promotion and the fill."""
+        self._memory = array("B", bytes(TENSOR_MAP_BYTES + TENSOR_MAP_ALIGNMENT))
+        start = self._memory.buffer_info()[0]
+        self.address = start + -start % TENSOR_MAP_ALIGNMENT
+        # The driver starts with the innermost dimension, and leaves out its stride.
+        lists = [array("Q", sizes[::-1]), array("Q", [*strides[-2::-1], 0])]
+        lists += array("I", box[::-1]), array("I", [1] * len(box))
+        data_type, *others = options
+        pointers = (each.buffer_info()[0] for each in lists)
+        if status := _encoder()(self.address, data_type, len(box), tensor, *pointers, 0, *others):
+            raise _failure("cuTensorMapEncodeTiled", _bindings().CUresult(status))
+
+
+@cache
+def _encoder() -> Callable[..., int]:
+    number, pointer = ctypes.c_int, ctypes.c_void_p
+    signature = ctypes.CFUNCTYPE(number, pointer, number, number, *[pointer] * 5, *[number] * 4)
+    return signature(int(call("cuGetProcAddress", b"cuTensorMapEncodeTiled", _OLDEST_DRIVER, 0)))
+
+
+@lru_cache(256)
+def _cluster_launch(sizes: tuple[int, ...], cluster: tuple[int, ...], stream: int) -> object:
+    bindings = _bindings()
+    config, attribute = bindings.CUlaunchConfig(), bindings.CUlaunchAttribute()
+    attribute.id = bindings.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+    dims = attribute.value.clusterDim
+    dims.x, dims.y, dims.z = cluster
+    config.gridDimX, config.gridDimY, config.gridDimZ = sizes[:3]
+    config.blockDimX, config.blockDimY, config.blockDimZ, config.sharedMemBytes = sizes[3:]
+    config.hStream, config.attrs, config.numAttrs = stream, [attribute], 1
+    return config
+
+
 class Function:
     """A kernel of a loaded module."""
 
@@ -243,8 +296,10 @@ class Function:
         shared_bytes: int,
         arguments: Sequence[int],
         stream: int = LEGACY_STREAM,
+        cluster: tuple[int, ...] | None = None,
+        tensor_maps: Sequence[tuple[int, EncodedTensorMap]] = (),
     ) -> None:
-        """Each argument is an address, or the bits of a number."""
+        """Each argument is an address or the bits of a number, unless a map takes its place."""
         if shared_bytes > self._allowed_shared_bytes:
             # By default, static and dynamic memory together may take only 48 KiB.
             key = _bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -254,5 +309,11 @@ class Function:
         slots = array("Q", arguments)
         start = slots.buffer_info()[0]
         pointers = array("Q", range(start, start + 8 * len(slots), 8))
-        shape = (*grid, *block, shared_bytes)
-        call("cuLaunchKernel", self._handle, *shape, stream, pointers.buffer_info()[0], 0)
+        for place, tensor_map in tensor_maps:
+            pointers[place] = tensor_map.address
+        shape, parameters = (*grid, *block, shared_bytes), pointers.buffer_info()[0]
+        if cluster is None:
+            call("cuLaunchKernel", self._handle, *shape, stream, parameters, 0)
+        else:
+            config = _cluster_launch(shape, cluster, stream)
+            call("cuLaunchKernelEx", config, self._handle, parameters, 0)

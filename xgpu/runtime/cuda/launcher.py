@@ -4,14 +4,15 @@ from collections import deque
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import Lock
 
 from xgpu.dialects.llvm import TrapOp
 from xgpu.hardware.chips import CHIPS, Chip, Vendor
 from xgpu.host.constants import Constant
-from xgpu.host.plan import Launch
+from xgpu.host.plan import Launch, TensorMap
 from xgpu.host.program import DeviceFunction, Program
+from xgpu.host.tensor_maps import driver_options
 from xgpu.host.views import View
 from xgpu.runtime.buffers import Array
 from xgpu.runtime.calls import Call
@@ -26,10 +27,11 @@ from xgpu.targets.ptx import to_ptx
 from xgpu.xdsl_extras.diagnostics import Diagnostic
 
 _TRAPS = ("CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION")
+_CACHED_TENSOR_MAPS = 4096
 
 
 def installed_chip() -> Chip:
-    """The newest chip whose kernels the current GPU can run."""
+    """The newest chip whose kernels the current GPU can run. Only Hopper itself runs wgmma."""
     with driver.context():
         gpu = driver.current_gpu()
     fitting = [
@@ -38,6 +40,7 @@ def installed_chip() -> Chip:
         if chip.vendor is Vendor.NVIDIA
         and _capability(chip) <= gpu.capability
         and chip.shared_memory_bytes <= gpu.shared_memory_bytes
+        and (_capability(chip) == gpu.capability or not chip.has_wgmma)
     ]
     if not fitting:
         raise CudaError(f"the {gpu.name} is sm_{gpu.capability}, older than any chip xgpu knows")
@@ -72,6 +75,10 @@ class Launcher:
     @cached_property
     def ptx(self) -> str:
         return to_ptx(self._program.module)
+
+    @property
+    def _is_for_one_chip(self) -> bool:
+        return bool(self._program.kernels) and f"\n.target {self._program.chip.name}a" in self.ptx
 
     def run_in_place(self, call: Call, stream: int) -> None:
         """Queues the steps on `stream`, in order with the streams that the arrays are used on."""
@@ -144,8 +151,13 @@ class Launcher:
         program = self._program
         loaded = self._loaded.get(context := driver.context_id())
         gpu, chip = loaded.gpu if loaded else driver.current_gpu(), program.chip
+        call.fit_device(gpu.multiprocessors)
         shared_bytes = call.plan.shared_bytes if call.plan else 0
-        if gpu.capability < _capability(chip) or gpu.shared_memory_bytes < shared_bytes:
+        if (
+            gpu.capability < _capability(chip)
+            or gpu.shared_memory_bytes < shared_bytes
+            or (gpu.capability > _capability(chip) and not loaded and self._is_for_one_chip)
+        ):
             raise CudaError(
                 f"{program.name} was compiled for {chip.name} and cannot run on the {gpu.name}"
                 f" (sm_{gpu.capability}); compile it for {installed_chip().name}"
@@ -215,7 +227,16 @@ class _Stream:
 
     def launch(self, launch: Launch, arguments: list[int]) -> None:
         sizes = launch.grid, launch.block, launch.dynamic_shared_bytes
-        self.loaded.functions[launch.kernel].launch(*sizes, arguments, self.handle)
+        maps = [(at, _encoded(self.loaded.gpu, arguments[at], x)) for at, x in launch.tensor_maps]
+        function = self.loaded.functions[launch.kernel]
+        function.launch(*sizes, arguments, self.handle, launch.cluster, maps)
+
+
+@lru_cache(_CACHED_TENSOR_MAPS)
+def _encoded(_: driver.Gpu, address: int, map: TensorMap) -> driver.EncodedTensorMap:
+    """A map only describes memory, so it is right for whatever lies at its address later."""
+    options = driver_options(map.type)
+    return driver.EncodedTensorMap(address, map.sizes, map.strides, map.box, options)
 
 
 class _InUse:

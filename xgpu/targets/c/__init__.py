@@ -10,7 +10,9 @@ from itertools import count
 
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, TensorType
 
+from xgpu.hardware.tensor_maps import MAX_CLUSTER_BLOCKS
 from xgpu.host.constants import Constant
+from xgpu.host.parameters import Part
 from xgpu.host.program import Program, host_functions, host_ops
 from xgpu.host.schedule import NARROW_ELEMENTS, largest_grid
 from xgpu.targets.c import functions
@@ -25,7 +27,7 @@ from xgpu.xdsl_extras.constants import integer_constant
 _HEADING = """/* Written by xgpu for {chip}. Compile it as C11, and link it with -lcuda -lm.
  * For its declarations alone, define XGPU_DECLARATIONS_ONLY and include it. */
 """
-_RUNTIME = ("call.c", "numbers.c", "views.c", "arena.c", "device.c", "steps.c")
+_RUNTIME = ("call.c", "numbers.c", "views.c", "arena.c", "device.c", "steps.c", "tensor_maps.c")
 
 
 def to_c(program: Program) -> str:
@@ -69,6 +71,7 @@ def _settings(symbols: Symbols) -> str:
     ]
     ranks = (x.get_num_dims() for x in types if isinstance(x, MemRefType | TensorType))
     block = chip.max_threads, chip.max_threads, chip.max_block_depth
+    maps = (sum(x.part is Part.TENSOR_MAP for x in k.parameters) for k in program.kernels.values())
     settings = {
         "KERNELS": len(symbols.kernels),
         "CONSTANTS": len(symbols.constants),
@@ -76,6 +79,9 @@ def _settings(symbols: Symbols) -> str:
         "INDEX_BITS": program.index_bitwidth,
         "NARROW_ELEMENTS": NARROW_ELEMENTS,
         "LAUNCH_LIMITS": _braced(*largest_grid(chip, block), *block),
+        "MAX_CLUSTER": MAX_CLUSTER_BLOCKS,
+        "HAS_CLUSTERS": int(any(op.clusterSizeX is not None for op in program.launch_ops)),
+        "TENSOR_MAPS": max(maps, default=0),
     }
     return "".join(f"#define {name} {value}\n" for name, value in settings.items())
 
@@ -91,7 +97,9 @@ def _kernel_table(program: Program) -> str:
         _braced(
             string(assembly_name(kernel.name, chip.vendor)),
             min(asked[symbol], chip.shared_memory_bytes - kernel.static_shared_bytes),
-            _braced(*(kernel.grid or (0, 0, 0)), *(kernel.block or (0, 0, 0))),
+            _braced(
+                *(n for x in (kernel.grid, kernel.block, kernel.cluster) for n in x or [0] * 3)
+            ),
         )
         for symbol, kernel in program.kernels.items()
     ]

@@ -74,6 +74,15 @@ typedef struct {
   int64_t start, size;
 } hole_t;
 
+/* What the driver needs to encode a tensor map of an operand. The innermost dimension is first. */
+typedef struct {
+  size_t operand;
+  unsigned rank;
+  int64_t options[4];
+  cuuint64_t sizes[5], strides[5];
+  cuuint32_t box[5];
+} tensor_map_t;
+
 typedef struct {
   const loaded_t *loaded;
   CUstream stream;
@@ -81,6 +90,8 @@ typedef struct {
   ARRAY(size_t) unused_buffers;
   ARRAY(step_t) steps;
   ARRAY(operand_t) operands;
+  ARRAY(tensor_map_t) tensor_maps;
+  size_t encoded; /* how many of them */
   ARRAY(hole_t) holes;
   ARRAY(void *) pointers;
   CUdeviceptr arena;
@@ -172,6 +183,7 @@ static xgpu_status guarded(call_t *call, void (*body)(call_t *, void *), void *a
   free(call->unused_buffers.at);
   free(call->steps.at);
   free(call->operands.at);
+  free(call->tensor_maps.at);
   free(call->holes.at);
   free(call->pointers.at);
   return call->status;

@@ -13,6 +13,54 @@ HELPER void fill_memory(call_t *call, CUdeviceptr target, uint64_t bits, size_t 
     CUDA(call, cuMemcpyDtoDAsync, target + done, target, minui(done, size - done), call->stream);
 }
 
+HELPER int64_t multiprocessor_count(call_t *call) {
+  CUdevice device = 0;
+  int count = 0;
+  CUDA(call, cuCtxGetDevice, &device);
+  CUDA(call, cuDeviceGetAttribute, &count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  return count;
+}
+
+HELPER void encode_map(call_t *call, CUtensorMap *target, const tensor_map_t *map) {
+  static const cuuint32_t steps[] = {1, 1, 1, 1, 1};
+  void *tensor = (void *)(uintptr_t)call->operands.at[map->operand].bits;
+  CUDA(call, cuTensorMapEncodeTiled, target, (CUtensorMapDataType)map->options[0], map->rank,
+       tensor, map->sizes, map->strides + 1, map->box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+       (CUtensorMapSwizzle)map->options[1], (CUtensorMapL2promotion)map->options[2],
+       (CUtensorMapFloatOOBfill)map->options[3]);
+}
+
+/* The operands are the kernel, the sizes that `begin_launch` takes, and then the parameters. */
+HELPER void launch(call_t *call, step_t step) {
+  enum { SIZES = 11 };
+  operand_t *x = call->operands.at + step.first;
+  CUfunction kernel = call->loaded->kernels[x[0].bits];
+  unsigned n[SIZES];
+  for (size_t each = 0; each < SIZES; each++) n[each] = (unsigned)x[each].bits;
+  call->pointers.count = 0;
+  for (size_t each = SIZES; each < step.count; each++) APPEND(call, call->pointers, &x[each].bits);
+#if TENSOR_MAPS
+  _Alignas(128) CUtensorMap maps[TENSOR_MAPS];
+  for (CUtensorMap *next = maps; call->encoded < call->tensor_maps.count; call->encoded++) {
+    const tensor_map_t *map = &call->tensor_maps.at[call->encoded];
+    if (map->operand >= step.first + step.count) break;
+    encode_map(call, next, map);
+    call->pointers.at[map->operand - step.first - SIZES] = next++;
+  }
+#endif
+#if HAS_CLUSTERS
+  if (n[7]) {
+    CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                 .value.clusterDim = {n[7], n[8], n[9]}};
+    CUlaunchConfig config = {n[1], n[2], n[3], n[4], n[5], n[6], n[10], call->stream, &cluster, 1};
+    CUDA(call, cuLaunchKernelEx, &config, kernel, call->pointers.at, NULL);
+    return;
+  }
+#endif
+  CUDA(call, cuLaunchKernel, kernel, n[1], n[2], n[3], n[4], n[5], n[6], n[10], call->stream,
+       call->pointers.at, NULL);
+}
+
 HELPER void run_step(call_t *call, step_t step) {
   operand_t *x = call->operands.at + step.first;
   at(call, step.place);
@@ -29,12 +77,8 @@ HELPER void run_step(call_t *call, step_t step) {
     CUDA(call, cuMemcpyDtoHAsync, &call->read, x[0].bits, x[1].bits, call->stream);
     CUDA(call, cuStreamSynchronize, call->stream);
     break;
-  case LAUNCH: /* The kernel, its grid, its block, its shared memory, and then its parameters. */
-    call->pointers.count = 0;
-    for (size_t n = 8; n < step.count; n++) APPEND(call, call->pointers, &x[n].bits);
-    CUDA(call, cuLaunchKernel, call->loaded->kernels[x[0].bits], (unsigned)x[1].bits,
-         (unsigned)x[2].bits, (unsigned)x[3].bits, (unsigned)x[4].bits, (unsigned)x[5].bits,
-         (unsigned)x[6].bits, (unsigned)x[7].bits, call->stream, call->pointers.at, NULL);
+  case LAUNCH:
+    launch(call, step);
   }
 }
 
@@ -86,7 +130,7 @@ HELPER void carry_out(call_t *call) {
     }
   }
   for (size_t n = 0; n < call->steps.count; n++) run_step(call, call->steps.at[n]);
-  call->steps.count = call->operands.count = 0;
+  call->steps.count = call->operands.count = call->tensor_maps.count = call->encoded = 0;
   release(call, &call->arena);
   for (size_t n = 0; n < call->buffers.count; n++) {
     buffer_t *buffer = &call->buffers.at[n];

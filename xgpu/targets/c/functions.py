@@ -12,7 +12,9 @@ from xgpu.dialects.gpu import launch_sizes
 from xgpu.host.arithmetic import SCALAR_OPS
 from xgpu.host.constants import definition_of
 from xgpu.host.parameters import Part
+from xgpu.host.program import CREATE_TENSOR_MAP, MULTIPROCESSOR_COUNT
 from xgpu.host.scalars import as_type, bits_in, number_in
+from xgpu.host.tensor_maps import driver_options
 from xgpu.host.views import result_type
 from xgpu.targets.c import scalars
 from xgpu.targets.c.text import integer, listed, place_of, string
@@ -297,22 +299,35 @@ def _assume_alignment(c: _Function, op: memref.AssumeAlignmentOp) -> list[str]:
     return c.read(*op.operands)
 
 
+@_writes(MULTIPROCESSOR_COUNT)
+def _multiprocessor_count(_: _Function, op: Operation) -> list[str]:
+    return [f"multiprocessor_count({place_of(op)})"]
+
+
+@_writes(CREATE_TENSOR_MAP)
+def _tensor_map(c: _Function, op: Any) -> list[str]:
+    (tensor, *box), swizzle = c.read(*op.operands), op.tensor_map.type.swizzle.data.bytes
+    return [f"mapped({place_of(op)}, {tensor}, {len(box)}, {listed(box)}, {swizzle})"]
+
+
 @_writes("gpu.launch_func")
 def _launch(c: _Function, op: gpu.LaunchFuncOp) -> list[str]:
     kernel, sizes = c.symbols.program.kernels[op.kernel], launch_sizes(op)
     shared = c.read(*filter(None, [op.dynamicSharedMemorySize])) or [0]
-    numbers = listed([*c.read(*sizes["blocks"], *sizes["threads"]), *shared])
-    with c.braces(f"if (begin_launch({place_of(op)}, {c.symbols.kernels[op.kernel]}, {numbers}))"):
+    cluster = c.read(*sizes["clusters"])
+    numbers = listed([*c.read(*sizes["blocks"], *sizes["threads"]), *(cluster or [0] * 3), *shared])
+    which = f"{c.symbols.kernels[op.kernel]}, {str(bool(cluster)).lower()}"
+    with c.braces(f"if (begin_launch({place_of(op)}, {which}, {numbers}))"):
         for parameter in kernel.parameters:
             operand = op.kernelOperands[parameter.operand]
             (value,), access = c.read(operand), kernel.accesses[parameter.operand]
+            is_written = str(access.is_written).lower()
             match parameter.part:
                 case Part.VALUE if isinstance(operand.type, IndexType):
                     c.line(f"pass_index(call, {value});")
                 case Part.VALUE:
                     c.line(f"add_number(call, {scalars.to_bits(value, operand.type)});")
                 case Part.POINTER:
-                    is_written = str(access.is_written).lower()
                     c.line(f"pass_pointer(call, {value}, {is_written}, {access.alignment});")
                 case Part.OFFSET:
                     c.line(f"pass_index(call, {value}.offset);")
@@ -320,4 +335,7 @@ def _launch(c: _Function, op: gpu.LaunchFuncOp) -> list[str]:
                     c.line(f"pass_index(call, {value}.sizes[{parameter.dim}]);")
                 case Part.STRIDE:
                     c.line(f"pass_index(call, {value}.strides[{parameter.dim}]);")
+                case Part.TENSOR_MAP:
+                    options = listed(driver_options(operand.type))
+                    c.line(f"pass_tensor_map(call, {value}, {is_written}, {options});")
     return []

@@ -117,8 +117,21 @@ HELPER uint64_t load(call_t *call, view_t source) {
   return at(call, place)->read;
 }
 
-/* The sizes are the grid, the block and the dynamic shared memory. An empty grid is skipped. */
-HELPER bool begin_launch(call_t *call, size_t number, const int64_t *sizes) {
+HELPER void check_cluster(call_t *call, const kernel_t *kernel, const int64_t *grid,
+                          const int64_t *cluster) {
+  int64_t workgroups = 1;
+  for (int n = 0; n < 3; n++) {
+    require(call, !kernel->sizes[6] || cluster[n] == kernel->sizes[6 + n],
+            "a cluster is not the one that its kernel declares");
+    require(call, cluster[n] > 0 && grid[n] % cluster[n] == 0, "a cluster does not divide its grid");
+    workgroups *= cluster[n];
+  }
+  require(call, workgroups <= MAX_CLUSTER, "a cluster has too many workgroups");
+}
+
+/* The sizes are the grid, the block, the cluster or else zeros, and the dynamic shared memory.
+ * An empty grid is skipped. */
+HELPER bool begin_launch(call_t *call, size_t number, bool has_cluster, const int64_t *sizes) {
   static const int64_t limits[] = LAUNCH_LIMITS;
   const kernel_t *kernel = &kernels[number];
   if (!minsi(minsi(sizes[0], sizes[1]), sizes[2])) return false;
@@ -129,11 +142,13 @@ HELPER bool begin_launch(call_t *call, size_t number, const int64_t *sizes) {
             "a grid or a block is not the one that its kernel declares");
   }
   require(call, sizes[3] * sizes[4] * sizes[5] <= limits[3], "a block has too many threads");
-  require(call, sizes[6] >= 0 && sizes[6] <= kernel->dynamic_shared_bytes,
+  require(call, sizes[9] >= 0 && sizes[9] <= kernel->dynamic_shared_bytes,
           "a launch asks for too much shared memory");
+  if (has_cluster || kernel->sizes[6])
+    check_cluster(call, kernel, sizes, (has_cluster ? sizes : kernel->sizes) + 6);
   begin_step(call, LAUNCH);
   add_number(call, number);
-  for (int n = 0; n < 7; n++) add_number(call, (uint64_t)sizes[n]);
+  for (int n = 0; n < 10; n++) add_number(call, (uint64_t)sizes[n]);
   return true;
 }
 

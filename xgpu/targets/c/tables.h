@@ -3,7 +3,7 @@
 typedef struct {
   const char *name;
   int dynamic_shared_bytes; /* the most that a launch may ask for */
-  int64_t sizes[6];         /* the grid and the block that it declares, or zeros */
+  int64_t sizes[9];         /* the grid, the block and the cluster that it declares, or zeros */
 } kernel_t;
 
 typedef struct {

@@ -7,6 +7,7 @@ typedef struct {
   int64_t byte, width; /* where it starts in the buffer, and the bytes of an element */
   int rank;
   int64_t offset, sizes[MAX_RANK], strides[MAX_RANK]; /* in elements */
+  int64_t box[MAX_RANK];                              /* of a tensor map */
 } view_t;
 
 typedef struct {

@@ -8,7 +8,7 @@ from itertools import count
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xgpu.host.liveness import BUFFER_TYPES
+from xgpu.host.liveness import is_buffer
 from xgpu.host.program import Program
 from xgpu.targets.c.scalars import held_as
 
@@ -25,7 +25,7 @@ class Symbols:
 
 def type_in_c(type: Attribute) -> str:
     """A token is an integer that means nothing."""
-    return "view_t" if isinstance(type, BUFFER_TYPES) else held_as(type)
+    return "view_t" if is_buffer(type) else held_as(type)
 
 
 class Writer:
@@ -59,7 +59,7 @@ class Writer:
         return f"{stem}{next(self._numbers)}"
 
     def variable(self, type: Attribute, initial: str = "{0}") -> str:
-        initial = "0" if initial == "{0}" and not isinstance(type, BUFFER_TYPES) else initial
+        initial = "0" if initial == "{0}" and not is_buffer(type) else initial
         self.line(f"{type_in_c(type)} {(name := self.fresh())} = {initial};", name)
         return name
 
