@@ -3,7 +3,7 @@
 import pytest
 from linalg_sources import function, generic, parsed, views
 
-from xgpu.analysis.contraction import ContractionDims, MultiplyAccumulate, as_contraction
+from xgpu.analysis.contraction import ContractionDims, as_contraction
 from xgpu.analysis.convolution import ConvolutionDims, as_convolution
 
 PRODUCT_SUM = "%p = arith.mulf %a, %b : f32  %y = arith.addf %c, %p : f32"
@@ -39,11 +39,8 @@ def test_contraction_bodies(body, is_contraction):
     assert (as_contraction(op) is not None) == is_contraction
 
 
-def test_the_casts_of_each_input_are_listed():
-    body = MultiplyAccumulate.of(view("linalg.dot", "4xi8", "4xbf16", "f16").body)
-    assert [op.name for op in body.on_lhs] == ["arith.sitofp"]
-    assert [op.name for op in body.on_rhs] == ["arith.extf", "arith.truncf"]
-    assert body.on_sum == ()
+def test_the_inputs_may_be_cast():
+    assert as_contraction(view("linalg.dot", "4xi8", "4xbf16", "f16")) is not None
 
 
 def test_convolution_classes():

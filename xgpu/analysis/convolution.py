@@ -11,7 +11,7 @@ from xdsl.ir.affine import (
     AffineMap,
 )
 
-from xgpu.analysis.contraction import MultiplyAccumulate
+from xgpu.analysis.contraction import sums_products
 from xgpu.dialects.linalg import StructuredView, plain_loops
 
 __all__ = ["ConvolutionDims", "as_convolution"]
@@ -35,7 +35,7 @@ class ConvolutionDims:
 
 def as_convolution(view: StructuredView) -> ConvolutionDims | None:
     """The op's loop classes, if it sums products of an image and a filter and each loop has one."""
-    if len(view.inputs) != 2 or not MultiplyAccumulate.of(view.body):
+    if len(view.inputs) != 2 or not sums_products(view.body):
         return None
     image_loops = _image_loops(view.maps[0])
     in_filter, in_output = plain_loops(view.maps[1]), plain_loops(view.maps[2])

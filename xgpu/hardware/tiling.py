@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from math import gcd, prod
+from math import prod
 from typing import NamedTuple
 
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.instructions import Family, MatrixInstruction, Role
-from xgpu.hardware.layouts import Digit, Layout, count, counts
+from xgpu.hardware.layouts import Digit, Layout, count
 from xgpu.hardware.staging import (
     ASYNC_COPY_BYTES,
     WIDEST_ACCESS,
@@ -20,8 +20,6 @@ from xgpu.hardware.staging import (
 
 ASSUMED_EXTENT = 2048
 """What the heuristics take a dynamic extent to be. Results never depend on it."""
-
-ACCUMULATOR_BYTES = 4
 
 _TILE_SIDES = (256, 128, 64, 32, 16)
 _SIMT_TILE_SIDES = (128, 64, 32, 16)
@@ -86,11 +84,6 @@ class Tiling:
     """How many steps are under way at once."""
 
     @property
-    def worker_tile(self) -> tuple[int, int]:
-        rows, columns, _ = self.workers.shape
-        return self.m // rows, self.n // columns
-
-    @property
     def block(self) -> tuple[int, int, int]:
         lanes = self.instruction.subgroup_size if self.instruction else 1
         rows, columns, layers = self.workers.shape
@@ -123,21 +116,12 @@ class Tiling:
             total += rows * (padded_row(row, padding_unit(chip)) if padded else row)
         return total * (self.stages if self.copies_async(problem, chip) else 1)
 
-    def strip_bytes(self, rows: int) -> int:
-        """What it takes to pass that many rows of each worker's sums to the epilogue."""
-        return count(self.workers.threads) * rows * self.worker_tile[1] * ACCUMULATOR_BYTES
-
     def workgroups(self, problem: Problem) -> int:
         return problem.batch * -(-problem.m // self.m) * -(-problem.n // self.n)
 
 
 def worker_grid(rows: int, columns: int, layers: int = 1) -> Layout:
     return Layout(3, subgroups=(Digit(columns, 1, 1), Digit(rows, 0, 1), Digit(layers, 2, 1)))
-
-
-def grid_text(grid: Layout) -> str:
-    rows, columns, layers = grid.shape
-    return f"{rows}x{columns}" if layers == 1 else f"{rows}x{columns}x{layers}"
 
 
 def instructions_for(problem: Problem, chip: Chip, allow_tf32: bool) -> list[MatrixInstruction]:
@@ -259,45 +243,3 @@ def _registers_per_byte(operand: Operand, chip: Chip) -> float:
     piece = operand.load_bytes(chip)
     loaded = piece + shifting_unit(piece) if operand.is_shifted(chip) else piece
     return loaded / min(piece, packed) / piece
-
-
-def reduction_layout(lanes: int, groups: int, outputs: int, depth: int) -> Layout:
-    """A workgroup's outputs and one step along K, for a kernel that stages nothing.
-
-    Each group of `lanes` threads sums a few neighbouring outputs, `depth` elements a thread.
-    """
-    block = Layout(2, (Digit(outputs, 0, 1), Digit(depth, 1, 1)))
-    return block.compose(Layout(2, lanes=(Digit(lanes, 1, 1), Digit(groups, 0, 1))))
-
-
-def shuffled_lanes(layout: Layout, subgroup_size: int, stride: int) -> int:
-    """How many lanes of a group, `stride` threads apart, can add their sums with shuffles."""
-    is_whole = count(layout.threads) % subgroup_size == subgroup_size % stride == 0
-    return gcd(counts(layout.threads, 2)[1], subgroup_size // stride) if is_whole else 1
-
-
-def reductions(problem: Problem, chip: Chip) -> list[Layout]:
-    """For a vector times the K x N matrix `problem.rhs`, with the best guess first."""
-    width = problem.rhs.access_bytes // problem.rhs.element_bytes
-    outputs, depth = (1, max(width, 4)) if problem.rhs.along_k else (width, 4)
-    found = [
-        reduction_layout(threads // groups, groups, outputs, depth)
-        for threads in (256, chip.subgroup_size)
-        for groups in (32, 16, 8, 4, 2, 1)
-        if groups == 1 or groups * outputs < 2 * problem.n
-    ]
-
-    def cost(each: Layout) -> tuple[bool, bool, int, int]:
-        # A group should read a cache line at a time, or the groups together should.
-        tile, step = each.shape
-        line = step if problem.rhs.along_k else tile
-        wanted = min(128 // problem.rhs.element_bytes, problem.k if problem.rhs.along_k else 16)
-        workgroups = problem.batch * -(-problem.n // tile)
-        return (
-            step > max(problem.k, depth),
-            line < wanted,
-            -min(workgroups * count(each.threads), 1024 * chip.compute_units),
-            abs(step // depth - chip.subgroup_size),
-        )
-
-    return sorted(found, key=cost)

@@ -26,7 +26,7 @@ class _Subcommand(NamedTuple):
 
 
 _SUBCOMMANDS = {
-    "compile": _Subcommand("compile a contraction to a GPU kernel", makes_garbage=False),
+    "compile": _Subcommand("compile a function to GPU kernels", makes_garbage=False),
     "run": _Subcommand("run a function or kernel on the simulator or a GPU"),
     "check": _Subcommand("check that a pipeline keeps a program's results", error_status=2),
     "tune": _Subcommand("time schedules on a GPU and write the fastest into the file"),

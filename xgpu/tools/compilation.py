@@ -20,7 +20,7 @@ def add_compilation_arguments(
         "--index-bitwidth",
         type=int,
         choices=(32, 64),
-        help="the width of index (default: 64, or 32 for a contraction that is known to fit)",
+        help="the width of index (default: 32 where the indices are known to fit, else 64)",
     )
 
 

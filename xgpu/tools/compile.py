@@ -1,4 +1,4 @@
-"""Compiles a function that holds one contraction, or launches its own kernels, for a GPU."""
+"""Compiles a function of linalg ops, or one that launches its own kernels, for a GPU."""
 
 import argparse
 import sys
