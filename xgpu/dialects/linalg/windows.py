@@ -2,6 +2,8 @@
 
 from abc import ABC
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import DenseIntElementsAttr
@@ -140,13 +142,22 @@ class _Pooling(_Convolution, ABC):
         return op
 
 
+@cache
+def _family(base: type[WindowOp]) -> type[WindowOp]:
+    """Its rows share this definition, since making one for each would slow every start."""
+    return irdl_op_definition(type(base.__name__, (base,), {"name": "", "__module__": __name__}))
+
+
 def _defined(short_name: str, base: type[WindowOp], **constants: Any) -> type[WindowOp]:
     name, title = f"linalg.{short_name}", short_name.title().replace("_", "") + "Op"
     annotations = {key: ClassVar[type(value)] for key, value in constants.items()}
     members = {"__module__": __name__, "__annotations__": annotations, **constants}
     if stock := next((op for op in StockLinalg.operations if op.name == name), None):
         return op_extension(type(title, (base, stock), members))
-    return irdl_op_definition(type(title, (base,), members | {"name": name}))
+    family = _family(base)
+    definition = replace(family.get_irdl_definition(), name=name)
+    members |= {"name": name, "get_irdl_definition": staticmethod(lambda: definition)}
+    return type(title, (family,), members)
 
 
 def _window_ops() -> Iterator[type[WindowOp]]:
