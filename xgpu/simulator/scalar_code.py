@@ -19,11 +19,19 @@ from xgpu.simulator.values import (
     with_shape,
 )
 
+_WITH_EFFECTS = (
+    *("memref.alloc", "memref.store", "memref.atomic_rmw", "memref.generic_atomic_rmw"),
+    *("memref.copy", "affine.store"),
+)
+
 
 def is_scalar_code(region: Region, callers: tuple[Operation, ...] = ()) -> bool:
-    """Whether it makes no value with dimensions, which would clash with the elements' axes."""
+    """Whether it neither writes memory nor makes a value with dimensions.
+
+    Writes must come in order, and dimensions would clash with the elements' axes.
+    """
     for op in region.walk():
-        if op.name.startswith("memref.alloc") or any(map(static_shape, op.results)):
+        if op.name.startswith(_WITH_EFFECTS) or any(map(static_shape, op.results)):
             return False
         callee = lookup(op, attribute(op, "callee")) if op.name == "func.call" else None
         if callee and not (

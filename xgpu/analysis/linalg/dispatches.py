@@ -69,7 +69,7 @@ class Dispatch:
             return inner == (op.reductions if op is self.product.generic else [])
         if any(op.extents[loop] is None for loop in whole) or op.points(whole) > LONGEST_ROW:
             return False
-        if op.reductions:
+        if not op.is_elementwise:
             return inner == op.reductions and (not whole or combiners_of(op) is not None)
         # An op may not give up more parallelism than the reductions beside it do.
         return op.points(inner) <= max(each.points(each.reductions) for each in self.ops)

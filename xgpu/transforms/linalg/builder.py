@@ -17,7 +17,8 @@ from xgpu.analysis.linalg.generics import Generic, Point
 from xgpu.analysis.linalg.subscripts import Subscript, Variable
 from xgpu.dialects.linalg import GenericOp, scalar_type, shape_of
 from xgpu.transforms.linalg.index_arithmetic import computed
-from xgpu.transforms.linalg.sizes import Size, empty, tensor_type
+from xgpu.transforms.linalg.sizes import Size, empty, refined, tensor_type
+from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.affine.expressions import mod
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.signatures import new_value, set_values
@@ -149,8 +150,14 @@ class GenericBuilder:
 
     def result(self, value: SSAValue, type: Attribute | None = None) -> SSAValue:
         """Ends an op whose one result has a dimension for each loop."""
-        init = empty(self.host, type or tensor_type(value.type, self.sizes), self.sizes)
-        return self.finish([Output(value, init, AffineMap.identity(len(self.sizes)))]).results[0]
+        return self.results([value], [type or tensor_type(value.type, self.sizes)])[0]
+
+    def results(self, values: Sequence[SSAValue], types: Sequence[Attribute]) -> list[SSAValue]:
+        """The op's own types state all the sizes that are known, and casts lead to these."""
+        identity = AffineMap.identity(len(self.sizes))
+        inits = [empty(self.host, refined(type, self.sizes), self.sizes) for type in types]
+        op = self.finish([Output(x, init, identity) for x, init in zip(values, inits, strict=True)])
+        return [cast_to(self.host, x, type) for x, type in zip(op.results, types, strict=True)]
 
     def finish(self, outputs: Sequence[Output]) -> Operation:
         self._body.add_op(YieldOp(*(each.value for each in outputs)))

@@ -14,6 +14,10 @@ def captured_by(block: Block) -> list[SSAValue]:
     return [x for x in used if (x.op.parent if isinstance(x, OpResult) else x.owner) not in blocks]
 
 
+def is_outside(value: SSAValue, op: Operation) -> bool:
+    return not op.is_ancestor(value.owner)
+
+
 def replace_in(block: Block, replacements: Mapping[SSAValue, SSAValue]) -> None:
     for op in block.walk():
         if any(value in replacements for value in op.operands):

@@ -74,9 +74,9 @@ class AssertShapes(RewritePattern):
                 self._equal(rewriter, op, (op.src, dim), size, name)
         elif isinstance(op, tensor.ConcatOp):
             self._same(rewriter, op, op.inputs, op.dim.value.data)
-        elif isinstance(op, tensor.CastOp | SoftmaxOp | bufferization.MaterializeInDestinationOp):
+        elif isinstance(op, tensor.CastOp | bufferization.MaterializeInDestinationOp):
             self._same(rewriter, op, values)
-        elif op.dialect_name() in ("arith", "math"):
+        elif isinstance(op, SoftmaxOp) or op.dialect_name() in ("arith", "math"):
             self._same(rewriter, op, [each for each in op.operands if each in values])
 
     def _structured(self, b: Builder, generic: Generic) -> None:

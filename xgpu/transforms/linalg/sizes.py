@@ -29,7 +29,7 @@ Place = tuple[SSAValue, int]
 
 _SAME_SHAPE = {
     **dict.fromkeys(("tensor.cast", "memref.cast", "bufferization.to_tensor"), 0),
-    **dict.fromkeys(("tensor.insert", "tensor.insert_slice", "arith.select"), 1),
+    **dict.fromkeys(("tensor.insert", "tensor.insert_slice", "arith.select", "linalg.softmax"), 1),
 }
 """The operand whose shape the result has."""
 
@@ -174,6 +174,14 @@ def compare(b: Builder, x: Size, predicate: str, y: Size) -> SSAValue:
 
 def tensor_type(element: Attribute, sizes: Sequence[Size]) -> TensorType:
     return TensorType(element, [x if isinstance(x, int) else DYNAMIC_INDEX for x in sizes])
+
+
+def refined(type: Attribute, sizes: Sequence[Size]) -> TensorType:
+    """The tensor type, with those of the sizes that are constants in its gaps."""
+    assert isinstance(type, TensorType)
+    dims = zip(type.get_shape(), sizes, strict=True)
+    shape = [size if own == DYNAMIC_INDEX and isinstance(size, int) else own for own, size in dims]
+    return TensorType(cast(TensorType, type).element_type, shape, type.encoding)
 
 
 def dynamic_sizes(

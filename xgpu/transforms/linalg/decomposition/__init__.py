@@ -6,7 +6,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
 from xgpu.analysis.linalg.programs import host_ops
-from xgpu.transforms.linalg.decomposition import loops, movement, structured, values
+from xgpu.transforms.linalg.decomposition import bodies, loops, movement, structured, values
 from xgpu.transforms.linalg.rewriting import ProgramPass, apply_in_order, erase_unused
 from xgpu.transforms.linalg.sizes import Sizes
 
@@ -25,6 +25,7 @@ class DecomposePass(ProgramPass):
 
     def rewrite(self, function: FuncOp) -> None:
         apply_in_order(loops.ParallelLoop(), reversed(list(host_ops(function))))
+        apply_in_order(bodies.ScalarizeBody(), host_ops(function))
         erase_unused(function)
         sizes = Sizes()
         patterns = [

@@ -9,7 +9,7 @@ from xdsl.dialects import arith, math, tensor
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, f32
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.ir.affine import AffineMap
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from xgpu.analysis.linalg.generics import Generic, Operand, uniform_value
@@ -18,7 +18,8 @@ from xgpu.dialects.arith import ExtFOp, TruncFOp
 from xgpu.dialects.linalg import FillOp, SoftmaxOp, StructuredView, scalar_type
 from xgpu.transforms.combining import combining_op, identity_of
 from xgpu.transforms.linalg.builder import GenericBuilder, Output
-from xgpu.transforms.linalg.sizes import SizedPattern, empty, tensor_type
+from xgpu.transforms.linalg.sizes import Size, SizedPattern, empty, refined, tensor_type
+from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.shapes import with_element_type
 
 Number = IntegerAttr | FloatAttr
@@ -32,8 +33,11 @@ class Generalize(SizedPattern):
             return rewriter.replace(op, [], view.outputs)
         if not generic.is_regular:
             return None
+        if 0 in (extents := self.sizes.extents(generic)):
+            return rewriter.replace(op, [], view.outputs)
         live = _live_outputs(generic)
-        b = GenericBuilder(rewriter, self.sizes.extents(generic), generic.reductions)
+        generic.outputs = [_with_known_sizes(rewriter, each, extents) for each in generic.outputs]
+        b = GenericBuilder(rewriter, extents, generic.reductions)
         b.attributes = op.attributes
         if not generic.reductions:
             values = b.inline(generic, b.point, [generic.yields[place] for place in live])
@@ -43,7 +47,8 @@ class Generalize(SizedPattern):
             results = self._in_any_order(b, generic, live, combiners)
         else:
             results = self._in_order(b, generic, live)
-        new = dict(zip(live, results, strict=True))
+        pairs = zip(live, results, strict=True)
+        new = {place: cast_to(rewriter, x, op.result_types[place]) for place, x in pairs}
         return rewriter.replace(op, [], [new.get(place) for place in range(len(op.results))])
 
     def _overwritten(self, host: Builder, value: SSAValue, output: Operand) -> Output:
@@ -147,6 +152,12 @@ def accumulated(
 def filled(host: Builder, number: Number, shape: SSAValue) -> SSAValue:
     value = host.insert(arith.ConstantOp(number)).result
     return host.insert(FillOp([value], [shape])).results[0]
+
+
+def _with_known_sizes(host: Builder, output: Operand, extents: Sequence[Size]) -> Operand:
+    """A loop of one iteration is left out of the new op, so its types must tell which those are."""
+    sizes = [extents[x.position] if isinstance(x, AffineDimExpr) else 1 for x in output.map.results]
+    return output._replace(value=cast_to(host, output.value, refined(output.value.type, sizes)))
 
 
 def _live_outputs(generic: Generic) -> list[int]:

@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import (
     UnrealizedConversionCastOp,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.ir.affine import AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from xgpu.analysis.linalg.generics import uniform_value
@@ -20,7 +19,7 @@ from xgpu.analysis.linalg.subscripts import linearize
 from xgpu.dialects.arith import CmpiOp, SelectOp
 from xgpu.dialects.linalg import scalar_type, shape_of
 from xgpu.dialects.tensor import BitcastOp, GenerateOp, RankOp
-from xgpu.transforms.linalg.builder import GenericBuilder, Output
+from xgpu.transforms.linalg.builder import GenericBuilder
 from xgpu.transforms.linalg.sizes import Size, SizedPattern, empty, index, with_static
 from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.constants import integer_constant
@@ -57,9 +56,8 @@ class Elementwise(SizedPattern):
         if not all(isinstance(type, TensorType) for type in op.result_types):
             return
         sizes = self.sizes.all(tensors[0])
-        inits = [empty(rewriter, type, sizes) for type in op.result_types]
         if 0 in sizes:
-            return rewriter.replace(op, [], inits)
+            return rewriter.replace(op, [], [empty(rewriter, x, sizes) for x in op.result_types])
         b, types = GenericBuilder(rewriter, sizes), list(map(scalar_type, op.results))
         scalar = _on_scalars(op).create(
             operands=[b.read(each, b.point) for each in op.operands],
@@ -67,9 +65,7 @@ class Elementwise(SizedPattern):
             properties=dict(op.properties),
         )
         inherit_span(scalar, op)
-        identity, values = AffineMap.identity(len(sizes)), b.append(scalar)
-        outputs = [Output(x, init, identity) for x, init in zip(values, inits, strict=True)]
-        return rewriter.replace(op, [], b.finish(outputs).results)
+        return rewriter.replace(op, [], b.results(b.append(scalar), op.result_types))
 
 
 def _on_scalars(op: Operation) -> type[Operation]:
@@ -107,7 +103,7 @@ class FromElements(SizedPattern):
         shape = op.result.type.get_shape()
         # The indices of a shape are only extracted again.
         for user in [use.operation for use in op.result.uses]:
-            if isinstance(user, tensor.ExtractOp) and (place := _position(user)) is not None:
+            if isinstance(user, tensor.ExtractOp) and (place := flat_position(user)) is not None:
                 rewriter.replace(user, [], [op.elements[place]])
             elif isinstance(user, tensor.ReshapeOp) and user.shape is op.result:
                 self.sizes.state(user.result, op.elements)
@@ -147,7 +143,7 @@ class FoldExtract(SizedPattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tensor.ExtractOp, rewriter: PatternRewriter) -> None:
-        source, place = op.tensor.owner, _position(op)
+        source, place = op.tensor.owner, flat_position(op)
         dense = source.value if isinstance(source, arith.ConstantOp) else None
         if (value := uniform_value(op.tensor)) is not None:
             rewriter.replace(op, [], [value])
@@ -177,7 +173,7 @@ class DropBufferHint(SizedPattern):
         rewriter.replace(op, [], [cast_to(rewriter, source, type)])
 
 
-def _position(op: tensor.ExtractOp) -> int | None:
+def flat_position(op: tensor.ExtractOp) -> int | None:
     """Row-major, if it is a constant within a static shape."""
     shape, indices = shape_of(op.tensor), list(map(integer_constant, op.indices))
     position = 0
