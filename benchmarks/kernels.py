@@ -1,6 +1,6 @@
 """Compares xgpu's f16 matmul with Triton's: the machine code, and the time to compile it.
 
-That needs no GPU. Where there is one, it also checks results and times both beside cuBLAS.
+That needs no GPU. `gpu.py` times kernels where there is one.
 """
 
 import argparse
@@ -11,15 +11,11 @@ from itertools import product
 from pathlib import Path
 
 from kernels_assembly import KINDS, Profile, profile
-from kernels_device import compare_on_device
 from kernels_source import matmul_source, tile_matmul_source
 from kernels_triton import compile_matmul, tilings
 from measuring import measure, print_heading, print_row, script
 
 import xgpu
-from xgpu.runtime import CudaError
-from xgpu.runtime.cuda import driver
-from xgpu.runtime.cuda.launcher import installed_chip
 
 CHIPS = ("sm_80", "gfx942")
 SIZE = 4096
@@ -86,23 +82,6 @@ def compare_compile_times(folder: str, repeats: int) -> None:
         print_row(chip, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}")
 
 
-def compare_speeds(quick: bool) -> None:
-    try:
-        chip = installed_chip().name
-    except CudaError as error:
-        print(f"\nNo kernel was run or timed: {error}.")
-        return
-    with driver.context():
-        gpu = driver.current_gpu()
-    print_heading(
-        f"TFLOP/s on the {gpu.name} ({chip}). Sampled rows of each result agree with NumPy:",
-        *("M x N x K", "xgpu", "Triton's best", "cuBLAS", "xgpu over cuBLAS"),
-    )
-    for (m, n, k), seconds in compare_on_device(chip, quick):
-        rates = (f"{2 * m * n * k / each / 1e12:.1f}" for each in seconds)
-        print_row(f"{m}x{n}x{k}", *rates, f"{seconds.cublas / seconds.xgpu:.0%}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer kernels, and one timing each")
@@ -118,7 +97,6 @@ def main() -> None:
         os.environ.update(TRITON_CACHE_DIR=folder, TRITON_ALWAYS_COMPILE="1")
         compare_code(args.quick)
         compare_compile_times(folder, repeats=1 if args.quick else 7)
-        compare_speeds(args.quick)
 
 
 if __name__ == "__main__":

@@ -34,3 +34,19 @@ def tile_matmul_source(
         "<256x128x": f"<{m}x{n}x",
     }
     return re.sub("|".join(changes), lambda found: changes[found[0]], _TILE_MATMUL.read_text())
+
+
+def linear_source(m: int, n: int, k: int, is_transposed: bool = False) -> str:
+    """A x B in bf16, summed in f32. A transposed B is NxK."""
+    a, c, total = f"tensor<{m}x{k}xbf16>", f"tensor<{m}x{n}xbf16>", f"tensor<{m}x{n}xf32>"
+    b = f"tensor<{n}x{k}xbf16>" if is_transposed else f"tensor<{k}x{n}xbf16>"
+    loops = ("m, k", "n, k" if is_transposed else "k, n", "m, n")
+    maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in loops)
+    return f"""func.func @matmul(%a: {a}, %b: {b}) -> {c} {{
+  %zero = arith.constant dense<0.0> : {total}
+  %total = linalg.matmul indexing_maps = [{maps}]
+      ins(%a, %b : {a}, {b}) outs(%zero : {total}) -> {total}
+  %c = arith.truncf %total : {total} to {c}
+  return %c : {c}
+}}
+"""
