@@ -2,12 +2,15 @@
 
 import re
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 from xdsl.passes import PassPipeline
 
 import xgpu
+from xgpu.conversions.compilation import CompilePipeline
+from xgpu.conversions.lower_affine import LowerAffinePass
 from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.targets.amdgcn import to_amdgcn
 from xgpu.targets.llvm_ir import to_llvm_ir
@@ -113,3 +116,9 @@ def row_for_each(lines, types, length=0, name="f", header="func.func"):
         {"gpu." * is_kernel}return
       }}"""
     return re.sub(r"(?<!\w)<(\w+)>", rf"vector<{length}x\1>" if length else r"\1", text)
+
+
+def passes_before_lowering(module, chip):
+    """Apply each before taking the next."""
+    steps = CompilePipeline(chip=chip.name).steps(module)
+    return takewhile(lambda step: not isinstance(step, LowerAffinePass), steps)

@@ -13,11 +13,11 @@ import time
 import traceback
 
 import numpy as np
+from kernel_programs import passes_before_lowering
 from tile_programs import Program
 from xdsl.dialects.builtin import MemRefType
 
 import xgpu
-from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.hardware.chips import chip_named
 from xgpu.runtime.buffers import laid_out
@@ -54,7 +54,7 @@ def assert_same_results(module, inputs, chip, stage, device=None, tolerance=0):
             actual = _compiled_results(module, inputs, chip, device)
         else:
             alone = [ConvertVectorToGPUPass(chip=chip.name, strict=True)]
-            for each in alone if stage == "alone" else user_kernel_passes(module, chip, False):
+            for each in alone if stage == "alone" else passes_before_lowering(module, chip):
                 each.apply(CONTEXT, module)
             xgpu.verify(module)
             actual = run(module, inputs, entry="main").arguments

@@ -31,6 +31,8 @@ def evaluate(op: Operation, operands: list[Any]) -> list[Number]:
         raise Refusal("divides by zero")
     if has_unsigned_operands(op):
         operands = [as_unsigned(each, source) for each in operands]
+    if op.name == "arith.cmpi" and _predicate(op) < _FIRST_ORDERED:  # Addresses have no order.
+        return [-((operands[0] == operands[1]) == (_E in outcomes_of(op)))]
     if op.name in ("arith.cmpi", "arith.cmpf"):
         return [-(_outcome(*operands) in outcomes_of(op))]
     if op.name == "math.isnormal":
@@ -59,7 +61,7 @@ _PREDICATES = {
     "arith.cmpi": ((_E,), (_L, _G), *_ORDERINGS, *_ORDERINGS),
     "arith.cmpf": ((), *_SIX, (_L, _E, _G), *((*each, _U) for each in _SIX), (_U,), tuple(Outcome)),
 }
-_FIRST_UNSIGNED = 6
+_FIRST_ORDERED, _FIRST_UNSIGNED = 2, 6
 
 
 def outcomes_of(op: Operation) -> tuple[Outcome, ...]:

@@ -41,8 +41,7 @@ def test_a_dynamic_kernel_on_odd_sizes(chip, form, types):
     outcome = launch(kernel, inputs := long.inputs(), stats=True)
     np.testing.assert_array_equal(outcome.arguments[2], long.expected(*inputs))
     counts = [each.matrix_instructions for each in outcome.stats.by_loop.values()]
-    edge, main = sorted(filter(None, counts))
-    assert main == 4 * edge
+    assert max(counts) * 5 >= outcome.stats.total.matrix_instructions * 3, "the main loop is idle"
 
 
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])

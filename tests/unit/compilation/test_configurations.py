@@ -27,7 +27,7 @@ F16, _, F16_ONLY, I8, F32 = TYPES
         ("sm_80", matmul(3, 5, 9), "MatmulSimt", "5x3x4 tiles on 1 subgroups"),
         ("sm_80", matmul(20, 30, 10, types=I8), "MatmulSimt", "32x128x2 tiles on 8 subgroups"),
         ("gfx942", matmul(3, 5, 256, dynamic="m"), "WarpReduction", "1x1x256 tiles"),
-        ("gfx942", matmul(1, 16, 2048, "mk,nk->mn"), "WarpReduction", "x512 tiles"),
+        ("gfx942", matmul(1, 16, 2048, "mk,nk->mn"), "WarpReduction", "8x2048 tiles"),
         ("gfx1100", matmul(70, 2, 10, types=F32), "Distribute", "x4 tiles"),
     ],
 )
@@ -78,12 +78,17 @@ def test_subgroups_along_z_share_each_step():
         ([32, 32, 32], MMA + "[32, 1, 8]", "tile on 1x1x8 subgroups is not a multiple"),
         ([32, 32, 32], MMA + '[32], {instruction = "v_wmma"}', "it names v_wmma"),
         ([256, 256, 32], MMA + "[32]", "each thread holds 2048 elements"),
-        ([64, 64, 256], MMA + "[128], {pipeline_depth = 3}", "needs 196608 bytes"),
     ],
 )
 def test_impossible_configurations(tile, translation, cause):
     with pytest.raises(LocatedError, match=f"test.mlir:3:.* on sm_80: .*{cause}"):
         compile_kernel(configured(tile, translation).module(), "sm_80")
+
+
+def test_stages_that_do_not_fit():
+    case = configured([128, 128, 32], MMA + "[128], {pipeline_depth = 16}")
+    with pytest.raises(LocatedError, match=r"test.mlir:3:.*needs \d+ bytes"):
+        compile_kernel(case.module(), "sm_80")
 
 
 def test_our_own_schedule_comes_before_irees():
@@ -133,5 +138,5 @@ def test_launch_refuses(dot, shapes, message):
 def test_large_static_buffers_get_wide_indices():
     module = matmul(2**17, 1, 2**15).module()
     assert compile_kernel(module, "sm_80").index_bitwidth == 64
-    with pytest.raises(LocatedError, match="too large for 32-bit indices"):
+    with pytest.raises(LocatedError, match="does not fit in an index of 32 bits"):
         compile_kernel(module, "sm_80", index_bitwidth=32)

@@ -5,10 +5,10 @@ from itertools import count
 
 import numpy as np
 import pytest
+from kernel_programs import passes_before_lowering
 
 import xgpu
 from xgpu import simulator
-from xgpu.conversions.compilation.user_kernels import user_kernel_passes
 from xgpu.hardware.chips import chip_named
 
 BLOCKS, LENGTH = 3, 72
@@ -142,7 +142,7 @@ def programs(seed, in_launch):
 def test_the_result_is_that_of_the_loops(seed, in_launch):
     module, reference = programs(seed, in_launch)
     chip, x = chip_named(["sm_80", "gfx942"][seed % 2]), np.arange(BLOCKS * LENGTH, dtype=np.int32)
-    for step in user_kernel_passes(module, chip, allow_tf32=False):
+    for step in passes_before_lowering(module, chip):
         step.apply(xgpu.context(), module)
     xgpu.verify(module)
     assert not any(op.name == "scf.forall" or op.dialect_name() == "linalg" for op in module.walk())

@@ -22,7 +22,6 @@ from xgpu.dialects.nvgpu.types import (
     WarpgroupAccumulatorType,
     WarpgroupDescriptorType,
 )
-from xgpu.dialects.nvvm.wgmma import WGMMA_M, has_wgmma_n, wgmma_types
 from xgpu.xdsl_extras.definition.struct_syntax import ShortType
 
 
@@ -87,6 +86,9 @@ class WarpgroupMmaInitAccumulatorOp(_WarpgroupOp):
         super().__init__(result_types=[WarpgroupAccumulatorType(type)])
 
     def verify_(self) -> None:
+        # It takes a while to import, and a compile for AMD never needs it.
+        from xgpu.dialects.nvvm.wgmma import WGMMA_M, has_wgmma_n
+
         type = accumulator_type(self.matrix_c)
         shape = type.get_shape()
         if len(shape) != 2 or shape[0] % WGMMA_M or not has_wgmma_n(shape[1], type.element_type):
@@ -146,6 +148,8 @@ class WarpgroupMmaOp(_WarpgroupOp):
         return 1 if self.wait_group is None else self.wait_group.value.data
 
     def verify_(self) -> None:
+        from xgpu.dialects.nvvm.wgmma import has_wgmma_n, wgmma_types
+
         a, b = matrix_type(self.descriptor_a), matrix_type(self.descriptor_b)
         c = accumulator_type(self.matrix_c)
         if self.matrix_c.type != self.matrix_d.type:
