@@ -37,10 +37,11 @@ class Operand(NamedTuple):
 class Generic:
     """It keeps what it has worked out, so make a new one when the op changes."""
 
-    def __init__(self, view: StructuredView):
+    def __init__(self, view: StructuredView, yielded: Sequence[int] | None = None):
         self.op, self.body, self.iterators = view.op, view.body, view.iterators
         operands = list(map(Operand, view.op.operands, view.maps, view.body.args))
         self.inputs, self.outputs = operands[: len(view.inputs)], operands[len(view.inputs) :]
+        self._yielded = yielded or range(len(self.outputs))
 
     @classmethod
     def of(cls, op: Operation | object) -> Self | None:
@@ -50,9 +51,21 @@ class Generic:
         generic = cls(cast(StructuredView, StructuredView.of(op)))
         return generic if generic.is_regular else None
 
+    def only(self, places: Sequence[int]) -> Self:
+        """As if it had just these outputs. The loops that they lack are then its reductions."""
+        part = type(self)(cast(StructuredView, StructuredView.of(self.op)), places)
+        part.inputs += [each for place, each in enumerate(self.outputs) if place not in places]
+        part.outputs = [self.outputs[place] for place in places]
+        written = {x for each in part.outputs for x in each.map.used_dims()}
+        part.iterators = [
+            IteratorType.PARALLEL if loop in written else IteratorType.REDUCTION
+            for loop in range(len(self.iterators))
+        ]
+        return part
+
     @property
     def yields(self) -> Sequence[SSAValue]:
-        return cast(Operation, self.body.last_op).operands
+        return [cast(Operation, self.body.last_op).operands[place] for place in self._yielded]
 
     @cached_property
     def places(self) -> list[list[tuple[SSAValue, int]]]:

@@ -1,6 +1,5 @@
 """Recognises the reductions whose terms may be combined in any order."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.vector import CombiningKindFlag as Kind
@@ -23,11 +22,11 @@ class Combiner(NamedTuple):
     term: SSAValue
 
 
-def combiners_of(generic: Generic, places: Sequence[int] | None = None) -> list[Combiner] | None:
-    """For these outputs, or all. None if the order of the iterations matters."""
+def combiners_of(generic: Generic) -> list[Combiner] | None:
+    """One for each output. None if the order of the iterations matters."""
     combiners: list[Combiner] = []
-    for place in range(len(generic.outputs)) if places is None else places:
-        op, accumulator = generic.op_of(generic.yields[place]), generic.outputs[place].argument
+    for value, output in zip(generic.yields, generic.outputs, strict=True):
+        op, accumulator = generic.op_of(value), output.argument
         if op is None or op.name not in _KINDS or accumulator not in op.operands:
             return None
         combiners.append(Combiner(_KINDS[op.name], op.operands[op.operands[0] is accumulator]))

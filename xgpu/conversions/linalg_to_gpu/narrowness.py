@@ -13,7 +13,7 @@ from xgpu.xdsl_extras.constants import integer_constant
 
 _ON_SIZES = (
     *("arith.addi", "arith.subi", "arith.muli", "arith.divsi", "arith.divui", "affine.apply"),
-    *("memref.dim", "memref.extract_strided_metadata"),
+    *("arith.select", "memref.dim", "memref.extract_strided_metadata"),
 )
 
 

@@ -133,7 +133,7 @@ def merge_loops(
     for old, value, groups in zip(generic.outputs, generic.yields, all_groups, strict=True):
         loops = loops_of(old, groups)
         shape = [1 if loop is None else new_sizes[loop] for loop in loops]
-        init = empty(rewriter, collapsed_type(old.value, groups), shape)
+        init = empty(rewriter, collapsed_type(type_of(old.value), groups), shape)
         if isinstance(fill := old.value.owner, FillOp):
             init = rewriter.insert(ExtendedFillOp(fill.inputs, [init])).results[0]
         outputs.append(Output(known.get(value, value), init, b.map_of(loops), known[old.argument]))

@@ -16,7 +16,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.linalg.generics import Generic
-from xgpu.dialects.arith import CmpiOp
+from xgpu.dialects.arith import CmpiOp, IndexCastOp
 from xgpu.dialects.linalg import StructuredView, shape_of
 from xgpu.dialects.memref.reshapes import reassociation_groups
 from xgpu.dialects.slices import BOX_FIELDS
@@ -76,8 +76,7 @@ class Sizes:
         return self._known.get((value, dim)) if size is None else size
 
     def state(self, value: SSAValue, sizes: Sequence[SSAValue]) -> None:
-        if all(isinstance(size.type, IndexType) for size in sizes):
-            self._known |= {(value, dim): self.resolved(size) for dim, size in enumerate(sizes)}
+        self._known |= {(value, dim): self.resolved(size) for dim, size in enumerate(sizes)}
 
     def _made(self, value: SSAValue, dim: int) -> Size:
         op = value.owner
@@ -144,6 +143,10 @@ def index(b: Builder, size: Size) -> SSAValue:
     if isinstance(size, SSAValue):
         return size
     return b.insert(arith.ConstantOp(wrapped_integer(size, IndexType()))).result
+
+
+def as_index(b: Builder, value: SSAValue) -> SSAValue:
+    return value if value.type == IndexType() else b.insert(IndexCastOp(value, IndexType())).result
 
 
 def add(b: Builder, x: Size, y: Size) -> Size:

@@ -46,17 +46,17 @@ def is_row_major(buffer: SSAValue) -> bool:
     return isinstance(cast(MemRefType, buffer.type).layout, NoneAttr)
 
 
-def collapsed_type(source: SSAValue, groups: Groups) -> Shaped:
-    sizes = ([type_of(source).get_shape()[dim] for dim in group] for group in groups)
+def collapsed_type(type: Shaped, groups: Groups) -> Shaped:
+    sizes = ([type.get_shape()[dim] for dim in group] for group in groups)
     shape = [DYNAMIC_INDEX if DYNAMIC_INDEX in each else prod(each) for each in sizes]
-    return with_shape(type_of(source), shape)
+    return with_shape(type, shape)
 
 
 def collapse(b: Builder, source: SSAValue, groups: Groups) -> SSAValue:
     """A buffer must be row-major, as for `expand`."""
     op = _dialect(source).CollapseShapeOp.build(
         operands=[source],
-        result_types=[collapsed_type(source, groups)],
+        result_types=[collapsed_type(type_of(source), groups)],
         properties={"reassociation": _reassociation(groups)},
     )
     return b.insert(op).results[0]
@@ -140,6 +140,15 @@ def insert_slice(
 def to_tensor(b: Builder, buffer: SSAValue) -> SSAValue:
     """What the buffer holds now. Later writes do not change it."""
     return b.insert(bufferization.ToTensorOp(buffer, restrict=True)).tensor
+
+
+def to_buffer(b: Builder, value: SSAValue) -> SSAValue:
+    """To read from."""
+    type = MemRefType(type_of(value).element_type, type_of(value).shape)
+    op = bufferization.ToBufferOp.create(
+        operands=[value], result_types=[type], properties={"read_only": UnitAttr()}
+    )
+    return b.insert(op).memref
 
 
 def materialize(b: Builder, value: SSAValue, buffer: SSAValue) -> Operation:

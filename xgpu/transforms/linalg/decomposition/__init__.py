@@ -6,9 +6,16 @@ from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier
 
 from xgpu.analysis.linalg.programs import host_ops
-from xgpu.transforms.linalg.decomposition import bodies, loops, movement, structured, values
+from xgpu.transforms.linalg.decomposition import (
+    bodies,
+    broadcasts,
+    loops,
+    movement,
+    structured,
+    values,
+)
 from xgpu.transforms.linalg.rewriting import ProgramPass, apply_in_order, erase_unused
-from xgpu.transforms.linalg.sizes import Sizes
+from xgpu.transforms.linalg.symbolic_sizes import SymbolicSizes
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,8 @@ class DecomposePass(ProgramPass):
     That covers named ops, `linalg.softmax`, `pack` and `unpack`, `arith` and `math` on tensors, and
     `tensor.pad`, `concat`, `generate`, `gather` and the like. Reshapes, slices and inserts stay.
     A reduction whose order is free starts from a constant, and works in f32 at least. Its initial
-    value is added afterwards, so the result is rounded once.
+    value is added afterwards, so the result is rounded once. Sizes that are equal become the same
+    value, however they were computed.
     """
 
     name = "xgpu-decompose"
@@ -27,11 +35,11 @@ class DecomposePass(ProgramPass):
         apply_in_order(loops.ParallelLoop(), reversed(list(host_ops(function))))
         apply_in_order(bodies.ScalarizeBody(), host_ops(function))
         erase_unused(function)
-        sizes = Sizes()
+        sizes = SymbolicSizes(function)
         patterns = [
-            *(structured.Generalize, structured.Softmax),
+            *(broadcasts.DynamicBroadcast, structured.Generalize, structured.Softmax),
             *(values.Elementwise, values.Splat, values.FromElements, values.Generate),
-            *(values.FoldQuery, values.FoldExtract, values.DropBufferHint),
+            *(values.Empty, values.FoldQuery, values.FoldExtract, values.DropBufferHint),
             *(movement.Pad, movement.Concat, movement.Pack, movement.Unpack),
             *(movement.Gather, movement.Scatter, movement.Reshape),
         ]

@@ -1,16 +1,16 @@
 """The ops that move elements to other places."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import accumulate
-from math import prod
+from itertools import accumulate, pairwise, starmap
 from typing import cast
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, memref, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, TensorType
+from xdsl.dialects import arith, cf, memref, tensor
+from xdsl.dialects.builtin import IndexType, MemRefType, TensorType
 from xdsl.ir import SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from xgpu.analysis.linalg.generics import Point
 from xgpu.analysis.linalg.subscripts import Subscript
@@ -23,20 +23,27 @@ from xgpu.transforms.linalg.decomposition.values import generated, yielded_by
 from xgpu.transforms.linalg.sizes import (
     Size,
     SizedPattern,
+    as_index,
+    compare,
     dynamic_sizes,
     empty,
     index,
     mixed,
+    product,
+    tensor_type,
     with_static,
 )
+from xgpu.transforms.linalg.symbolic_sizes import SymbolicSizes
 from xgpu.transforms.linalg.views import (
     cast_to,
     collapse,
+    collapsed_type,
     expand,
     insert_slice,
     materialize,
     to_tensor,
     type_of,
+    with_shape,
 )
 
 _MOST_BRANCHES = 8
@@ -160,27 +167,41 @@ class Scatter(SizedPattern):
         rewriter.replace(op, [], [to_tensor(rewriter, buffer)])
 
 
-class Reshape(SizedPattern):
+@dataclass
+class Reshape(RewritePattern):
+    """It merges and splits no more dimensions than it must, since a map cannot divide by a size."""
+
+    sizes: SymbolicSizes
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tensor.ReshapeOp, rewriter: PatternRewriter) -> None:
         value, type = op.source, op.result.type
         if not isinstance(value.type, TensorType) or not isinstance(type, TensorType):
             return
-        sizes = [self.sizes.stated(op.result, dim) for dim in range(type.get_num_dims())]
-        sizes = [_listed(rewriter, op.shape, x) if n is None else n for x, n in enumerate(sizes)]
-        if (rank := len(shape_of(value))) != 1:
-            flatten = partial(collapse, rewriter, value, [range(rank)])
-            value = flatten() if rank else expand(rewriter, value, [], [1], [1])
-        flat = [prod(type.get_shape()) if type.has_static_shape() else DYNAMIC_INDEX]
-        value = cast_to(rewriter, value, TensorType(type.element_type, flat))
-        if len(sizes) > 1:
-            value = expand(rewriter, value, [range(len(sizes))], type.get_shape(), sizes)
-        rewriter.replace(op, [], [value if sizes else collapse(rewriter, value, [])])
+        stated = [self.sizes.stated(op.result, dim) for dim in range(type.get_num_dims())]
+        new = [_listed(rewriter, op.shape, x) if n is None else n for x, n in enumerate(stated)]
+        old = self.sizes.all(value)
+        if len({self.sizes.resolved(product(rewriter, each)) for each in (old, new)}) > 1:
+            is_same = compare(rewriter, product(rewriter, old), "eq", product(rewriter, new))
+            rewriter.insert(cf.AssertOp(is_same, "a reshape must keep the number of elements"))
+        if not old:
+            value, old = expand(rewriter, value, [], [1], [1]), [1]
+        sizes = new or [1]
+        ends = [(0, 0), *self.sizes.cuts(old, sizes), (len(old), len(sizes))]
+        merged, split = ([*starmap(range, pairwise(each))] for each in zip(*ends, strict=True))
+        if len(merged) < len(old):
+            value = collapse(rewriter, value, merged)
+        shape = tensor_type(type.element_type, sizes).get_shape()
+        value = cast_to(rewriter, value, collapsed_type(with_shape(type, shape), split))
+        if len(split) < len(sizes):
+            value = expand(rewriter, value, split, shape, sizes)
+        value = value if new else collapse(rewriter, value, [])
+        rewriter.replace(op, [], [cast_to(rewriter, value, type)])
 
 
 def _listed(host: Builder, shape: SSAValue, dim: int) -> SSAValue:
     size = host.insert(ExtractOp(shape, [index(host, dim)], scalar_type(shape))).result
-    return size if size.type == IndexType() else host.insert(IndexCastOp(size, IndexType())).result
+    return as_index(host, size)
 
 
 def _shifted(b: GenericBuilder, position: Subscript, start: Size, extent: int | None) -> Subscript:

@@ -31,39 +31,43 @@ class Generalize(SizedPattern):
             return
         if 0 in (generic := Generic(view)).extents:
             return rewriter.replace(op, [], view.outputs)
-        if not generic.is_regular:
+        if (groups := _regular_groups(generic)) is None:
             return None
         if 0 in (extents := self.sizes.extents(generic)):
             return rewriter.replace(op, [], view.outputs)
-        live = _live_outputs(generic)
-        generic.outputs = [_with_known_sizes(rewriter, each, extents) for each in generic.outputs]
-        b = GenericBuilder(rewriter, extents, generic.reductions)
-        b.attributes = op.attributes
-        if not generic.reductions:
-            values = b.inline(generic, b.point, [generic.yields[place] for place in live])
-            olds = (generic.outputs[place] for place in live)
-            results = b.finish([*map(partial(self._overwritten, rewriter), values, olds)]).results
-        elif combiners := combiners_of(generic, live):
-            results = self._in_any_order(b, generic, live, combiners)
-        else:
-            results = self._in_order(b, generic, live)
-        pairs = zip(live, results, strict=True)
-        new = {place: cast_to(rewriter, x, op.result_types[place]) for place, x in pairs}
+        new = {
+            place: cast_to(rewriter, result, op.result_types[place])
+            for places in groups
+            for place, result in zip(
+                places, self._rebuilt(rewriter, generic.only(places), extents), strict=True
+            )
+        }
         return rewriter.replace(op, [], [new.get(place) for place in range(len(op.results))])
+
+    def _rebuilt(
+        self, host: Builder, generic: Generic, extents: Sequence[Size]
+    ) -> Sequence[SSAValue]:
+        reductions = generic.reductions
+        if _repeats_itself(generic):
+            extents, reductions = [1 if x in reductions else n for x, n in enumerate(extents)], []
+        generic.outputs = [_with_known_sizes(host, each, extents) for each in generic.outputs]
+        b = GenericBuilder(host, extents, reductions)
+        b.attributes = generic.op.attributes
+        if not reductions:
+            values, overwritten = b.inline(generic, b.point), partial(self._overwritten, host)
+            return b.finish([*map(overwritten, values, generic.outputs)]).results
+        if combiners := combiners_of(generic):
+            return self._in_any_order(b, generic, combiners)
+        return self._in_order(b, generic)
 
     def _overwritten(self, host: Builder, value: SSAValue, output: Operand) -> Output:
         return Output(value, self._fresh(host, output.value, value.type), output.map)
 
     def _in_any_order(
-        self,
-        b: GenericBuilder,
-        generic: Generic,
-        live: Sequence[int],
-        combiners: Sequence[Combiner],
+        self, b: GenericBuilder, generic: Generic, combiners: Sequence[Combiner]
     ) -> Sequence[SSAValue]:
-        olds = [generic.outputs[place] for place in live]
         outputs, later = list[Output](), list[Kind | None]()
-        for old, (kind, term) in zip(olds, combiners, strict=True):
+        for old, (kind, term) in zip(generic.outputs, combiners, strict=True):
             wide, start = _widened(term.type), _constant_in(old.value)
             later.append(kind if start is None else None)
             if isinstance(product := generic.op_of(term), arith.MulfOp) and wide != term.type:
@@ -77,7 +81,7 @@ class Generalize(SizedPattern):
                 start = FloatAttr(start.value.data, f32)
             init = filled(b.host, start, self._fresh(b.host, old.value, wide))
             outputs.append(accumulated(b, kind, value, init, old.map))
-        results = zip(b.finish(outputs).results, olds, later, strict=True)
+        results = zip(b.finish(outputs).results, generic.outputs, later, strict=True)
         return [self._finished(b.host, result, old.value, kind) for result, old, kind in results]
 
     def _finished(
@@ -92,17 +96,14 @@ class Generalize(SizedPattern):
             value = b.add(combining_op(kind, _cast(b, b.read(init, b.point), value.type), value))
         return b.result(_cast(b, value, scalar_type(init)), init.type)
 
-    def _in_order(
-        self, b: GenericBuilder, generic: Generic, live: Sequence[int]
-    ) -> Sequence[SSAValue]:
+    def _in_order(self, b: GenericBuilder, generic: Generic) -> Sequence[SSAValue]:
         accumulators = [b.accumulator(each.argument.type) for each in generic.outputs]
-        values = b.inline(generic, b.point, [generic.yields[place] for place in live], accumulators)
+        values = b.inline(generic, b.point, None, accumulators)
         outputs: list[Output] = []
-        for place, value in zip(live, values, strict=True):
-            init, map, _ = generic.outputs[place]
+        for (init, map, _), value, old in zip(generic.outputs, values, accumulators, strict=True):
             if (start := _constant_in(init)) is not None:
                 init = filled(b.host, start, self._fresh(b.host, init, value.type))
-            outputs.append(Output(value, init, map, accumulators[place]))
+            outputs.append(Output(value, init, map, old))
         return b.finish(outputs).results
 
     def _fresh(self, host: Builder, like: SSAValue, element: Attribute) -> SSAValue:
@@ -160,15 +161,36 @@ def _with_known_sizes(host: Builder, output: Operand, extents: Sequence[Size]) -
     return output._replace(value=cast_to(host, output.value, refined(output.value.type, sizes)))
 
 
-def _live_outputs(generic: Generic) -> list[int]:
-    """Those that are used, and what they depend on. Exporters write a maximum as an argmax."""
-    live = [place for place, result in enumerate(generic.op.results) if result.uses]
+def _regular_groups(generic: Generic) -> list[list[int]] | None:
+    """The outputs that are used, in groups that can each be one op.
+
+    Exporters write a maximum as an argmax, and a pool's sums and their counts in one op.
+    """
+    live = [place for place, result in enumerate(generic.op.results) if result.uses] or [0]
+    for groups in ([live], [[place] for place in live]):
+        groups = [_with_needed(generic, places) for places in groups]
+        if all(generic.only(places).is_regular for places in groups):
+            return groups
+    return None
+
+
+def _with_needed(generic: Generic, places: list[int]) -> list[int]:
+    """These outputs, and those that they depend on."""
     while True:
-        _, used = generic.ops_behind([generic.yields[place] for place in live])
-        needed = [n for n, x in enumerate(generic.outputs) if x.argument in used or n in live]
-        if needed == live:
-            return live or [0]
-        live = needed
+        _, used = generic.ops_behind([generic.yields[place] for place in places])
+        needed = [n for n, x in enumerate(generic.outputs) if x.argument in used or n in places]
+        if needed == places:
+            return places
+        places = needed
+
+
+def _repeats_itself(generic: Generic) -> bool:
+    """Whether each iteration of its reductions writes the same results over the last."""
+    _, used = generic.ops_behind(generic.yields)
+    runs = all(generic.extents[loop] for loop in generic.reductions)
+    is_undefined = all(isinstance(each.value.owner, tensor.EmptyOp) for each in generic.outputs)
+    varies = any(generic.loops_of(value).intersection(generic.reductions) for value in used)
+    return (runs or is_undefined) and not varies
 
 
 def _constant_in(init: SSAValue) -> Number | None:

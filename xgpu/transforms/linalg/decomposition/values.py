@@ -20,7 +20,7 @@ from xgpu.dialects.arith import CmpiOp, SelectOp
 from xgpu.dialects.linalg import scalar_type, shape_of
 from xgpu.dialects.tensor import BitcastOp, GenerateOp, RankOp
 from xgpu.transforms.linalg.builder import GenericBuilder
-from xgpu.transforms.linalg.sizes import Size, SizedPattern, empty, index, with_static
+from xgpu.transforms.linalg.sizes import Size, SizedPattern, as_index, empty, index, with_static
 from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.positions import inherit_span
@@ -106,7 +106,7 @@ class FromElements(SizedPattern):
             if isinstance(user, tensor.ExtractOp) and (place := flat_position(user)) is not None:
                 rewriter.replace(user, [], [op.elements[place]])
             elif isinstance(user, tensor.ReshapeOp) and user.shape is op.result:
-                self.sizes.state(user.result, op.elements)
+                self.sizes.state(user.result, [as_index(rewriter, x) for x in op.elements])
 
         def element(b: GenericBuilder) -> SSAValue:
             position, value = b.index(linearize(b.point, shape[1:])), op.elements[0]
@@ -123,6 +123,12 @@ class Generate(SizedPattern):
         sizes = list(map(self.sizes.resolved, with_static(op.result, op.dynamic_extents)))
         new = generated(rewriter, op.result.type, sizes, lambda b: yielded_by(b, op.body.block))
         rewriter.replace(op, [], [new])
+
+
+class Empty(SizedPattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.EmptyOp, rewriter: PatternRewriter) -> None:
+        op.operands = [index(rewriter, self.sizes.resolved(size)) for size in op.operands]
 
 
 class FoldQuery(SizedPattern):
