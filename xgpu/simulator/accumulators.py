@@ -51,15 +51,23 @@ class Accumulators:
         entries = self.in_flight.items()
         self.in_flight = {key: each for key, each in entries if (each[1] > self.retired).any()}
 
+    def pass_on(self, x: Value, copy: Value) -> None:
+        """A vector that takes in a register is as unfinished as that."""
+        if (entry := self.in_flight.get(id(_owner(x)))) is not None:
+            self.in_flight[id(_owner(copy))] = _owner(copy), *entry[1:]
+
     def require_retired(self, threads: Threads, x: Value) -> None:
-        owner = x if getattr(x, "base", None) is None else x.base
-        if (entry := self.in_flight.get(id(owner))) is None:
+        if (entry := self.in_flight.get(id(_owner(x)))) is None:
             return
         _, number, wgmma = entry
         if (early := threads.active(number > self.retired)).any():
             note = Diagnostic.at(wgmma, "note", "the wgmma is here")
             message = "reads the result of a wgmma before the wait for its group"
             threads.tolerate(threads.fault(message, early, note))
+
+
+def _owner(x: Value) -> Array:
+    return x if getattr(x, "base", None) is None else x.base
 
 
 def watched(op: Operation, step: Step) -> Step:
@@ -70,6 +78,16 @@ def watched(op: Operation, step: Step) -> Step:
         if not isinstance(owner := operand.owner, Operation)
         or (owner.name in WGMMA_OPS or owner.name in _MOVES or owner.regions)
     ]
+
+    def copied(threads: Threads, *operands: Value) -> Value:
+        result = step(threads, *operands)
+        if (accumulators := threads.state.get(Accumulators)) and accumulators.in_flight:
+            for position in suspects:
+                accumulators.pass_on(operands[position], result)
+        return result
+
+    if suspects and op.name == "llvm.insertelement":
+        return copied
     if not suspects or op.name in WGMMA_OPS or only_moves(op):
         return step
 

@@ -10,10 +10,8 @@ from xgpu.conversions.to_llvm.builder import LLVMBuilder
 from xgpu.conversions.to_llvm.elementary.numbers import Real, choose
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, address_space_of, element_bits
 from xgpu.dialects import llvm as llvm_extras
-from xgpu.dialects.nvvm import WgmmaOp
 from xgpu.hardware.chips import ALIASES, CHIPS, Vendor
 from xgpu.targets.device_code import DeviceCode
-from xgpu.targets.wgmma_registers import pin_wgmma_registers
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 _Workaround = Callable[[LLVMBuilder, Operation], SSAValue]
@@ -47,7 +45,7 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
             return _nvidia_atomic if vendor is Vendor.NVIDIA else None
         return None
 
-    has_wgmma = any(isinstance(op, WgmmaOp) for op in code.ops)
+    has_wgmma = any(op.name.startswith("nvvm.wgmma.mma_async") for op in code.ops)
     if not has_wgmma and not any(map(workaround, code.ops)):
         return code
     copy = DeviceCode([module.clone() for module in code.modules])
@@ -61,6 +59,9 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
                 op.results[0].replace_all_uses_with(build(b, op))
                 op.erase()
     if has_wgmma:
+        # NVIDIA's dialect takes a while to import.
+        from xgpu.targets.wgmma_registers import pin_wgmma_registers
+
         pin_wgmma_registers(copy.ops)
     return copy
 

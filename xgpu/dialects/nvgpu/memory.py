@@ -131,8 +131,9 @@ class DeviceAsyncCopyOp(IRDLOperation):
             )
         if self.bypass_l1 is not None and count * bits != max(_COPY_BITS):
             # The misspelling is MLIR's, and tests written for it match on it.
+            spelled = str(dst).replace(" : i64>", ">")
             raise VerifyException(
-                f"bypassL1 does not satify alignment for '{dst}' with destination element "
+                f"bypassL1 does not satify alignment for '{spelled}' with destination element "
                 f"{count}. Unset bypassL1, or set destination element to {max(_COPY_BITS) // bits}"
             )
 

@@ -50,12 +50,11 @@ def verify_tensor_map(type: TensorMapType) -> None:
             )
     if box.get_num_dims() > 1 and (span := type.swizzle.data.bytes):
         row = box.get_shape()[-1] * element_bits(box) // 8
-        # MLIR wants 128 bytes under every swizzle, although only the widest can encode them.
+        # Before version 22, MLIR wanted 128 bytes under every swizzle, so those are still read.
         if row not in (span, _WIDEST_SWIZZLE):
             raise VerifyException(
-                f"the tensormap descriptor must have last dimension of {_WIDEST_SWIZZLE} bytes "
+                f"the tensormap descriptor must have last dimension of {span} bytes "
                 f"but it is {row} bytes"
-                + (f"; {type.swizzle.data} takes {span}" if span != _WIDEST_SWIZZLE else "")
             )
 
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
+from typing import Any, cast
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import IntegerAttr, VectorType, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.types import Unsupported, address_space_of
-from xgpu.dialects import nvvm, rocdl
+from xgpu.dialects import rocdl
 from xgpu.dialects.llvm import (
     AtomicRMWOp,
     ConstantRangeAttr,
@@ -23,7 +24,6 @@ from xgpu.dialects.llvm import (
 )
 from xgpu.dialects.loop_hints import ROLLED
 from xgpu.targets.device_code import not_lowered
-from xgpu.targets.llvm_ir.inline_ptx import assembly_lines
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -158,8 +158,11 @@ class BodyWriter:
     def _expansion(self, op: Operation) -> Iterator[str]:
         name = self.name(op.results[0]) if op.results else None
         match op:
-            case nvvm.AssemblyOp():
-                yield from assembly_lines(op, name or f"%a{next(self._numbers)}", self.name)
+            case _ if hasattr(op, "assembly"):  # An `nvvm.AssemblyOp`, which is slow to import.
+                from xgpu.targets.llvm_ir.inline_ptx import assembly_lines
+
+                label = name or f"%a{next(self._numbers)}"
+                yield from assembly_lines(cast(Any, op), label, self.name)
             case rocdl.BarrierOp():
                 yield 'fence syncscope("workgroup") release'
                 yield "call void @llvm.amdgcn.s.barrier()"

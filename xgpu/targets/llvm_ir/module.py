@@ -12,7 +12,6 @@ from xdsl.ir import Attribute, Operation
 
 from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.dialects.gpu import known_block_size
-from xgpu.dialects.nvvm import SetMaxRegisterOp
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
 from xgpu.targets.llvm_ir.instructions import ROLLED_LOOP, BodyWriter, align
@@ -170,7 +169,7 @@ def _function_attributes(op: llvm.FuncOp, vendor: Vendor | None, chip: str | Non
         # The code relies on the size, and a mere limit would let a smaller block run it.
         settings.pop("nvvm.maxntid", None)
         settings["nvvm.reqntid"] = ",".join(map(str, block))
-    if "nvvm.maxnreg" not in settings and any(isinstance(x, SetMaxRegisterOp) for x in op.walk()):
+    if "nvvm.maxnreg" not in settings and any(x.name == "nvvm.setmaxregister" for x in op.walk()):
         # ptxas ignores the instruction unless it knows how many registers a thread starts with.
         settings.setdefault("nvvm.minctasm", "1")
     if chip is not None:

@@ -48,6 +48,19 @@ module attributes {gpu.container_module} {
       gpu.return
     }
 
+    // CHECK-LABEL: llvm.func @cluster_ids
+    // CHECK: nvvm.read.ptx.sreg.clusterid.x
+    // CHECK: nvvm.read.ptx.sreg.nclusterid.y
+    // CHECK: nvvm.read.ptx.sreg.cluster.ctaid.z
+    // CHECK: nvvm.read.ptx.sreg.cluster.nctaid.x
+    gpu.func @cluster_ids() kernel {
+      %cluster = gpu.cluster_id x
+      %clusters = gpu.cluster_dim y
+      %block = gpu.cluster_block_id z
+      %blocks = gpu.cluster_dim_blocks x
+      gpu.return
+    }
+
     // The clamp of `up` is the first lane, not the last.
     // CHECK-LABEL: llvm.func @shuffles_of_a_whole_warp
     // CHECK: %[[FIRST:.*]] = llvm.mlir.constant(0 : i32) : i32

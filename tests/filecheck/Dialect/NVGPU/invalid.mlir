@@ -221,3 +221,197 @@ func.func @short_bypass(%from: memref<64xf16>, %to: memref<64xf16, 3>, %i: index
   %0 = nvgpu.device_async_copy %from[%i], %to[%i], 4 {bypassL1} : memref<64xf16> to memref<64xf16, 3>
   return
 }
+
+// -----
+
+func.func @third_selector(%a: vector<2x2xbf16>, %c: vector<2x2xf32>, %where: vector<2xi16>) {
+  // expected-error @+1 {{sparsity selector should be 0 or 1}}
+  %d = nvgpu.mma.sp.sync (%a, %a, %c) metadata (%where) {mmaShape = [16, 8, 16], sparsitySelector = 2 : i32} : (vector<2x2xbf16>, vector<2x2xbf16>, vector<2x2xf32>) -> vector<2x2xf32>
+  return
+}
+
+// -----
+
+!a = !nvgpu.warpgroup.descriptor<tensor = memref<64x32xbf16, 3>>
+!b = !nvgpu.warpgroup.descriptor<tensor = memref<32x48xbf16, 3>>
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<64x40xf32>>
+func.func @columns_differ(%a: !a, %b: !b, %c: !c) {
+  // expected-error @+1 {{2nd dim matrix-B ( 48 ) != 2nd dim matrix-C ( 40 )}}
+  %d = nvgpu.warpgroup.mma %a, %b, %c : !a, !b, !c -> !c
+  return
+}
+
+// -----
+
+!a = !nvgpu.warpgroup.descriptor<tensor = memref<64x32xbf16, 3>>
+!b = !nvgpu.warpgroup.descriptor<tensor = memref<16x40xbf16, 3>>
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<64x40xf32>>
+func.func @depths_differ(%a: !a, %b: !b, %c: !c) {
+  // expected-error @+1 {{2nd dim matrix-A ( 32 ) != 1st dim matrix-B ( 16 )}}
+  %d = nvgpu.warpgroup.mma %a, %b, %c : !a, !b, !c -> !c
+  return
+}
+
+// -----
+
+!a = !nvgpu.warpgroup.descriptor<tensor = memref<64x32xbf16, 3>>
+!b = !nvgpu.warpgroup.descriptor<tensor = memref<32x40xbf16, 3>>
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<40xf32>>
+func.func @flat_accumulator(%a: !a, %b: !b, %c: !c) {
+  // expected-error @+1 {{has matrices A, B, C and D, they must be 2 dimensional}}
+  %d = nvgpu.warpgroup.mma %a, %b, %c : !a, !b, !c -> !c
+  return
+}
+
+// -----
+
+!a = !nvgpu.warpgroup.descriptor<tensor = memref<64x32xbf16, 3>>
+!b = !nvgpu.warpgroup.descriptor<tensor = memref<32x40xf16, 3>>
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<64x40xf32>>
+func.func @mixed_operands(%a: !a, %b: !b, %c: !c) {
+  // expected-error @+1 {{'f32' += 'bf16' * 'f16', it is not supported.}}
+  %d = nvgpu.warpgroup.mma %a, %b, %c : !a, !b, !c -> !c
+  return
+}
+
+// -----
+
+!a = !nvgpu.warpgroup.descriptor<tensor = memref<64x32xbf16, 3>>
+!b = !nvgpu.warpgroup.descriptor<tensor = memref<32x264xbf16, 3>>
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<64x264xf32>>
+func.func @too_wide(%a: !a, %b: !b, %c: !c) {
+  // expected-error @+1 {{n is set to 264, it is not supported}}
+  %d = nvgpu.warpgroup.mma %a, %b, %c : !a, !b, !c -> !c
+  return
+}
+
+// -----
+
+func.func @half_a_warpgroup() {
+  // expected-error @+1 {{It does not fit into warp-group level (wgmma) matrix}}
+  %c = nvgpu.warpgroup.mma.init.accumulator -> <fragmented = vector<32x40xf32>>
+  return
+}
+
+// -----
+
+!c = !nvgpu.warpgroup.accumulator<fragmented = vector<64x40xf32>>
+func.func @smaller_destination(%c: !c, %to: memref<64x32xf32>) {
+  // expected-error @+1 {{results [64][40] values. However, destination memref[64][32] does not have same size}}
+  nvgpu.warpgroup.mma.store %c, %to : !c to memref<64x32xf32>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @six_coordinates(%map: !map, %tile: memref<8x16xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{Maximum 5 coordinates are supported.}}
+  nvgpu.tma.async.load %map[%i, %i, %i, %i, %i, %i], %full[%i] to %tile : !map, !barrier -> memref<8x16xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @one_coordinate(%map: !map, %tile: memref<8x16xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{number of coordinates do not match with the rank}}
+  nvgpu.tma.async.load %map[%i], %full[%i] to %tile : !map, !barrier -> memref<8x16xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @global_box(%map: !map, %tile: memref<8x16xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{the tensor map descriptor has incorrect address space}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<8x16xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @global_tile(%map: !map, %tile: memref<8x16xi8>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{the destination memref has incorrect address space}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<8x16xi8>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @deeper_tile(%map: !map, %tile: memref<1x8x16xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{the shape of tensor map descriptor and memref must have same rank}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<1x8x16xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @other_elements(%map: !map, %tile: memref<8x16xi16, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{the element type of tensor map descriptor and memref must be same}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<8x16xi16, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<512x16xi8, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @long_side(%map: !map, %tile: memref<512x16xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{must have dimensions between 1 and 256 but it is 512}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<512x16xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x64xi8, 3>, swizzle = swizzle_32b, l2promo = none, oob = zero, interleave = none>
+!barrier = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
+func.func @wider_than_its_swizzle(%map: !map, %tile: memref<8x64xi8, 3>, %full: !barrier, %i: index) {
+  // expected-error @+1 {{must have last dimension of 32 bytes but it is 64 bytes}}
+  nvgpu.tma.async.load %map[%i, %i], %full[%i] to %tile : !map, !barrier -> memref<8x64xi8, 3>
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x16xf32, 3>, swizzle = swizzle_128b, l2promo = none, oob = zero, interleave = none>
+func.func @narrower_than_its_swizzle(%tensor: memref<*xf32>, %i: index) {
+  // expected-error @+1 {{must have last dimension of 128 bytes but it is 64 bytes}}
+  %map = nvgpu.tma.create.descriptor %tensor box[%i, %i] : memref<*xf32> -> !map
+  return
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<64x64xf16, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+func.func @unswizzled_operand(%map: !map, %tile: memref<64x64xf16, 3>) {
+  // expected-error @+1 {{only swizzle_128b is supported}}
+  %d = nvgpu.warpgroup.generate.descriptor %tile, %map : memref<64x64xf16, 3>, !map -> <tensor = memref<64x64xf16, 3>>
+  return
+}
+
+// -----
+
+func.func @exact_reciprocal(%x: vector<2xf32>) {
+  // expected-error @+1 {{#nvgpu<rcp_rounding_mode rm> or non-ftz is not supported yet.}}
+  %y = nvgpu.rcp %x {rounding = rm, ftz} : vector<2xf32>
+  return
+}
+
+// -----
+
+func.func @reciprocal_of_subnormals(%x: vector<2xf32>) {
+  // expected-error @+1 {{#nvgpu<rcp_rounding_mode approx> or non-ftz is not supported yet.}}
+  %y = nvgpu.rcp %x {rounding = approx} : vector<2xf32>
+  return
+}

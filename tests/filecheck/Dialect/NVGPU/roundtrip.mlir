@@ -1,5 +1,8 @@
 // RUN: xgpu-opt %s | filecheck %s
 // RUN: xdsl-opt %s --print-op-generic | xgpu-opt | filecheck %s
+// RUN: %if mlir-opt-22 %{ mlir-opt-22 %s -o %t && xgpu-opt %s | mlir-opt-22 | diff - %t %}
+// RUN: %if mlir-opt-22 %{ xgpu-opt %t --mlir-print-op-generic | mlir-opt-22 | diff - %t %}
+// RUN: %if mlir-opt-22 %{ mlir-opt-22 %s --mlir-print-op-generic | xgpu-opt | mlir-opt-22 | diff - %t %}
 
 // CHECK-LABEL: @multiply(
 func.func @multiply(%tile: memref<16x16xbf16, 3>, %row: index, %c: vector<2x2xf32>) {
