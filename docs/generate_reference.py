@@ -38,7 +38,7 @@ def dialect_sections() -> Iterator[str]:
     ctx = xgpu.context()
     for name in sorted(DIALECTS):
         ops = [op for op in ctx.get_dialect(name).operations if op.__module__.startswith("xgpu.")]
-        if ops := [op for op in ops if not op.__module__.endswith("later_spelling")]:
+        if ops:
             yield f"### {name}\n\n| Op | Summary |\n|---|---|"
             for text, alike in groupby(sorted(ops, key=lambda op: op.name), key=summary):
                 yield f"| {', '.join(f'`{op.name}`' for op in alike)} | {text} |"

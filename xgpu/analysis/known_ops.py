@@ -7,7 +7,7 @@ from xgpu.analysis.launches import CALLS, callee_of
 _KNOWN = (
     *("arith.", "vector.", "memref.", "scf.", "affine.", "func.", "gpu.", "cf.", "math."),
     *("tensor.", "linalg.", "bufferization.", "complex.", "ub.", "llvm.", "hal.", "flow."),
-    *("index.", "builtin.module"),
+    *("index.", "iree_tensor_ext.", "iree_codegen.", "util.assume.", "builtin.module"),
 )
 _BY_THREAD = {
     *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id", "gpu.shuffle"),

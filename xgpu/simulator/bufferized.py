@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.ir import Attribute, BlockArgument
 
-from xgpu.dialects.iree.flow import DispatchTensorType
 from xgpu.simulator.functions import Function
 from xgpu.simulator.memory import Space, allocate
 from xgpu.simulator.memrefs import Layout, MemRef
@@ -18,7 +17,6 @@ from xgpu.simulator.values import Value, shape_of
 
 def as_memref(type: Attribute) -> Attribute:
     """The memref that holds a tensor. Any other type stays."""
-    type = type.tensor_type if isinstance(type, DispatchTensorType) else type
     return MemRefType(type.element_type, type.shape) if isinstance(type, TensorType) else type
 
 

@@ -257,6 +257,8 @@ def _counterpart(function: Function, counterparts: dict[str, Function]) -> Funct
         other = counterparts.get(function.name)  # Compiling takes it out of its executable.
     if other is None:
         raise SimulationError.at(function.op, f"the second program has no @{function.path}")
+    if isinstance(function, Dispatch) and not isinstance(other, Dispatch):
+        other = function.imported_as(other)
     if [p.type for p in other.parameters] != [p.type for p in function.parameters] or (
         other.result_types != function.result_types
     ):

@@ -4,14 +4,16 @@ The K of 4x? times 24x4 must be 24.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from math import lcm
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from xgpu.dialects.iree.flow import DispatchTensorLoadOp, DispatchTensorStoreOp
+from xgpu.dialects.iree.dispatch_tensors import TensorLoad, TensorStore, WorkloadOrdinal
 from xgpu.dialects.iree.hal import InterfaceBindingSubspanOp
+from xgpu.dialects.iree.util import AssumeIntOp
 from xgpu.dialects.linalg import StructuredView
 from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.xdsl_extras.constants import integer_constant
@@ -22,13 +24,16 @@ _Size = Hashable
 _SAME_SHAPE = (
     *("tensor.cast", "tensor.bitcast", "memref.cast"),
     *("bufferization.to_tensor", "bufferization.to_buffer"),
+    *("iree_codegen.load_from_buffer", "amdgpu.fat_raw_buffer_cast", "memref.assume_alignment"),
 )
 
 
 class ImpliedSizes:
     def __init__(self, function: Operation):
         self._equal: dict[_Size, list[_Size]] = {}
+        self._assumptions: list[AssumeIntOp] = []
         for op in function.walk():
+            self._assumptions += [op] if isinstance(op, AssumeIntOp) else []
             for x, y in _equalities(op):
                 self._equal.setdefault(x, []).append(y)
                 self._equal.setdefault(y, []).append(x)
@@ -42,6 +47,15 @@ class ImpliedSizes:
         """The n-th free size is given as `~n`. An unranked value gets one dimension."""
         sizes = enumerate((DYNAMIC_INDEX,) if declared is None else declared)
         return tuple(self._size((value, dim)) if n == DYNAMIC_INDEX else n for dim, n in sizes)
+
+    def divisors(self) -> list[int]:
+        """What each free size is assumed to be a multiple of."""
+        divisors = [1] * self.free
+        for op in self._assumptions:
+            for position, value in enumerate(op.outputs):
+                if (size := self._known.get(value, 0)) < 0:
+                    divisors[~size] = lcm(divisors[~size], op.divisor_of(position))
+        return divisors
 
     def _size(self, size: _Size) -> int:
         if size not in self._known:
@@ -99,9 +113,11 @@ def _equalities(op: Operation) -> Iterator[tuple[_Size, _Size]]:
         yield from _dynamic(op.results[0], op.operands)
     elif isinstance(op, InterfaceBindingSubspanOp):
         yield from _dynamic(op.result, op.dynamic_dims)
-    elif isinstance(op, DispatchTensorLoadOp):
+    elif isinstance(op, TensorLoad):
         yield from _dynamic(op.result, op.sizes)
-    elif isinstance(op, DispatchTensorStoreOp):
+    elif isinstance(op, WorkloadOrdinal | AssumeIntOp):
+        yield from zip(op.operands, op.results, strict=True)
+    elif isinstance(op, TensorStore):
         yield from _dynamic(op.value, op.sizes)
 
 

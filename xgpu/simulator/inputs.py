@@ -62,7 +62,7 @@ class InputSearch:
                 parameters_of(function), function.parameter_values, strict=True
             )
         ]
-        self.free_sizes = sizes.free
+        self.free_sizes, self.divisors = sizes.free, sizes.divisors()
         self.directions = (0,) if flavour is Flavour.EDGES else (-1, 1, 0) if is_odd else (1, -1, 0)
         """The settings of a free size: away from the extent, the other way, or the extent."""
         shapes = [maker.shape for maker in self.makers]
@@ -148,6 +148,7 @@ class InputSearch:
         free = [
             max(extent + self.directions[n] * gap, 1) for n, gap in zip(directions, cycle(gaps))
         ]
+        free = [size + -size % n for size, n in zip(free, self.divisors, strict=True)]
         for position, (maker, n) in enumerate(zip(self.makers, settings, strict=True)):
             shape = [free[~size] if size < 0 else size for size in maker.shape]
             recipe = maker.settings[n], shape, extent

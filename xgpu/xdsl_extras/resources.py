@@ -41,12 +41,21 @@ def declare_resource(name: str) -> str:
     return key
 
 
+def lacks_data(value: object) -> bool:
+    """Whether it is a resource whose blob is not in the file."""
+    return isinstance(value, DenseResourceAttr) and not _BLOBS.lookup(value.resource_handle.data)
+
+
+def written_name(value: DenseResourceAttr) -> str:
+    key = value.resource_handle.data
+    return f"dense_resource<{key.as_written if isinstance(key, _Key) else key}>"
+
+
 def dense_elements(value: DenseIntOrFPElementsAttr | DenseResourceAttr) -> DenseIntOrFPElementsAttr:
     """The value itself, or what a resource stands for. Raises `MissingData`."""
     if not isinstance(value, DenseResourceAttr):
         return value
-    key, type = value.resource_handle.data, value.type
-    name = f"dense_resource<{key.as_written if isinstance(key, _Key) else key}>"
+    key, type, name = value.resource_handle.data, value.type, written_name(value)
     if not (blob := _BLOBS.lookup(key)):
         is_elided = key.startswith("__elided__")
         cause = "was elided when the file was printed" if is_elided else "is not in the file"

@@ -18,6 +18,7 @@ from xgpu.conversions.tile_preparation import tile_preparation
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.planning import configuration_passes
+from xgpu.transforms.tile.aligned_rows import MarkAlignedRowsPass
 
 __all__ = ["LinalgToGPUPass", "TileDispatchesPass", "tiling_passes"]
 
@@ -26,10 +27,10 @@ __all__ = ["LinalgToGPUPass", "TileDispatchesPass", "tiling_passes"]
 class LinalgToGPUPass(ModulePass):
     """Turns each program of `linalg` ops into tile kernels, and a host function that launches them.
 
-    It runs `xgpu-configure` and `xgpu-tile-dispatches`, and `xgpu-expand-linalg` for any op that is
-    left. The passes that prepare tile kernels for pipelining follow. The host function has the
-    source's signature, with a memref for each tensor. It asserts that dynamic sizes agree, and
-    allocates the temporaries and the results.
+    It runs `xgpu-configure`, `xgpu-tile-dispatches` and `xgpu-mark-aligned-rows`, and
+    `xgpu-expand-linalg` for any op that is left. The passes that prepare tile kernels for
+    pipelining follow. The host function has the source's signature, with a memref for each tensor.
+    It asserts that dynamic sizes agree, and allocates the temporaries and the results.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
@@ -58,3 +59,4 @@ class LinalgToGPUPass(ModulePass):
 def tiling_passes(module: ModuleOp, chip: Chip, allow_tf32: bool) -> Iterator[ModulePass]:
     yield from configuration_passes(module, chip, allow_tf32)
     yield TileDispatchesPass(chip=chip.name)
+    yield MarkAlignedRowsPass()

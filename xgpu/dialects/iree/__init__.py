@@ -1,4 +1,5 @@
-"""The parts of IREE's dialects that a dispatch holds when its kernel is configured.
+"""The parts of IREE's dialects that its input and its dispatches hold, up to their configuration.
 
-The spelling is that of IREE at commit eec081c2 (April 2024).
+Both the spelling of IREE 3.14 and that of commit eec081c2 (April 2024) are read, and each is
+printed as it was written.
 """

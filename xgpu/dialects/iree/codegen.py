@@ -20,7 +20,13 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
-from xgpu.dialects.iree.later_spelling import later_op, refuse
+from xgpu.dialects.iree.codegen_ops import (
+    DispatchConfigOp,
+    LoadFromBufferOp,
+    StoreToBufferOp,
+    YieldOp,
+)
+from xgpu.dialects.iree.gpu import GPULoweringConfigAttr
 from xgpu.dialects.iree.syntax import (
     int_array,
     ints,
@@ -33,16 +39,20 @@ from xgpu.dialects.iree.syntax import (
     verified,
 )
 from xgpu.xdsl_extras.aliases import AliasedAttribute
+from xgpu.xdsl_extras.definition.records import record_attribute
 
 __all__ = [
     "COMPILATION_INFO",
     "LOWERING_CONFIG",
     "TRANSLATION_INFO",
     "CompilationInfoAttr",
+    "DispatchConfigOp",
     "ExportConfigAttr",
     "IREECodegen",
+    "LoadFromBufferOp",
     "LoweringConfigAttr",
     "Pipeline",
+    "StoreToBufferOp",
     "TilingLevelAttr",
     "TranslationInfoAttr",
 ]
@@ -54,7 +64,7 @@ TRANSLATION_INFO = "translation_info"
 
 
 class Pipeline(StrEnum):
-    """The ways in which IREE lowers a dispatch for a GPU."""
+    """The ways in which the IREE of April 2024 lowers a dispatch for a GPU."""
 
     NONE = "None"
     TRANSFORM_DIALECT = "TransformDialectCodegen"
@@ -186,6 +196,8 @@ class TranslationInfoAttr(ParametrizedAttribute, AliasedAttribute):
     name = "iree_codegen.translation_info"
 
     pipeline: StringAttr
+    stated_pipeline: Attribute
+    """What follows `pipeline =`, where a string is a bare name. None in April 2024's spelling."""
     codegen_spec: SymbolRefAttr | NoneAttr
     workgroup_size: ArrayAttr[IntAttr]
     subgroup_size: IntAttr
@@ -199,9 +211,11 @@ class TranslationInfoAttr(ParametrizedAttribute, AliasedAttribute):
         subgroup_size: int = 0,
         configuration: Mapping[str, Attribute] | None = None,
         codegen_spec: SymbolRefAttr | None = None,
+        stated_pipeline: Attribute | None = None,
     ):
         super().__init__(
             StringAttr(str(pipeline)),
+            stated_pipeline or NoneAttr(),
             codegen_spec or NoneAttr(),
             int_array(workgroup_size),
             IntAttr(subgroup_size),
@@ -217,7 +231,18 @@ class TranslationInfoAttr(ParametrizedAttribute, AliasedAttribute):
         x, y, z = (*ints(self.workgroup_size), 1, 1, 1)[:3]
         return (x, y, z) if self.workgroup_size.data else None
 
+    @property
+    def is_of_april_2024(self) -> bool:
+        return isinstance(self.stated_pipeline, NoneAttr)
+
     def verify(self) -> None:
+        if self.is_of_april_2024:
+            self._verify_pipeline()
+        _verify_workgroup_size(ints(self.workgroup_size))
+        if self.subgroup_size.data < 0:
+            raise VerifyException("subgroup size value cannot be negative")
+
+    def _verify_pipeline(self) -> None:
         pipeline = self.pipeline.data
         if pipeline not in list(Pipeline) and not pipeline.startswith(_OTHER_BACKENDS):
             raise VerifyException(
@@ -228,17 +253,17 @@ class TranslationInfoAttr(ParametrizedAttribute, AliasedAttribute):
                 f"transform dialect codegen spec requires pass pipeline : "
                 f"{Pipeline.TRANSFORM_DIALECT}"
             )
-        _verify_workgroup_size(ints(self.workgroup_size))
-        if self.subgroup_size.data < 0:
-            raise VerifyException("subgroup size value cannot be negative")
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         start = parser.pos
         with parser.in_angle_brackets():
+            stated = None
             if parse_optional_key(parser, "pipeline"):
-                refuse(parser, "'pipeline ='", "the pipeline's name alone")
-            pipeline = parser.parse_identifier()
+                stated = parser.parse_optional_attribute() or StringAttr(parser.parse_identifier())
+                pipeline = stated.data if isinstance(stated, StringAttr) else str(stated)
+            else:
+                pipeline = parser.parse_identifier()
             spec = None
             if parse_optional_key(parser, "codegen_spec"):
                 spec = parser.parse_attribute()
@@ -249,11 +274,13 @@ class TranslationInfoAttr(ParametrizedAttribute, AliasedAttribute):
             settings = {}
             if parser.parse_optional_punctuation(","):
                 settings = parser.parse_optional_dictionary_attr_dict()
-        return verified(parser, start, lambda: cls(pipeline, workgroup, subgroup, settings, spec))
+        return verified(
+            parser, start, lambda: cls(pipeline, workgroup, subgroup, settings, spec, stated)
+        )
 
     def print_parameters(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
-            printer.print_string(self.pipeline.data)
+            printer.print_string("pipeline = " * (not self.is_of_april_2024) + self.pipeline.data)
             if isinstance(self.codegen_spec, SymbolRefAttr):
                 printer.print_string(" codegen_spec = ")
                 printer.print_attribute(self.codegen_spec)
@@ -272,7 +299,7 @@ class CompilationInfoAttr(ParametrizedAttribute, AliasedAttribute):
 
     name = "iree_codegen.compilation_info"
 
-    lowering_config: LoweringConfigAttr
+    lowering_config: LoweringConfigAttr | GPULoweringConfigAttr
     translation_info: TranslationInfoAttr
 
     def alias_name(self) -> str:
@@ -282,7 +309,7 @@ class CompilationInfoAttr(ParametrizedAttribute, AliasedAttribute):
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         with parser.in_angle_brackets():
             parse_key(parser, LOWERING_CONFIG)
-            lowering_config = parse_nested(parser, LoweringConfigAttr)
+            lowering_config = parse_nested(parser, LoweringConfigAttr, GPULoweringConfigAttr)
             parser.parse_punctuation(",")
             parse_key(parser, TRANSLATION_INFO)
             return lowering_config, parse_nested(parser, TranslationInfoAttr)
@@ -318,11 +345,28 @@ class ExportConfigAttr(ParametrizedAttribute):
         printer.print_string(f"<workgroup_size = {list(ints(self.workgroup_size))}>")
 
 
+_KEPT_AS_WRITTEN = {
+    "denormal_fp_math": "Whether subnormal floats are flushed to zero.",
+    "no_pipeline": "Asks for no lowering.",
+    "pass_pipeline": "A lowering that is given as a list of passes.",
+    "root_op": "Marks the op that decides a dispatch's tiles.",
+    "rotate_rows": "A swizzle that rotates each row.",
+    "simple_target": "A target of which only the largest grid is known.",
+    "symbolic_ukernel_provider": "Offers kernels by their names.",
+    "transform_dialect_codegen": "A lowering that is given as a transform script.",
+    "ukernel_descriptor": "Names a kernel that takes an op's place.",
+    "vmvx_pipeline": "The lowering for VMVX.",
+    "xor_shuffle": "A swizzle that XORs the column with the row.",
+}
+
 IREECodegen = Dialect(
     "iree_codegen",
+    [DispatchConfigOp, LoadFromBufferOp, StoreToBufferOp, YieldOp],
     [
-        later_op("iree_codegen.load_from_buffer", "'flow.dispatch.tensor.load'"),
-        later_op("iree_codegen.store_to_buffer", "'flow.dispatch.tensor.store'"),
+        CompilationInfoAttr,
+        ExportConfigAttr,
+        LoweringConfigAttr,
+        TranslationInfoAttr,
+        *(record_attribute(f"iree_codegen.{x}", text) for x, text in _KEPT_AS_WRITTEN.items()),
     ],
-    [CompilationInfoAttr, ExportConfigAttr, LoweringConfigAttr, TranslationInfoAttr],
 )

@@ -1,67 +1,116 @@
-"""IREE's `iree_gpu` dialect: matrix intrinsics, and how a workgroup's tile is divided into them."""
+"""IREE's `iree_gpu` dialect: targets, matrix intrinsics, and how a tile is divided into them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
-from xdsl.dialects.builtin import IntAttr, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    BoolAttr,
+    DictionaryAttr,
+    IntAttr,
+    IntegerAttr,
+    StringAttr,
+)
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 from xdsl.utils.str_enum import StrEnum
 
-from xgpu.dialects.iree.later_spelling import later_attribute, refuse
 from xgpu.dialects.iree.syntax import parse_int, parse_key, parse_nested, verified
+from xgpu.xdsl_extras.definition.records import Record, RecordAttr, record_attribute
 
-__all__ = ["IREEGPU", "MMAAttr", "MMAIntrinsic", "MMAScheduleAttr"]
+__all__ = [
+    "IREEGPU",
+    "GPULoweringConfigAttr",
+    "MMAAttr",
+    "MMAIntrinsic",
+    "MMAScheduleAttr",
+    "PipelineOptionsAttr",
+    "TargetAttr",
+]
 
 
 class MMAIntrinsic(StrEnum):
-    """Named for the input type, the shape MxNxK and the accumulator type."""
+    """Those of April 2024, named for the input type, the shape MxNxK and the accumulator type."""
 
     MFMA_F16_16x16x16_F32 = "MFMA_F16_16x16x16_F32"
     MFMA_F16_32x32x8_F32 = "MFMA_F16_32x32x8_F32"
     WMMA_F16_16x16x16_F32 = "WMMA_F16_16x16x16_F32"
 
 
-def _accumulator_first(intrinsic: MMAIntrinsic) -> str:
-    """The name that later revisions give the intrinsic."""
-    family, inputs, shape, accumulator = intrinsic.split("_")
-    return "_".join((family, accumulator, shape, inputs))
+class IntrinsicName(NamedTuple):
+    """What a name such as `MFMA_F32_16x16x16_F16` says. The types are in lower case."""
+
+    family: str
+    shape: tuple[int, ...]
+    """M, N and K. A fourth number counts the independent products."""
+    inputs: tuple[str, ...]
+    accumulator: str
+
+    @classmethod
+    def of(cls, name: str) -> Self | None:
+        if (match := _INTRINSIC.fullmatch(name)) is None:
+            return None
+        family, first, shape, last = match.groups()
+        if name in list(MMAIntrinsic):  # Later revisions name the accumulator first.
+            first, last = last, first
+        if last in ("F32", "F64") and first != last:
+            return None
+        sizes = tuple(map(int, shape.removesuffix("B").split("x")))
+        return cls(family, sizes, tuple(last.lower().split("_")), first.lower())
+
+
+_INTRINSIC = re.compile(
+    r"(MFMA|WMMAR[34]|WMMA|NV_WMMA|NV_MMA_SYNC)_(B?[FI]\d\d)_"
+    r"(\d{1,3}x\d{1,3}x\d{1,3}(?:x\d{1,3}B)?)_([BFIU][A-Z0-9_]+)"
+)
 
 
 @irdl_attr_definition
 class MMAAttr(ParametrizedAttribute):
-    """A matrix intrinsic: `#iree_gpu.mma_layout<MFMA_F16_16x16x16_F32>`."""
+    """A matrix intrinsic: `#iree_gpu.mma_layout<MFMA_F32_16x16x16_F16>`."""
 
     name = "iree_gpu.mma_layout"
 
     intrinsic_name: StringAttr
+    col_major: BoolAttr
 
-    def __init__(self, intrinsic: str):
-        super().__init__(StringAttr(str(intrinsic)))
+    def __init__(self, intrinsic: str, col_major: bool = False):
+        super().__init__(StringAttr(str(intrinsic)), BoolAttr.from_bool(col_major))
 
     @property
-    def intrinsic(self) -> MMAIntrinsic:
-        return MMAIntrinsic(self.intrinsic_name.data)
+    def meaning(self) -> IntrinsicName:
+        if (meaning := IntrinsicName.of(name := self.intrinsic_name.data)) is None:
+            raise VerifyException(
+                f"unknown intrinsic '{name}', expected a name such as MFMA_F32_16x16x16_F16"
+            )
+        return meaning
+
+    @property
+    def intrinsic(self) -> MMAIntrinsic | None:
+        """Its name in April 2024, if IREE had it then."""
+        meaning = self.meaning._replace(family=self.meaning.family.removesuffix("R3"))
+        return next((each for each in MMAIntrinsic if IntrinsicName.of(each) == meaning), None)
 
     def verify(self) -> None:
-        if (name := self.intrinsic_name.data) not in list(MMAIntrinsic):
-            raise VerifyException(
-                f"unknown intrinsic '{name}', expected one of: {', '.join(MMAIntrinsic)}"
-            )
+        _ = self.meaning
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         with parser.in_angle_brackets():
             start, name = parser.pos, parser.parse_identifier()
-            for intrinsic in MMAIntrinsic:
-                if name == _accumulator_first(intrinsic):
-                    refuse(parser, f"'{name}'", f"'{intrinsic}'")
-        return verified(parser, start, lambda: cls(name))
+            if col_major := bool(parser.parse_optional_punctuation(",")):
+                parse_key(parser, "col_major")
+                col_major = parser.parse_boolean()
+        return verified(parser, start, lambda: cls(name, col_major))
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.intrinsic}>")
+        order = ", col_major = true" if self.col_major.value.data else ""
+        printer.print_string(f"<{self.intrinsic_name.data}{order}>")
 
 
 _COUNTS = (
@@ -101,8 +150,7 @@ class MMAScheduleAttr(ParametrizedAttribute):
             parse_key(parser, "intrinsic")
             parameters: list[Attribute] = [parse_nested(parser, MMAAttr)]
             for key in _COUNTS:
-                if parser.parse_optional_punctuation(",") is None:
-                    refuse(parser, f"a schedule without '{key}'", "five counts")
+                parser.parse_punctuation(",")
                 parse_key(parser, key)
                 parameters.append(IntAttr(parse_int(parser)))
         return verified(parser, start, lambda: cls.new(parameters))
@@ -115,16 +163,105 @@ class MMAScheduleAttr(ParametrizedAttribute):
                 printer.print_string(f", {key} = {count}")
 
 
+@irdl_attr_definition
+class TargetAttr(RecordAttr):
+    """A GPU: `<arch = "sm_80", features = "+ptx76", wgp = <mma = [...], ...>>`."""
+
+    name = "iree_gpu.target"
+
+    REQUIRED = ("arch", "wgp")
+
+    @property
+    def arch(self) -> str:
+        if not isinstance(arch := self.get_field("arch"), StringAttr):
+            raise VerifyException("expected arch to be a string")
+        return arch.data
+
+    @property
+    def intrinsics(self) -> list[MMAAttr]:
+        """Those of its `mma` whose names xgpu understands."""
+        wgp = self.get_field("wgp")
+        wgp = wgp.data if isinstance(wgp, RecordAttr) else wgp
+        listed = wgp.get("mma") if isinstance(wgp, Record) else ()
+        names = (x.get(None) for x in listed if isinstance(x, Record)) if isa(listed, tuple) else ()
+        return [MMAAttr(x) for x in names if isinstance(x, str) and IntrinsicName.of(x)]
+
+    def verify(self) -> None:
+        super().verify()
+        _ = self.arch
+
+
+@irdl_attr_definition
+class GPULoweringConfigAttr(RecordAttr):
+    """An op's tile sizes by level, and its intrinsic: `<{workgroup = [64, 64, 0], ...}>`."""
+
+    name = "iree_gpu.lowering_config"
+
+    @property
+    def settings(self) -> Mapping[str, Attribute]:
+        if not isinstance(settings := self.get_field(None), DictionaryAttr):
+            raise VerifyException("expected a dictionary of settings")
+        return settings.data
+
+    def level(self, name: str) -> tuple[int, ...]:
+        """A size for each loop, or none. 0 leaves a loop whole."""
+        return _integers(self.settings.get(name))
+
+    @property
+    def tile_sizes(self) -> tuple[tuple[int, ...], ...]:
+        return self.level("workgroup"), self.level("reduction")
+
+    @property
+    def subgroup_counts(self) -> tuple[int, ...]:
+        """For each loop, what `subgroup_basis` says, if it is there."""
+        basis = self.settings.get("subgroup_basis")
+        if not isa(basis, ArrayAttr) or len(basis) != 2:
+            return ()
+        counts, places = map(_integers, basis)
+        return tuple(counts[x] for x in places) if set(places) <= {*range(len(counts))} else ()
+
+    def verify(self) -> None:
+        _ = self.settings
+
+
+def _integers(listed: Attribute | None) -> tuple[int, ...]:
+    return tuple(x.value.data for x in listed) if isa(listed, ArrayAttr[IntegerAttr]) else ()
+
+
+@irdl_attr_definition
+class PipelineOptionsAttr(RecordAttr):
+    """Settings of a pipeline, such as `<prefetch_num_stages = 2>`."""
+
+    name = "iree_gpu.pipeline_options"
+
+
+_KEPT_AS_WRITTEN = {
+    "data_tiled_mma_layout": "An intrinsic on operands that are packed for it.",
+    "data_tiled_scaled_mma_layout": "A scaled intrinsic on operands that are packed for it.",
+    "derived_thread_config": "Leaves each thread's tile to be derived from the workgroup's size.",
+    "gpu_encoding_resolver": "Chooses packed data layouts for a GPU.",
+    "gpu_padding_resolver": "Chooses padded data layouts for a GPU.",
+    "pipeline": "A way to lower a dispatch: `<TileAndFuse>`.",
+    "promote_with_cache_swizzle": "Copies an operand through a buffer with a cache swizzle.",
+    "reorder_workgroups_strategy": "The order in which workgroups take their tiles.",
+    "scaled_mma_layout": "An intrinsic whose operands have block scales.",
+    "spirv_pipeline": "A way to lower a dispatch for Vulkan.",
+    "swizzle_operand": "Copies an operand into swizzled workgroup memory.",
+    "target_chip": "What a whole chip has.",
+    "target_wgp": "What one workgroup processor has.",
+    "use_global_load_dma": "Copies an operand straight to workgroup memory.",
+    "virtual_mma_layout": "Several intrinsics that act as one.",
+}
+
 IREEGPU = Dialect(
     "iree_gpu",
     [],
     [
+        GPULoweringConfigAttr,
         MMAAttr,
         MMAScheduleAttr,
-        later_attribute("#iree_gpu.lowering_config", "'#iree_codegen.lowering_config'"),
-        *(
-            later_attribute(f"#iree_gpu.{name}", "a target with 'target_arch' and 'mma_intrinsics'")
-            for name in ("gpu_encoding_resolver", "target")
-        ),
+        PipelineOptionsAttr,
+        TargetAttr,
+        *(record_attribute(f"iree_gpu.{name}", text) for name, text in _KEPT_AS_WRITTEN.items()),
     ],
 )

@@ -1,7 +1,7 @@
 """Pieces of syntax that IREE's dialects share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import ArrayAttr, IntAttr
 from xdsl.ir import Attribute, ParametrizedAttribute
@@ -67,6 +67,12 @@ def parse_optional_clause(
         return parse_value()
 
 
+def print_optional_clause(printer: Printer, keyword: str, value: Attribute | None) -> None:
+    if value is not None:
+        with printer.delimited(f" {keyword}(", ")"):
+            printer.print_attribute(value)
+
+
 def verified(
     parser: AttrParser, start: int, build: Callable[[], ParametrizedAttribute]
 ) -> Sequence[Attribute]:
@@ -77,12 +83,15 @@ def verified(
         parser.raise_error(str(error), start)
 
 
-def parse_nested(parser: AttrParser, kind: type[AttrT]) -> AttrT:
-    """An attribute of a known kind: in full, as an alias, or as a bare `<...>`."""
+def parse_nested(parser: AttrParser, kind: type[AttrT], *others: type[Attribute]) -> AttrT:
+    """An attribute of a known kind: in full, as an alias, or as a bare `<...>`.
+
+    The other kinds cannot be bare.
+    """
     start = parser.pos
     attribute = parser.parse_optional_attribute()
     if attribute is None:
         return kind.new(kind.parse_parameters(parser))
-    if not isinstance(attribute, kind):
+    if not isinstance(attribute, (kind, *others)):
         parser.raise_error(f"expected #{kind.name}, but found {attribute}", start)
-    return attribute
+    return cast(AttrT, attribute)

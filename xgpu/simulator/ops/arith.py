@@ -7,11 +7,13 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, constant_value
+from xgpu.simulator.dispatches import INTERFACE
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, merge
+from xgpu.xdsl_extras.resources import lacks_data
 
 Binary = Callable[[Array, Array], Array]
 
@@ -96,7 +98,14 @@ def _binary(op: Operation) -> Step:
 
 @model("arith.constant")
 def _constant(op: Operation) -> Step:
-    value = constant_value(attribute(op, "value"))
+    if lacks_data(written := attribute(op, "value")):
+        # A dispatch is given the weights that IREE left out of its file.
+        return lambda threads: (
+            given.load_all(threads)
+            if (given := threads.state.get(INTERFACE, {}).get(op))
+            else constant_value(written)
+        )
+    value = constant_value(written)
     return lambda _: value
 
 

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.dialects.tensor import PadOp
 from xdsl.ir import Attribute, Operation
 
-from xgpu.dialects.iree.codegen import LOWERING_CONFIG, LoweringConfigAttr
+from xgpu.dialects.iree.codegen import LOWERING_CONFIG
 from xgpu.dialects.iree.hal import ExecutableOp, ExecutableVariantOp
 from xgpu.dialects.linalg import STRUCTURED_OPS, StructuredView
 from xgpu.xdsl_extras.definition.op_extension import widen
@@ -45,7 +45,7 @@ def attribute_of(op: Operation, name: str, kind: type[_AttrT]) -> _AttrT | None:
     raise LocatedError.at(op, f"expected '{name}' to be a #{kind.name}, but found {attribute}")
 
 
-def set_lowering_config(ops: Sequence[Operation], config: LoweringConfigAttr) -> None:
+def set_lowering_config(ops: Sequence[Operation], config: Attribute) -> None:
     for op in ops:
         widen(op)  # some stock ops do not print their attributes
         op.attributes[LOWERING_CONFIG] = config

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -61,7 +62,8 @@ class SelectLoweringStrategyPass(SelectionOptions):
             ops = compute_ops(function)
             if translation := attribute_of(function, TRANSLATION_INFO, TranslationInfoAttr):
                 self._remark(function, f"kept {translation.pipeline.data}, which was given")
-                _spread_and_verify(ops, translation)
+                if translation.is_of_april_2024:
+                    _spread_and_verify(ops, translation)
             else:
                 function.attributes[TRANSLATION_INFO] = self._configure(function, ops, fallback)
 
@@ -105,8 +107,9 @@ class SelectLoweringStrategyPass(SelectionOptions):
         if isinstance(outcome, Declined):
             return outcome
         # Every op gets the root's configuration, so it has to be a legal one for each.
+        config = cast(LoweringConfigAttr, outcome.lowering_config)
         for op in ops:
-            if fault := configuration_fault(op, outcome.lowering_config, outcome.translation_info):
+            if fault := configuration_fault(op, config, outcome.translation_info):
                 return Declined(fault if op is root else f"on another {op.name}: {fault}")
         return outcome
 

@@ -22,8 +22,7 @@ from xgpu.transforms.linalg.tensorization import BuffersToTensorsPass
 def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
     if any(map(_is_from_iree, module.walk())):
         # IREE's dialects take a while to import.
-        from xgpu.transforms.linalg.iree_configs import ConvertIREEConfigsPass
-        from xgpu.transforms.linalg.iree_dispatches import ImportIREEDispatchesPass
+        from xgpu.transforms.linalg.iree import ConvertIREEConfigsPass, ImportIREEDispatchesPass
 
         yield ConvertIREEConfigsPass(chip=chip.name)
         yield ImportIREEDispatchesPass()
@@ -41,6 +40,6 @@ def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
 
 
 def _is_from_iree(op: Operation) -> bool:
-    return op.dialect_name() == "hal" or any(
+    return op.dialect_name() in ("hal", "iree_codegen", "util") or any(
         x.name.startswith(("iree_", "hal.")) for x in op.attributes.values()
     )

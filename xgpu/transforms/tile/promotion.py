@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     ModuleOp,
+    UnitAttr,
     VectorType,
 )
 from xdsl.ir import Operation, SSAValue
@@ -28,6 +29,7 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr, is_workgroup_memory
 from xgpu.dialects.tile import ANY_PADDING, CopyOp, LayoutAttr
+from xgpu.dialects.tile.hints import ALIGNED_ROWS
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.copy_layouts import copy_layout
@@ -95,6 +97,8 @@ class PromoteRead(RewritePattern):
             [read.claimed_in_bounds[dim] for dim in order],
         )
         copy.layout = self._layout(read, order)
+        if ALIGNED_ROWS in op.attributes:
+            copy.aligned_rows = UnitAttr()
         if ANY_PADDING in op.attributes:
             copy.attributes[ANY_PADDING] = op.attributes[ANY_PADDING]
         dims = (

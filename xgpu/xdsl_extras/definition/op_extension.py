@@ -27,7 +27,7 @@ from xdsl.parser import Parser
 
 from xgpu.xdsl_extras.definition.lazy_formats import op_members
 
-__all__ = ["as_extension", "op_extension", "parsed_as", "widen"]
+__all__ = ["as_extension", "op_extension", "op_namesake", "parsed_as", "widen"]
 
 _OpT = TypeVar("_OpT", bound=IRDLOperation)
 _DefT = TypeVar("_DefT")
@@ -48,13 +48,25 @@ def op_extension(cls: type[_OpT]) -> type[_OpT]:
       `needs_extension()` is true. Otherwise it becomes a stock op, with the stock verifier,
       traits and printer. Constructors and `clone` never change the class.
     """
+    stock = _define(cls)
+    _STOCK_OF[cls], _EXTENSION_OF[stock] = stock, cls
+    return cls
+
+
+def op_namesake(cls: type[_OpT]) -> type[_OpT]:
+    """As `op_extension`, for an op of another dialect that means what the stock op does."""
+    _define(cls)
+    return cls
+
+
+def _define(cls: type[IRDLOperation]) -> type[IRDLOperation]:
+    """Gives the subclass its members, and returns the stock class."""
     stock = next(base for base in cls.__mro__[1:] if "get_irdl_definition" in vars(base))
     stated = _stated_members(cls, stock)
     verifier = stated.get("verify_") or _handwritten_verifier(stock)
     for name, member in op_members(_definition(stock, stated), verifier).items():
         setattr(cls, name, member)
-    _STOCK_OF[cls], _EXTENSION_OF[stock] = stock, cls
-    return cls
+    return stock
 
 
 def widen(op: Operation) -> None:
@@ -125,6 +137,7 @@ def _definition(stock: type[IRDLOperation], stated: dict[str, Any]) -> OpDef:
     has_own_syntax = stated.keys() & {"assembly_format", "parse", "print"}
     return replace(
         base,
+        name=own.name,
         operands=_merged(base.operands, own.operands),
         results=_merged(base.results, own.results),
         regions=_merged(base.regions, own.regions),

@@ -50,7 +50,7 @@ def rules_for(definition: OpDef) -> Iterator[Check]:
         yield _check_known_sizes
     if definition.name in _ENUM_VALUES:
         yield _check_enum
-    if definition.name == "func.call":
+    if definition.name in ("func.call", "util.call"):
         yield _check_call
 
 
@@ -68,7 +68,7 @@ def _check_call(op: Operation) -> None:
     name = op.properties["callee"]
     assert isinstance(name, SymbolRefAttr)
     callee = lookup_nearest(op, name)
-    if callee is None or callee.name != "func.func":
+    if callee is None or callee.name != f"{op.dialect_name()}.func":
         raise VerifyException(f"'{name.string_value()}' does not reference a valid function")
     provided = FunctionType.from_lists(op.operand_types, op.result_types)
     if provided != (expected := callee.properties.get("function_type")):

@@ -1,6 +1,6 @@
 """IREE's `hal` dialect: executables, their targets, and what a dispatch is given to work on.
 
-Unlike in IREE, a variant has no `objects` and an export has no `condition`.
+Unlike in IREE, an export has no `condition`.
 """
 
 from xdsl.ir import Dialect
@@ -9,9 +9,11 @@ from xgpu.dialects.iree.hal.attributes import (
     EXECUTABLE_TARGET,
     DescriptorSetBindingAttr,
     DescriptorSetLayoutAttr,
+    DescriptorTypeAttr,
     DeviceType,
     ExecutableTargetAttr,
     InterfaceBindingAttr,
+    PipelineBindingAttr,
     PipelineLayoutAttr,
 )
 from xgpu.dialects.iree.hal.executable import (
@@ -27,13 +29,14 @@ from xgpu.dialects.iree.hal.interface import (
     InterfaceWorkgroupIDOp,
     InterfaceWorkgroupSizeOp,
 )
-from xgpu.dialects.iree.later_spelling import later_attribute
+from xgpu.xdsl_extras.definition.records import record_attribute
 
 __all__ = [
     "EXECUTABLE_TARGET",
     "HAL",
     "DescriptorSetBindingAttr",
     "DescriptorSetLayoutAttr",
+    "DescriptorTypeAttr",
     "DeviceType",
     "ExecutableExportOp",
     "ExecutableOp",
@@ -45,6 +48,7 @@ __all__ = [
     "InterfaceWorkgroupCountOp",
     "InterfaceWorkgroupIDOp",
     "InterfaceWorkgroupSizeOp",
+    "PipelineBindingAttr",
     "PipelineLayoutAttr",
     "ReturnOp",
 ]
@@ -65,10 +69,12 @@ HAL = Dialect(
     [
         DescriptorSetBindingAttr,
         DescriptorSetLayoutAttr,
+        DescriptorTypeAttr,
         DeviceType,
         ExecutableTargetAttr,
         InterfaceBindingAttr,
+        PipelineBindingAttr,
         PipelineLayoutAttr,
-        later_attribute("#hal.pipeline.binding", "'#hal.descriptor_set.binding'"),
+        record_attribute("hal.executable.object", "A file to link with a variant."),
     ],
 )

@@ -19,7 +19,7 @@ from xgpu.dialects.iree.codegen import (
     Pipeline,
     TranslationInfoAttr,
 )
-from xgpu.dialects.iree.gpu import MMAScheduleAttr
+from xgpu.dialects.iree.gpu import GPULoweringConfigAttr, MMAScheduleAttr
 from xgpu.dialects.linalg import StructuredView, plain_loops
 from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
 from xgpu.hardware.chips import Chip
@@ -27,6 +27,7 @@ from xgpu.hardware.instructions import Family
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.configuration.dispatch import attribute_of, compute_ops, dispatch_functions
 from xgpu.transforms.configuration.target import INSTRUCTION_OF
+from xgpu.transforms.linalg.iree.tile_and_fuse import schedule_of
 from xgpu.transforms.tile.dependences import MAX_STAGES
 from xgpu.xdsl_extras.definition.op_extension import widen
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -50,7 +51,8 @@ class ConvertIREEConfigsPass(ModulePass):
     """Turns IREE's configuration of a contraction into an `xgpu.schedule` with the same tiles.
 
     That is its `compilation_info`, or its `lowering_config` with the function's `translation_info`.
-    The configurations of other ops are dropped.
+    The configurations of other ops are dropped. So is one in today's spelling that is not a matrix
+    product on an intrinsic of this chip.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
@@ -68,8 +70,7 @@ class ConvertIREEConfigsPass(ModulePass):
                 view for each in ops if (view := StructuredView.of(each)) and as_contraction(view)
             ]
             for view in (each for each in views if SCHEDULE not in each.op.attributes):
-                if configuration := _configuration(function, view, is_only_one=len(views) == 1):
-                    schedule = _Conversion(view, chip, *configuration).schedule()
+                if schedule := _schedule(function, view, chip, is_only_one=len(views) == 1):
                     widen(view.op)  # Some stock ops do not print their attributes.
                     view.op.attributes[SCHEDULE] = ScheduleAttr(schedule)
             for each in (function, *ops):
@@ -78,28 +79,34 @@ class ConvertIREEConfigsPass(ModulePass):
                 }
 
 
-def _configuration(
-    function: FuncOp, view: StructuredView, *, is_only_one: bool
-) -> tuple[TranslationInfoAttr, LoweringConfigAttr] | None:
+def _schedule(
+    function: FuncOp, view: StructuredView, chip: Chip, *, is_only_one: bool
+) -> Schedule | None:
     info = attribute_of(function, TRANSLATION_INFO, TranslationInfoAttr)
+    config = view.op.attributes.get(LOWERING_CONFIG)
     if info is None and (own := attribute_of(view.op, COMPILATION_INFO, CompilationInfoAttr)):
-        return own.translation_info, own.lowering_config
-    carriers = (view.op, *(compute_ops(function) if is_only_one else ()))
-    config = next(
-        filter(None, (attribute_of(op, LOWERING_CONFIG, LoweringConfigAttr) for op in carriers)),
-        None,
-    )
+        info, config = own.translation_info, own.lowering_config
+    if isinstance(config, GPULoweringConfigAttr):
+        return schedule_of(view.op, config, info, chip)
+    if info is not None and not info.is_of_april_2024:
+        return None
+    if not isinstance(config, LoweringConfigAttr):
+        carriers = (view.op, *(compute_ops(function) if is_only_one else ()))
+        configs = (attribute_of(op, LOWERING_CONFIG, LoweringConfigAttr) for op in carriers)
+        config = next(filter(None, configs), None)
     if config is None and (info is None or not is_only_one):
         return None
     if config is None or info is None:
         raise LocatedError.at(
             view.op, f"expected both a {TRANSLATION_INFO} and a {LOWERING_CONFIG}"
         )
-    return info, config
+    return _Conversion(view, chip, info, config).schedule()
 
 
 @dataclass
 class _Conversion:
+    """Of a configuration of April 2024, which is obeyed or else an error."""
+
     view: StructuredView
     chip: Chip
     info: TranslationInfoAttr
@@ -138,9 +145,9 @@ class _Conversion:
 
     def _covered(self, loop: int, size: int) -> int:
         """The size 0 leaves a loop whole."""
-        if not size and (size := self.view.extents[loop]) is None:
+        if (covered := size or self.view.extents[loop]) is None:
             raise self._impossible(f"the dynamic loop d{loop} has no tile size")
-        return max(size, 1)
+        return max(covered, 1)
 
     def _grid(
         self, dims: ContractionDims, tile: Sequence[int], block: Sequence[int]
@@ -167,7 +174,9 @@ class _Conversion:
     def _instruction(self) -> str | None:
         settings = self.info.configuration.data
         if isinstance(schedule := settings.get("mma_schedule"), MMAScheduleAttr):
-            return INSTRUCTION_OF[schedule.intrinsic.intrinsic].name
+            if (intrinsic := schedule.intrinsic.intrinsic) is None:
+                raise self._impossible(f"it names {schedule.intrinsic.intrinsic_name.data}")
+            return INSTRUCTION_OF[intrinsic].name
         return name.data if isinstance(name := settings.get("instruction"), StringAttr) else None
 
     def _stages(self) -> int:
