@@ -28,7 +28,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python benchmarks/compile_time.py $(FLAGS)
 	$(BIN)/python benchmarks/simulator.py $(FLAGS)
 
-# Compares xgpu's matmul with Triton's and, where there is a GPU, times both beside cuBLAS.
+# Compares the machine code of xgpu's matmul with Triton's, and the time to compile it.
 bench-kernels: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/kernels.py $(FLAGS)
 
@@ -48,6 +48,6 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	touch $@ $(VENV)/.installed
 
 $(VENV)/.installed-bench: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[cuda]' 'triton~=3.9.0' \
+	$(BIN)/pip install --quiet --editable '.[cuda]' 'triton~=3.9.0' matplotlib \
 		'nvidia-cuda-nvcc==13.*' 'nvidia-cuda-nvdisasm==13.*'
 	touch $@ $(VENV)/.installed

@@ -10,8 +10,10 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+import kernels_tma
 from kernels_assembly import KINDS, Profile, profile
-from kernels_source import matmul_source, tile_matmul_source
+from kernels_source import linear_source, matmul_source, tile_matmul_source
+from kernels_tma_tilings import TMA_TILINGS
 from kernels_triton import compile_matmul, tilings
 from measuring import measure, print_heading, print_row, script
 
@@ -20,6 +22,7 @@ import xgpu
 CHIPS = ("sm_80", "gfx942")
 SIZE = 4096
 ODD_SIZE = 4097
+HOPPER_SIZE = 8192
 
 
 def print_profile(chip: str, name: str, code: Profile, dynamic_shared_bytes: int) -> None:
@@ -27,15 +30,21 @@ def print_profile(chip: str, name: str, code: Profile, dynamic_shared_bytes: int
     mix = (code.mix[kind] for kind in KINDS)
     ratio = f"{code.instructions_per_matrix_instruction:.2f}"
     print_row(chip, name, code.registers, code.spilled_bytes, shared, *mix, ratio)
+    for warning in code.warnings:
+        print(f"{name}: {warning}", file=sys.stderr)
 
 
-def compare_code(quick: bool) -> None:
+def print_columns(problem: str) -> None:
     print_heading(
-        f"{SIZE}x{SIZE}x{SIZE}, f16 into f32. From Matrix on, the main loop's instructions:",
+        f"{problem}. From Matrix on, the main loop's instructions:",
         *("Chip", "Kernel", "Registers", "Spilled bytes", "Shared memory"),
         *(kind.capitalize() for kind in KINDS),
         "Per matrix instruction",
     )
+
+
+def compare_code(quick: bool) -> None:
+    print_columns(f"{SIZE}x{SIZE}x{SIZE}, f16 into f32")
     variants = {
         "xgpu": matmul_source(SIZE, SIZE, SIZE),
         "xgpu, tile kernel": tile_matmul_source(SIZE),
@@ -62,6 +71,26 @@ def compare_code(quick: bool) -> None:
             code = profile(peer.asm.get("ptx") or peer.asm["amdgcn"], chip)
             name = f"Triton, {tiling}" if size == SIZE else f"Triton, {size} cubed, {tiling}"
             print_profile(chip, name, code, peer.metadata.shared)
+
+
+def compare_on_hopper(quick: bool) -> None:
+    """Where a kernel has a producer, the main loop is the consumers'."""
+    size = HOPPER_SIZE
+    print_columns(f"{size}x{size}x{size} in bf16, with TMA and wgmma")
+    variants = {
+        "xgpu": linear_source(size, size, size),
+        "xgpu, B transposed": linear_source(size, size, size, is_transposed=True),
+        "xgpu, 8000 cubed": linear_source(8000, 8000, 8000),
+        "xgpu, into f32": matmul_source(size, size, size, "bf16"),
+    }
+    for name, source in list(variants.items())[: 1 if quick else None]:
+        kernel = xgpu.compile(source, "sm_90")
+        print_profile("sm_90", name, profile(kernel.assembly, "sm_90"), kernel.dynamic_shared_bytes)
+    for tiling in TMA_TILINGS:
+        if tiling.kind == "specialised" if quick else tiling.m > 64:
+            peer = kernels_tma.compile_matmul(tiling)
+            code = profile(peer.asm["ptx"], "sm_90")
+            print_profile("sm_90", f"Triton, {tiling}", code, peer.metadata.shared)
 
 
 def compare_compile_times(folder: str, repeats: int) -> None:
@@ -96,6 +125,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(TRITON_CACHE_DIR=folder, TRITON_ALWAYS_COMPILE="1")
         compare_code(args.quick)
+        compare_on_hopper(args.quick)
         compare_compile_times(folder, repeats=1 if args.quick else 7)
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sysconfig
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +13,10 @@ from typing import NamedTuple
 NVIDIA_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 
 KINDS = {
-    "matrix": r"[HID]MMA|v_mfma|v_wmma",
+    "matrix": r"[HIDQ]G?MMA|UTC\w*MMA|v_mfma|v_wmma",
     "shared": r"LDS|STS|ds_",
-    "global": r"LDG(?!DEPBAR)|STG|global_|buffer_",
-    "wait": r"BAR|DEPBAR|LDGDEPBAR|WARPSYNC|NOP|s_barrier|s_waitcnt|s_nop",
+    "global": r"LDG(?!DEPBAR)|STG|UTMA(LDG|STG)|global_|buffer_",
+    "wait": r"BAR|DEPBAR|SYNCS|WARPGROUP|LDGDEPBAR|WARPSYNC|NOP|s_barrier|s_waitcnt|s_nop",
     "other": r"",
 }
 _LABEL = re.compile(r"\.L\w+")
@@ -30,6 +30,9 @@ class Profile(NamedTuple):
     loop: Sequence[str] = ()
     slower_loop: Sequence[str] = ()
     """The next one that multiplies, if there is one."""
+    sass: str = ""
+    warnings: Sequence[str] = ()
+    """Those of ptxas, and its notes that wgmma or `setmaxnreg` will not work as written."""
 
     @property
     def mix(self) -> Counter[str]:
@@ -43,14 +46,15 @@ class Profile(NamedTuple):
 
 
 def profile(assembly: str, chip: str) -> Profile:
-    return _profile_ptx(assembly, chip) if chip.startswith("sm_") else _profile_amdgcn(assembly)
+    return _profile_ptx(assembly) if chip.startswith("sm_") else _profile_amdgcn(assembly)
 
 
-def _profile_ptx(ptx: str, chip: str) -> Profile:
+def _profile_ptx(ptx: str) -> Profile:
+    target = re.findall(r"^\.target (\w+)", ptx, re.M)[0]
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(ptx)
-        report = _run("ptxas", "-v", f"-arch={chip}", source, "-o", cubin).stderr
+        report = _run("ptxas", "-v", f"-arch={target}", source, "-o", cubin).stderr
         sass = _run("nvdisasm", "--print-code", cubin).stdout
     found = re.findall(r"^(\.L\w+:)|^\s+/\*[0-9a-f]{4,}\*/\s+(.*?)\s*;", sass, re.M)
     return Profile(
@@ -58,6 +62,8 @@ def _profile_ptx(ptx: str, chip: str) -> Profile:
         _number(r"(\d+) bytes spill stores", report),
         sum(map(int, re.findall(r"(\d+) bytes smem", report))),
         *matrix_loops(label or instruction for label, instruction in found)[:2],
+        sass=sass,
+        warnings=re.findall(r"^.*(?:warning|Performance Loss|\(C75\d\d\)).*", report, re.M),
     )
 
 
@@ -72,7 +78,7 @@ def _profile_amdgcn(assembly: str) -> Profile:
 
 
 def matrix_loops(lines: Iterable[str]) -> list[list[str]]:
-    """Every instruction on a cycle through each loop that multiplies, with the main loop first.
+    """Every instruction on a cycle through each innermost loop that multiplies, the main one first.
 
     That has the most matrix instructions. Of two such loops it is the shorter.
     """
@@ -90,19 +96,27 @@ def matrix_loops(lines: Iterable[str]) -> list[list[str]]:
         for target in targets + ([] if _NEVER_FALLS_THROUGH.match(line) else [index + 1]):
             successors[index].append(target)
             predecessors[target].append(index)
-    cycles = {
-        frozenset(_reached(n, successors) & _reached(n, predecessors)) for n in labels.values()
-    }
-    loops = ([code[index] for index in sorted(cycle)] for cycle in cycles)
-    counted = [(sum(_kind(line) == "matrix" for line in loop), loop) for loop in loops]
-    return [loop for count, loop in sorted(counted, key=lambda x: (-x[0], len(x[1]))) if count]
+    products = {index for index, line in enumerate(code) if _kind(line) == "matrix"}
+
+    def innermost(part: set[int]) -> Iterator[set[int]]:
+        """Without the places at which a loop is entered, only the loops inside it are left."""
+        pending = products & part
+        while pending:
+            start = pending.pop()
+            if cycle := _reached(start, successors, part) & _reached(start, predecessors, part):
+                pending -= cycle
+                entries = {n for n in cycle if n == 0 or not cycle.issuperset(predecessors[n])}
+                yield from list(innermost(cycle - (entries or cycle))) or [cycle]
+
+    loops = sorted(innermost(set(range(len(code)))), key=lambda x: (-len(x & products), len(x)))
+    return [[code[index] for index in sorted(loop)] for loop in loops]
 
 
-def _reached(start: int, edges: Mapping[int, list[int]]) -> set[int]:
+def _reached(start: int, edges: Mapping[int, list[int]], part: set[int]) -> set[int]:
     seen: set[int] = set()
     pending = list(edges[start])
     while pending:
-        if (index := pending.pop()) not in seen:
+        if (index := pending.pop()) not in seen and index in part:
             seen.add(index)
             pending += edges[index]
     return seen

@@ -1,5 +1,6 @@
 """The peer on Hopper: a Triton matmul in bf16 that moves its tiles by TMA."""
 
+import os
 from typing import Any
 
 import triton
@@ -8,6 +9,8 @@ from kernels_tma_tilings import TmaTiling
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompiledKernel
 from triton.tools.tensor_descriptor import TensorDescriptor
+
+os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")
 
 
 @triton.jit

@@ -42,6 +42,11 @@ def test_of_two_loops_with_the_same_work_the_shorter_is_the_main_one():
     assert loop_of("HMMA R1; .L_a:; @P0 BRA `(.L_a)") == []
 
 
+def test_the_loop_over_tiles_is_not_the_main_loop_but_a_wait_is_part_of_that():
+    inner = "SYNCS P0; @!P0 BRA `(.L_k); HGMMA R1; @P1 BRA `(.L_k)"
+    assert loop_of(f".L_t:; IADD3 R2; .L_k:; {inner}; STG R1; @P2 BRA `(.L_t)") == inner.split("; ")
+
+
 def test_two_small_mfmas_count_as_one():
     small = "v_mfma_f32_16x16x16_f16 a[0:3]"
     loop = loop_of(f".LBB0_1:; ds_read_b64 v0; {small}; {small}; s_cbranch_scc1 .LBB0_1; s_endpgm")
