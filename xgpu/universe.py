@@ -73,6 +73,7 @@ PASSES = {
     "xgpu-expand-linalg": "transforms.mapping:ExpandLinalgPass",
     "xgpu-expand-tile-ops": "transforms.tile.expansion:ExpandTileOpsPass",
     "xgpu-fit-workgroup-memory": "transforms.workgroup_memory:FitWorkgroupMemoryPass",
+    "xgpu-flatten-products": "transforms.linalg.flattening:FlattenProductsPass",
     "xgpu-fold-views": "transforms.linalg.fusion:FoldViewsPass",
     "xgpu-form-dispatches": "transforms.linalg.dispatches:FormDispatchesPass",
     "xgpu-fuse-producers": "transforms.linalg.fusion:FuseProducersPass",

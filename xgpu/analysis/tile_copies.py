@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, NoneAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.congruence import Congruences, element_bytes
+from xgpu.analysis.gathers import gathered_by
 from xgpu.analysis.masks import limits_of
 from xgpu.analysis.row_alignment import aligned_run, row_unit, whole_run
 from xgpu.analysis.transfers import Transfer, transfer_of
@@ -24,7 +25,9 @@ _GLOBAL_SPACES = (NoneAttr(), AddressSpaceAttr(AddressSpace.GLOBAL), IntegerAttr
 def sides_of(copy: CopyOp) -> tuple[Transfer, Transfer]:
     """The vector between the two stands for the tile, and is not in the IR."""
     tile, rank = Block(arg_types=[copy.tile]).args[0], copy.tile.get_num_dims()
-    source = View(copy.source, copy.dims, (0,) * len(copy.source_indices))
+    # A gather moves along no dimension of its source, and is never out of bounds.
+    dims = [None] * rank if copy.is_gather else copy.dims
+    source = View(copy.source, dims, (0,) * len(copy.source_indices))
     last = len(copy.target_indices)
     target = View(copy.target, range(last - rank, last), (0,) * last)
     in_bounds = [bool(flag.value.data) for flag in copy.in_bounds]
@@ -49,11 +52,15 @@ def async_run(
     (read, write), size = sides_of(copy), element_bytes(copy.source)
     type, shape, guarded = read.memref_type, shape_of(read.vector), read.dims_out_of_bounds()
     last = type.get_num_dims() - 1
-    if type.memory_space not in _GLOBAL_SPACES or size is None or read.view.dims[-1] != last:
+    if type.memory_space not in _GLOBAL_SPACES or getattr(type.element_type, "bitwidth", 1) % 8:
         return None
-    if getattr(type.element_type, "bitwidth", 1) % 8 or (ends := _mask_ends(read)) is None:
+    if size is None or ((guarded or read.mask) and not _is_zero(copy.padding)):
         return None
-    if (guarded or read.mask) and not _is_zero(copy.padding):
+    if copy.is_gather:
+        run = gathered_by(copy).run(len(shape) - 1, congruences)
+        run = gcd(run, aligned_run(write, congruences))
+        return run if run * size in ASYNC_COPY_BYTES else None
+    if read.view.dims[-1] != last or (ends := _mask_ends(read)) is None:
         return None
     unit = row_unit(read, assume_aligned_rows)
     run = gcd(shape[-1], max(ASYNC_COPY_BYTES) // size, aligned_run(write, congruences))

@@ -3,7 +3,7 @@
 from math import gcd
 
 from xgpu.hardware.chips import Chip
-from xgpu.hardware.coalescing import widest_run
+from xgpu.hardware.coalescing import coalesced_layout, widest_run
 from xgpu.hardware.layouts import Digit, Digits, Layout, count, merged
 from xgpu.hardware.staging import WORD_BYTES, padding_unit, straight_copy, transposing_copy
 
@@ -37,6 +37,21 @@ def copy_layout(
     if count(levels[0]) < chip.subgroup_size:
         return None
     return Layout(2, blocks.registers + rest, *levels)
+
+
+def gathering_layout(
+    shape: tuple[int, int], element_bytes: int, chip: Chip, subgroups: int
+) -> Layout:
+    """For single elements that lie closest down the columns, and are stored in runs along the rows.
+
+    Each subgroup takes a few columns, so that it works out few of their addresses.
+    """
+    run = Layout(2, (widest_run(shape, 1, element_bytes),))
+    runs = shape[0], shape[1] // run.shape[1]
+    lanes = coalesced_layout(runs, Digit(1, 0, 1), chip.subgroup_size, 1)._replace(registers=())
+    left = tuple(-(-size // own) for size, own in zip(runs, lanes.shape, strict=True))
+    grid = coalesced_layout(left, Digit(1, 1, 1), 1, subgroups)._replace(registers=())
+    return run.compose(lanes).compose(grid)
 
 
 def with_run_along(layout: Layout, dim: int | None) -> Layout:

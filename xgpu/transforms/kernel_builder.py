@@ -218,6 +218,20 @@ class KernelBuilder:
             result = condition if result is None else self.pure(arith.AndIOp, result, condition)
         return result
 
+    def repeated(self, value: SSAValue, dim: int, times: int) -> SSAValue:
+        """With each element so many times along a dimension. `repetition_of` finds it again."""
+        if times == 1:
+            return value
+        type = cast(VectorType, value.type)
+        *head, size = type.get_shape()[: dim + 1]
+
+        def with_sides(*sides: int) -> VectorType[AnyDenseElement]:
+            return vector_type(type.element_type, *head, *sides, *type.get_shape()[dim + 1 :])
+
+        (value,) = self.shared(vector.ShapeCastOp(value, with_sides(size, 1)))
+        (value,) = self.shared(vector.BroadcastOp(value, with_sides(size, times)))
+        return self.shared(vector.ShapeCastOp(value, with_sides(size * times)))[0]
+
     def load(
         self, buffer: SSAValue, indices: Sequence[Number], type: VectorType, alignment: int
     ) -> SSAValue:

@@ -229,6 +229,24 @@ def is_affine(expr: AffineExpr) -> bool:
     return is_affine(expr.lhs) and (expr.kind is Kind.Mul or expr.rhs.value > 0)
 
 
+def folded(name: str, x: Subscript, y: Subscript) -> Subscript | None:
+    """What the `arith` op of this name gives, if that is a subscript and nothing wraps."""
+    name, number = name.removeprefix("arith."), None if y.terms else y.constant
+    if name in ("addi", "subi"):
+        return x + y if name == "addi" else x - y
+    if name == "muli" and not (x.terms and y.terms):
+        return y * x.constant if y.terms else x * y.constant
+    if number is None or number < 0 or not (x.least >= 0 or name == "floordivsi"):
+        return None
+    if name in ("shrui", "shrsi") and number < 32:
+        return x // 2**number
+    if name == "andi" and (number + 1).bit_count() == 1:
+        return x % (number + 1)
+    if name in ("divui", "divsi", "floordivsi", "remui", "remsi") and number:
+        return x % number if name.startswith("rem") else x // number
+    return None
+
+
 def linearize(digits: Sequence[Subscript], inner_sizes: Sequence[int]) -> Subscript:
     """The row-major position. The size of the first dimension plays no part."""
     total = Subscript({})

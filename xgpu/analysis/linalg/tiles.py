@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import SSAValue
 
 from xgpu.analysis.linalg.generics import Generic, Operand, Point, buffer_of
-from xgpu.analysis.linalg.subscripts import Subscript
+from xgpu.analysis.linalg.subscripts import Division, Subscript, Term, Variable
 from xgpu.xdsl_extras.strides import strides_and_offset
+
+_LONGEST_STRIDE = 4
 
 
 class Lane(NamedTuple):
@@ -21,24 +24,43 @@ class Box(NamedTuple):
     """It does not depend on any `Lane`."""
     loops: list[int | None]
     """The one that runs along each dimension, if the box is longer than 1 there."""
+    repeats: dict[int, int]
+    """How often the tile has each element, along the loops where that is more than once."""
 
 
 def lanes_in(subscript: Subscript) -> set[int]:
     return {each.key.loop for each in subscript.variables() if isinstance(each.key, Lane)}
 
 
+def lane_part(subscript: Subscript) -> Subscript:
+    """The terms that differ within a tile."""
+    return Subscript({x: n for x, n in subscript.terms.items() if lanes_in(Subscript({x: 1}))})
+
+
 def as_box(point: Point) -> Box | None:
     """If the tile is one, so that a transfer can move it."""
-    box = Box([], [])
+    box = Box([], [], {})
     for subscript in point:
-        moving = {x: n for x, n in subscript.terms.items() if lanes_in(Subscript({x: 1}))}
-        lane = Subscript(moving).variable
+        moving = lane_part(subscript)
+        lane, times = stepping(moving) or (None, 1)
         loop = cast(Lane, lane.key).loop if lane else None
-        if moving and (loop is None or loop in box.loops):
+        if moving.terms and (not lane or loop in box.loops or (lane.greatest + 1) % times):
             return None
-        box.origin.append(subscript - Subscript(moving))
+        box.origin.append(subscript - moving)
         box.loops.append(loop)
+        box.repeats.update({loop: times} if loop is not None and times > 1 else {})
     return box
+
+
+def stepping(subscript: Subscript) -> tuple[Variable, int] | None:
+    """The `x` and `n`, if it is `x floordiv n`. The `n` may be 1."""
+    match [*subscript.terms.items()], subscript.constant:
+        case [(Variable() as variable, 1)], 0:
+            return variable, 1
+        case [(Division(dividend, times, False), 1)], 0 if dividend.variable:
+            return dividend.variable, times
+        case _:
+            return None
 
 
 def is_read_as_box(generic: Generic, operand: Operand, tile: Sequence[int]) -> bool:
@@ -52,13 +74,20 @@ def is_read_as_box(generic: Generic, operand: Operand, tile: Sequence[int]) -> b
     return as_box(operand.at(point)) is not None
 
 
-def contiguous_loop(generic: Generic, operand: Operand) -> int | None:
+def contiguous_loop(value: SSAValue, point: Point) -> int | None:
     """The one along which neighbours lie closest in memory."""
-    buffer, point = buffer_of(operand.value), operand.at(generic.point)
-    layout = buffer and strides_and_offset(cast(MemRefType, buffer.type))
+    layout = (buffer := buffer_of(value)) and strides_and_offset(cast(MemRefType, buffer.type))
     dims = [dim for dim in reversed(range(len(point))) if point[dim].terms]
     if not dims:
         return None
     dim = min(dims, key=lambda dim: (layout and layout[0][dim]) or float("inf"))
-    term = min(point[dim].terms.items(), key=lambda pair: abs(pair[1]))[0]
-    return cast(int, next(Subscript({term: 1}).variables()).key)
+    return cast(int, next(Subscript({finest_term(point[dim]): 1}).variables()).key)
+
+
+def finest_term(subscript: Subscript) -> Term:
+    """That which takes the shortest steps. In a window, the pixel counts, whatever its stride."""
+
+    def rank(term: Term) -> tuple[int, float]:
+        return max(abs(subscript.terms[term]), _LONGEST_STRIDE), term.least - term.greatest
+
+    return min(subscript.terms, key=rank)

@@ -19,15 +19,13 @@ from xdsl.ir.affine import (
 )
 from xdsl.ir.affine import AffineBinaryOpKind as Kind
 
+from xgpu.analysis.linalg import subscripts
 from xgpu.analysis.linalg.subscripts import Subscript, Variable
 from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, TileNumber, Tiles
 from xgpu.dialects.arith import IndexCastOp
 from xgpu.host.schedule import NARROW_ELEMENTS
 
 Value = Tile | Subscript
-
-_QUOTIENTS = ("arith.divui", "arith.divsi", "arith.floordivsi")
-_REMAINDERS = ("arith.remui", "arith.remsi")
 
 
 def symbol(value: SSAValue, *, is_size: bool = False) -> Subscript:
@@ -41,15 +39,9 @@ def folded(name: str, operands: Sequence[Value]) -> Subscript | None:
     x, y = operands
     if not (isinstance(x, Subscript) and isinstance(y, Subscript)):
         return None
-    if name in ("arith.addi", "arith.subi"):
-        return x + y if name == "arith.addi" else x - y
-    if name == "arith.muli" and not (x.terms and y.terms):
-        return y * x.constant if y.terms else x * y.constant
-    is_exact = not y.terms and fits_32_bits(x) and 0 < y.constant < NARROW_ELEMENTS
-    rounds_down = x.least >= 0 or name == "arith.floordivsi"
-    if is_exact and rounds_down and name in (*_QUOTIENTS, *_REMAINDERS):
-        return x // y.constant if name in _QUOTIENTS else x % y.constant
-    return None
+    may_wrap = name in ("arith.addi", "arith.subi", "arith.muli")
+    is_exact = may_wrap or (fits_32_bits(x) and y.constant < NARROW_ELEMENTS)
+    return subscripts.folded(name, x, y) if is_exact else None
 
 
 def fits_32_bits(subscript: Subscript) -> bool:

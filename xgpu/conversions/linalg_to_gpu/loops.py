@@ -17,7 +17,7 @@ from xgpu.conversions.linalg_to_gpu.vectorization import Vectorizer
 from xgpu.dialects.arith import ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp
 from xgpu.dialects.tile import INSTRUCTION, SUBGROUP_GRID, Schedule
 from xgpu.dialects.tile.hints import SubgroupGrid
-from xgpu.dialects.vector import ContractionOp, MultiDimReductionOp
+from xgpu.dialects.vector import ContractionOp, GatherOp, MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.combining import combining_op, identity_of
 from xgpu.transforms.kernel_builder import Number
@@ -110,6 +110,9 @@ class OpLoops:
             inherit_span(op, generic.op)
             return [Tile(t.b.add(op).result, loops)]
 
+        for each in generic.inputs:  # What is the same for all of K is read once.
+            if each.argument.uses and generic.loops_of(each.argument).isdisjoint(self.inner):
+                self._body().read(each, generic.parallel)
         init = self._body().read(generic.outputs[0])
         self._keep(self._loop(step, [Tile(t.along(init, loops), loops)]))
 
@@ -123,7 +126,10 @@ class OpLoops:
             kind = UIToFPOp if operand.is_unsigned else SIToFPOp
         else:
             kind = ExtUIOp if operand.is_unsigned else ExtSIOp
-        is_padded = self.generic.op_of(operand.value) is None and {*reduced} <= {*tile.loops}
+        is_read = self.generic.op_of(operand.value) is None or isinstance(
+            tile.value.owner, GatherOp
+        )
+        is_padded = is_read and {*reduced} <= {*tile.loops}
         loops = (*tile.loops, *(loop for loop in reduced if loop not in tile.loops))
         tile = Tile(t.along(t.cast(kind, tile, element), loops), loops)
         return tile if is_padded else t.masked(tile, t.inside(loops, reduced), t.zero(element))

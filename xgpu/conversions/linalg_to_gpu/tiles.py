@@ -22,7 +22,7 @@ from xgpu.analysis.linalg.subscripts import Division, Subscript, Variable
 from xgpu.analysis.linalg.tiles import Lane, lanes_in
 from xgpu.dialects.arith import IndexCastOp, SelectOp
 from xgpu.dialects.vector import BroadcastOp, StepOp, TransposeOp
-from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
+from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number, ceil_div
 from xgpu.transforms.linalg.index_arithmetic import computed
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.shapes import element_type_of
@@ -57,6 +57,10 @@ class Span(NamedTuple):
         """Whether it may reach past the end."""
         is_even = isinstance(self.extent, int) and self.extent % self.size == 0
         return self.size > 1 and not is_even and self.overlap == 0
+
+    def coarser(self, times: int) -> "Span":
+        """With one element for so many. That divides the size, and the tile has not slid."""
+        return Span(self.origin // times, self.size // times, ceil_div(self.extent, times))
 
 
 class TileNumber(NamedTuple):
@@ -169,12 +173,17 @@ class Tiles:
             return self.cast(IndexCastOp, tile, type)
 
         terms = dict(map(_in_origins, subscript.terms.items()))
-        # What all elements share is added up first, as scalars.
-        order = sorted(terms, key=lambda term: len(lanes_in(Subscript({term: 1}))))
-        ordered = Subscript({term: terms[term] for term in order}, subscript.constant)
-        return computed(
-            ordered, variable, lambda n: self.constant(wrapped_integer(n, type)), self.map
+        # Each sum is taken on as few dimensions as it can be, so first on scalars.
+        groups: dict[Loops, dict[Variable | Division, int]] = {}
+        for term, factor in terms.items():
+            groups.setdefault(tuple(sorted(lanes_in(Subscript({term: 1})))), {})[term] = factor
+        order = sorted(groups, key=lambda loops: (len(loops), [-loop for loop in loops])) or [()]
+        parts = [Subscript(groups.get(x, {}), subscript.constant * (x == order[0])) for x in order]
+        tiles = (
+            computed(each, variable, lambda n: self.constant(wrapped_integer(n, type)), self.map)
+            for each in parts
         )
+        return reduce(lambda x, y: self.map(arith.AddiOp, x, y), tiles)
 
     def _box(self, loops: Loops, sizes: dict[int, Number]) -> Tile:
         ends = self.b.values([sizes.get(loop, self.spans[loop].size) for loop in loops])

@@ -142,10 +142,8 @@ class _Kernel:
     def _can_slide(self, loop: int) -> bool:
         """An operand whose map divides the loop is a box only where tiles start at multiples."""
         root = self.dispatch.root
-        return all(
-            root.loops_along(x) is not None or loop not in root.loops_of(x.argument)
-            for x in root.inputs
-        )
+        indices = (each for operand in root.inputs for each in operand.at(root.point))
+        return all(x.is_linear or all(y.key != loop for y in x.variables()) for x in indices)
 
     def _compute(
         self,

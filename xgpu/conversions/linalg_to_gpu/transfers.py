@@ -17,7 +17,7 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.linalg.subscripts import Subscript, Variable
-from xgpu.analysis.linalg.tiles import as_box
+from xgpu.analysis.linalg.tiles import Box, as_box, finest_term, lane_part, lanes_in
 from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, Tiles, union
 from xgpu.dialects.linalg import scalar_type
 from xgpu.dialects.memref import ExtractStridedMetaDataOp
@@ -62,12 +62,13 @@ def load_at(t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile]) -> Ti
     """From any places. Elements that are not active are zeros."""
     subscripts = [each for each in point if isinstance(each, Subscript)]
     if len(subscripts) == len(point) and not t.conditions and (box := as_box(subscripts)):
-        origins = [t.computed(each).value for each in box.origin]
-        return _read(t, buffer, origins, box.loops, t.inside(t.long(box.loops)))
+        return _read_box(t, buffer, box)
     flat, position = _flattened(t, buffer, point)
     mask, zero = t.active(position.loops), t.zero(scalar_type(buffer))
     mask = mask or t.constant(wrapped_integer(1, i1))
     if loops := union(position, mask):
+        closest = _closest_loop(point)
+        loops = tuple(sorted(loops, key=lambda loop: loop == closest))
         operands = (t.along(each, loops) for each in (position, mask, zero))
         return Tile(t.b.shared(GatherOp(flat, [t.b.value(0)], *operands))[0], loops)
 
@@ -75,6 +76,25 @@ def load_at(t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile]) -> Ti
         return t.b.add(memref.LoadOp.get(flat, [position.value])).results
 
     return Tile(t.b.branch(mask.value, element, lambda: [zero.value])[0])
+
+
+def _read_box(t: Tiles, buffer: SSAValue, box: Box) -> Tile:
+    spans = {loop: t.spans[loop].coarser(times) for loop, times in box.repeats.items()}
+    coarse, origins = Tiles(t.b, t.spans | spans), [t.computed(each).value for each in box.origin]
+    value, loops = _read(coarse, buffer, origins, box.loops, coarse.inside(t.long(box.loops)))
+    for loop, times in box.repeats.items():
+        value = t.b.repeated(value, loops.index(loop), times)
+    return t.masked(Tile(value, loops), t.inside(loops, box.repeats), t.zero(scalar_type(buffer)))
+
+
+def _closest_loop(point: Sequence[Subscript | Tile]) -> int | None:
+    """That along which the elements lie closest in a row-major buffer."""
+    for each in reversed(point):
+        if isinstance(each, Tile) and each.loops:
+            return each.loops[-1]
+        if isinstance(each, Subscript) and lanes_in(each):
+            return max(lanes_in(Subscript({finest_term(lane_part(each)): 1})))
+    return None
 
 
 def _read(

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import (
     UnitAttr,
     VectorType,
 )
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -25,7 +25,7 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
@@ -48,6 +48,9 @@ class CopyOp(IRDLOperation):
         tile.copy %a[%i, %k], %pad into %buffer[%c0, %c0]
             : memref<?x?xf16>, vector<128x32xf16>, memref<128x32xf16, 3>
 
+    A tile of higher rank than a source of rank 1 is *gathered*. The source's index is then a vector
+    of the tile's shape, with the position of each element. Those that the mask keeps are in bounds.
+
     - `async`: it lands when `nvgpu.device_async_wait` waits for its group.
     - `target_is_free`: a barrier has followed every access to what it overwrites.
     - `aligned_rows`: the source's dynamic last size is a multiple of 16 bytes.
@@ -57,7 +60,7 @@ class CopyOp(IRDLOperation):
     name = "tile.copy"
 
     source = operand_def(MemRefType)
-    source_indices = var_operand_def(IndexType)
+    source_indices = var_operand_def(IndexType | VectorType)
     padding = operand_def()
     mask = opt_operand_def(VectorType)
     target = operand_def(MemRefType)
@@ -104,6 +107,10 @@ class CopyOp(IRDLOperation):
     def dims(self) -> list[int]:
         return [cast(AffineDimExpr, each).position for each in self.permutation_map.data.results]
 
+    @property
+    def is_gather(self) -> bool:
+        return _gathers(self.source.type, self.tile)
+
     def verify_(self) -> None:
         source, target = (cast(MemRefType, each.type) for each in (self.source, self.target))
         shape, map = self.tile.get_shape(), self.permutation_map.data
@@ -112,8 +119,10 @@ class CopyOp(IRDLOperation):
         for type, indices in (source, self.source_indices), (target, self.target_indices):
             if len(indices) != type.get_num_dims():
                 raise VerifyException(f"expected {type.get_num_dims()} indices into {type}")
-            if not 0 < len(shape) <= len(indices):
+            if not 0 < len(shape) <= len(indices) and not (type is source and self.is_gather):
                 raise VerifyException(f"expected a tile of rank 1 to {len(indices)}")
+        if any(type != _index_type(source, self.tile) for type in self.source_indices.types):
+            raise VerifyException(f"expected indices of the type {_index_type(source, self.tile)}")
         if {source.element_type, target.element_type, self.padding.type} != {
             self.tile.element_type
         }:
@@ -124,7 +133,11 @@ class CopyOp(IRDLOperation):
         ):
             raise VerifyException("expected a tile that fits the last dimensions of the target")
         moved = {each for each in map.results if isinstance(each, AffineDimExpr)}
-        if (map.num_dims, map.num_symbols) != (source.get_num_dims(), 0) or not (
+        if self.is_gather:
+            if map != AffineMap.identity(1):
+                raise VerifyException("expected no map in a copy that gathers")
+            map = AffineMap.identity(len(shape))
+        elif (map.num_dims, map.num_symbols) != (source.get_num_dims(), 0) or not (
             len(moved) == len(map.results) == len(shape)
         ):
             raise VerifyException("expected a map from the source's dimensions to the tile's")
@@ -137,10 +150,9 @@ class CopyOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def parse_indices() -> Sequence[SSAValue]:
-            return parser.parse_comma_separated_list(
-                parser.Delimiter.SQUARE, lambda: parser.parse_operand(IndexType())
-            )
+        def parse_indices() -> Sequence[UnresolvedOperand]:
+            square = parser.Delimiter.SQUARE
+            return parser.parse_comma_separated_list(square, parser.parse_unresolved_operand)
 
         is_async = parser.parse_optional_keyword("async")
         source, source_indices = parser.parse_unresolved_operand(), parse_indices()
@@ -160,11 +172,11 @@ class CopyOp(IRDLOperation):
         map = map.data if isinstance(map, AffineMapAttr) else AffineMap.identity(len(tile.shape))
         op = cls(
             parser.resolve_operand(source, source_type),
-            source_indices,
+            [parser.resolve_operand(x, _index_type(source_type, tile)) for x in source_indices],
             parser.resolve_operand(padding, source_type.element_type),
             mask and parser.resolve_operand(mask, transfer_mask_type(tile, map)),
             parser.resolve_operand(target, target_type),
-            target_indices,
+            [parser.resolve_operand(x, IndexType()) for x in target_indices],
             tile,
         )
         op.is_async = UnitAttr() if is_async else None
@@ -190,3 +202,11 @@ class CopyOp(IRDLOperation):
         printer.print_op_attributes(self.properties | self.attributes, reserved_attr_names=elided)
         printer.print_string(" : ")
         print_types(printer, [self.source.type, self.tile, self.target.type])
+
+
+def _gathers(source: Attribute, tile: VectorType) -> bool:
+    return cast(MemRefType, source).get_num_dims() == 1 < tile.get_num_dims()
+
+
+def _index_type(source: Attribute, tile: VectorType) -> Attribute:
+    return VectorType(IndexType(), tile.get_shape()) if _gathers(source, tile) else IndexType()

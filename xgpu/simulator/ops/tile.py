@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups, static_shape
@@ -19,15 +20,14 @@ from xgpu.simulator.values import Array, Value, as_index, permuted, positions, s
 @model("tile.copy")
 def _copy(op: Operation) -> Step:
     tile, is_async = attribute(op, "tile"), attribute(op, "async") is not None
-    transfer, shape = Transfer(op, tile, op.operands[0]), static_shape(tile)
+    shape, gathers = static_shape(tile), isinstance(op.operands[1].type, VectorType)
+    read = _gather if gathers else Transfer(op, tile, op.operands[0]).read
     _, source_indices, padding, mask, target_group, target_indices = operand_groups(op)
 
     def copy(threads: Threads, *operands: Value) -> None:
         source, target = operands[0], operands[target_group.start]
         flags = next(iter(operands[mask]), None)
-        values = transfer.read(
-            threads, source, operands[source_indices], operands[padding.start], flags
-        )
+        values = read(threads, source, operands[source_indices], operands[padding.start], flags)
         first = target.address(threads, [as_index(i) for i in operands[target_indices]], shape)
         offsets = first + target.block(shape)
         if is_async:
@@ -36,6 +36,13 @@ def _copy(op: Operation) -> Step:
             target.store(threads, offsets, values)
 
     return copy
+
+
+def _gather(
+    threads: Threads, source: MemRef, indices: Sequence[Array], padding: Array, mask: Array | None
+) -> Array:
+    values = source.load(threads, source.address(threads, indices, where=mask), mask)
+    return values if mask is None else np.where(mask, values, padding)
 
 
 @model("tile.load")

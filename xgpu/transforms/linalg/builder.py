@@ -71,7 +71,7 @@ class GenericBuilder:
             return self.add(
                 tensor.ExtractOp(source, [*map(self.index, point)], scalar_type(source))
             )
-        key = source, tuple(map(self._expression, point, shape_of(source)))
+        key = source, tuple(map(self.expression, point, shape_of(source)))
         if key not in self._inputs:
             self._inputs[key] = new_value(self._body, scalar_type(source))
         return self._inputs[key]
@@ -188,7 +188,7 @@ class GenericBuilder:
         op.attributes |= self.attributes
         return self.host.insert(op)
 
-    def _expression(self, subscript: Subscript, size: int | None) -> AffineExpr:
+    def expression(self, subscript: Subscript, size: int | None) -> AffineExpr:
         """A loop that stands alone must cover its dimension, so a shorter one gets a remainder."""
         variable, expr = subscript.variable, subscript.to_affine()
         extent = variable and self._extents[cast(int, variable.key)]

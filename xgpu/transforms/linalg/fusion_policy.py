@@ -15,6 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.linalg.generics import Generic, is_computation
 from xgpu.analysis.linalg.products import Product, is_exact_cast
 from xgpu.analysis.linalg.programs import has_host_regions, is_tensor
+from xgpu.analysis.linalg.reads import has_window
 from xgpu.dialects.linalg import scalar_type, shape_of
 from xgpu.transforms.linalg.folding import is_foldable
 from xgpu.transforms.linalg.sizes import Sizes
@@ -140,7 +141,8 @@ class FusionPlan:
         cost = self._costs[op.results[0]]
         if not self._epilogues.isdisjoint(op.results):
             return readers == 1 and reader.is_aligned and reader.root.is_elementwise
-        if reader.is_operand and sum(map(_bytes_in, cost.reads)) >= _bytes_in(op.results[0]):
+        is_widened = sum(map(_bytes_in, cost.reads)) < _bytes_in(op.results[0])
+        if reader.is_operand and not (is_widened or (_pads(generic) and has_window(reader.root))):
             return False
         return readers == 1 or cost.is_cheap
 
@@ -150,7 +152,8 @@ class FusionPlan:
             is_same = _keeps_loops(op)
             return self._read(op.operands[0], reader, None if is_same else op, is_same)
         # An operand that is widened on its way, as quantised weights are, takes all its ops along.
-        if generic is not reader.root and not all(map(is_exact_cast, _work_of(generic))):
+        is_free = _pads(generic) or all(map(is_exact_cast, _work_of(generic)))
+        if generic is not reader.root and not is_free:
             reader = reader._replace(is_operand=False)
         written = generic.outputs[0].map if generic.outputs else None
         for operand in (each for each in generic.inputs if each.argument.uses):
@@ -168,6 +171,13 @@ class FusionPlan:
 
 def _work_of(generic: Generic) -> list[Operation]:
     return [op for op in generic.body.walk() if op.results and is_computation(op)]
+
+
+def _pads(generic: Generic) -> bool:
+    """Whether it only reads one tensor, where its indices allow."""
+    is_tested = (x.name in ("arith.cmpi", "arith.andi", "scf.if") for x in _work_of(generic))
+    extracts = list(generic.extracts())
+    return len(extracts) == 1 and extracts[0].parent is not generic.body and all(is_tested)
 
 
 def _keeps_loops(view: Operation) -> bool:

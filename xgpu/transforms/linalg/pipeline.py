@@ -10,6 +10,7 @@ from xgpu.hardware.chips import Chip
 from xgpu.transforms.linalg.bufferization import BufferizePass
 from xgpu.transforms.linalg.decomposition import DecomposePass
 from xgpu.transforms.linalg.dispatches import FormDispatchesPass
+from xgpu.transforms.linalg.flattening import FlattenProductsPass
 from xgpu.transforms.linalg.fusion import FoldViewsPass, FuseProducersPass
 from xgpu.transforms.linalg.inlining import InlinePass
 from xgpu.transforms.linalg.outlining import OutlineDispatchesPass
@@ -36,6 +37,7 @@ def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
     yield FormDispatchesPass()
     yield BufferizePass()
     yield OutlineDispatchesPass()
+    yield FlattenProductsPass()
     yield StrideOperandsPass()
 
 

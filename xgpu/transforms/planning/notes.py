@@ -10,11 +10,12 @@ from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic, is_computation
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.reductions import combiners_of
+from xgpu.analysis.linalg.tiles import contiguous_loop
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import ASSUMED_EXTENT, instructions_for
-from xgpu.transforms.planning.products import FMA, is_tiled, problem_of
+from xgpu.transforms.planning.products import FMA, is_tiled, main_read, problem_of
 
 
 def notes_on(
@@ -103,11 +104,20 @@ def _why(product: Product, schedule: Schedule, chip: Chip) -> list[str]:
             why.append("the matrix units truncate f32 to tf32, which needs --allow-tf32")
         else:
             why.append(f"{chip.name} has no matrix instruction for these types")
-    for name, operand in (("A", problem.lhs), ("B", problem.rhs)):
+    tested = set[int | None]()
+    for name, operand, side in ("A", problem.lhs, product.lhs), ("B", problem.rhs, product.rhs):
+        if operand.access_bytes > operand.element_bytes and (read := main_read(product, side)):
+            tested.add(contiguous_loop(read.value, read.point))
         if operand.is_shifted(chip):
             why.append(f"the rows of {name} are misaligned, so its loads are shifted")
         elif (width := operand.load_bytes(chip)) < WIDEST_ACCESS:
             why.append(f"the layout of {name} allows only loads of {width} bytes")
+    names = {product.m: "M", product.n: "N", product.k: "K"}
+    dynamic = [name for x, name in names.items() if x in tested and generic.extents[x] is None]
+    is_one_loop = problem.lhs.is_shifted(chip) or problem.rhs.is_shifted(chip)
+    if dynamic and not (chip.has_unaligned_loads or is_one_loop):
+        count = WIDEST_ACCESS // problem.lhs.element_bytes
+        why.append(f"a slower loop runs unless {count} divides {' and '.join(dynamic)}")
     return why
 
 

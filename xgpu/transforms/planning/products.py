@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import gcd, prod
+from math import gcd, inf, prod
 from typing import cast
 
 from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr
 
 from xgpu.analysis.linalg.dispatches import Dispatch
-from xgpu.analysis.linalg.generics import Generic, Operand, buffer_of
+from xgpu.analysis.linalg.generics import buffer_of
 from xgpu.analysis.linalg.products import Product, ProductOperand
-from xgpu.analysis.linalg.tiles import contiguous_loop, is_read_as_box
+from xgpu.analysis.linalg.reads import Read, reads_of
+from xgpu.analysis.linalg.subscripts import Division, Variable
+from xgpu.analysis.linalg.tiles import contiguous_loop, is_read_as_box, stepping
+from xgpu.dialects.linalg import shape_of
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware import tiling
 from xgpu.hardware.chips import Chip
@@ -37,8 +40,7 @@ def is_tiled(dispatch: Dispatch, tile: Sequence[int]) -> bool:
 def candidates(product: Product, chip: Chip, allow_tf32: bool) -> list[Schedule]:
     generic, problem = product.generic, problem_of(product, chip)
     found = [_schedule(product, each, chip) for each in tilings(problem, chip, allow_tf32)]
-    reads = [each for operand in (product.lhs, product.rhs) for each in _reads(generic, operand)]
-    odd = [each for each in reads if generic.loops_along(each) is None]
+    odd = [each for each in generic.inputs if generic.loops_along(each) is None]
     return sorted(
         found, key=lambda x: sum(not is_read_as_box(generic, each, x.tile) for each in odd)
     )
@@ -79,12 +81,12 @@ def problem_of(product: Product, chip: Chip) -> Problem:
 
     def described(operand: ProductOperand) -> tiling.Operand:
         name, size = product.type_name(operand, element), cast(FixedBitwidthType, element).size
-        reads = _reads(generic, operand)
-        read = max(reads, key=lambda each: len(generic.loops_of(each.argument)), default=None)
-        if read is None or (loop := contiguous_loop(generic, read)) is None:
+        read = main_read(product, operand)
+        if read is None or (loop := contiguous_loop(read.value, read.point)) is None:
             return tiling.Operand(name, size, True, size, size)
         widest, is_row_major = _widest_run(read, size)
-        width = gcd(widest, generic.extents[loop] or 0)
+        width = gcd(widest, _row_length(read, generic.extents[loop]))
+        is_row_major &= all(stepping(each) for each in read.point if each.terms)
         return tiling.Operand(
             name, size, loop == product.k, width * size, (widest if is_row_major else width) * size
         )
@@ -95,12 +97,30 @@ def problem_of(product: Product, chip: Chip) -> Problem:
     return Problem(batch, m, n, k, lhs, rhs, str(product.accumulator))
 
 
-def _reads(generic: Generic, operand: ProductOperand) -> list[Operand]:
-    _, used = generic.ops_behind([operand.value])
-    return [each for each in generic.inputs if each.argument in used]
+def main_read(product: Product, operand: ProductOperand) -> Read | None:
+    """That of the weights, and not of their scales."""
+
+    def size(read: Read) -> tuple[int, int]:
+        return len(read.loops), prod(each or 1 for each in shape_of(read.value))
+
+    return max(reads_of(product.generic, [operand.value]), key=size, default=None)
 
 
-def _widest_run(read: Operand, size: int) -> tuple[int, bool]:
+def _row_length(read: Read, extent: int | None) -> int:
+    """How many neighbours it reads before it jumps. 0 is dynamic."""
+    match [*read.point[-1].terms.items()]:
+        case [] | [(Variable() | Division(is_remainder=False), 1)]:
+            return extent or 0
+        case [(Division(divisor=period), 1)]:
+            return period
+        case terms:
+            # As the channels of a group, or the terms of one part of a split sum.
+            finest = [x.greatest + 1 for x, factor in terms if factor == 1]
+            others = (factor for _, factor in terms if factor != 1)
+            return gcd(int(finest[0]), *others) if len(finest) == 1 and finest[0] < inf else 1
+
+
+def _widest_run(read: Read, size: int) -> tuple[int, bool]:
     """How many elements the layout lets one access move, and whether rows follow one another."""
     type = cast(MemRefType, buffer.type) if (buffer := buffer_of(read.value)) else None
     layout = type and strides_and_offset(type)

@@ -6,6 +6,7 @@ from math import prod
 
 from xgpu.analysis.linalg.dispatches import LONGEST_ROW, Dispatch
 from xgpu.analysis.linalg.generics import Generic, buffer_of, destinations_of
+from xgpu.analysis.linalg.reads import Read, reads_of
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.analysis.linalg.tiles import contiguous_loop
 from xgpu.dialects.tile import Schedule
@@ -92,12 +93,11 @@ def _contiguous_loops(dispatch: Dispatch) -> list[int]:
     loops = {axis: loop for loop, axis in dispatch.axes[dispatch.root].items()}
     traffic = Counter[int]()
     for op in dispatch.ops:
-        read = [x for x in op.inputs if buffer_of(x.value) and x.argument.uses]
+        read = [each for each in reads_of(op) if buffer_of(each.value)]
         written = [op.outputs[x.index] for x in op.op.results if destinations_of(x)]
-        for operand in (*read, *written):
-            loop = contiguous_loop(op, operand)
+        for each in (*read, *(Read(x.value, x.at(op.point), x.argument) for x in written)):
+            loop = contiguous_loop(each.value, each.point)
             if loop is not None and (axis := dispatch.axes[op][loop]) in loops:
-                varies = {x.key for each in operand.at(op.point) for x in each.variables()}
-                traffic[loops[axis]] += op.points([loop for loop in op.loops if loop in varies])
+                traffic[loops[axis]] += op.points(each.loops)
     most = max(traffic.values(), default=0)
     return [loop for loop, amount in traffic.most_common() if amount * 4 >= most]

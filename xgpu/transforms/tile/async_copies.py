@@ -18,6 +18,7 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import BarrierOp
 from xgpu.dialects.nvgpu import DeviceAsyncCreateGroupOp, DeviceAsyncWaitOp
 from xgpu.dialects.tile import CopyOp
+from xgpu.dialects.tile.hints import unaligned_of
 from xgpu.dialects.vector import ContractionOp
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.tile.alignment import rows_are_aligned
@@ -34,16 +35,28 @@ from xgpu.transforms.tile.loops import (
     split_off_remainder,
     unroll,
 )
+from xgpu.transforms.tile.prefetch import prefetch_loads
 
 _FEW_SLICES, _MOST_UNROLLED = 2, 4
+_MUCH_SMALLER = 8
 
 
-def can_be_async(copies: Sequence[CopyOp], congruences: Congruences) -> bool:
-    """At least where the dynamic sizes turn out to align their rows."""
-    return all(
-        async_run(copy, congruences, not is_inside(copy.source, cast(scf.ForOp, copy.parent_op())))
-        for copy in copies
-    )
+def async_ones(copies: Sequence[CopyOp], congruences: Congruences) -> list[CopyOp]:
+    """Those of a loop's copies that get a ring, at least where dynamic sizes align their rows.
+
+    The others are prefetched beside them, which takes a second barrier. Unless they are gathers or
+    small, as the scales of quantised weights are, the loop is better off prefetching all.
+    """
+
+    def is_async(copy: CopyOp) -> bool:
+        is_fixed = not is_inside(copy.source, cast(scf.ForOp, copy.parent_op()))
+        return async_run(copy, congruences, is_fixed) is not None
+
+    found = list(filter(is_async, copies))
+    others = [each for each in copies if each not in found and not each.is_gather]
+    room = sum(each.tile.element_count() for each in found) // _MUCH_SMALLER
+    is_small = all(each.tile.element_count() <= room and not unaligned_of(each) for each in others)
+    return found if is_small else []
 
 
 @dataclass
@@ -61,11 +74,13 @@ class PipelineCopies(RewritePattern):
         if (stages := stages_of(op)) == 1:
             return
         flow = self.flow
-        copies = [each for each in early_loads(flow, op) if isinstance(each, CopyOp)]
-        if not (copies and can_be_async(copies, congruences := Congruences(flow))):
+        early = [each for each in early_loads(flow, op) if isinstance(each, CopyOp)]
+        if not (copies := async_ones(early, congruences := Congruences(flow))):
             return
         del op.attributes[STAGES]
         _require_aligned_rows(op, [each for each in copies if not async_run(each, congruences)])
+        if others := [each for each in early if each not in copies]:
+            prefetch_loads(op, others)
         for copy in copies:
             _add_stages(copy, stages)
         _Pipeline(op, copies, stages).build()

@@ -254,7 +254,7 @@ def _fold_full_mask(op: Operation) -> None:
 
 
 def _moving_dims(copy: CopyOp, loop: scf.ForOp) -> list[int]:
-    indices = () if is_inside(copy.source, loop) else copy.source_indices
+    indices = () if is_inside(copy.source, loop) or copy.is_gather else copy.source_indices
     return [dim for dim, index in enumerate(indices) if _gain(index, loop) > 0]
 
 

@@ -17,7 +17,7 @@ from xgpu.dialects.tile.hints import Unaligned, any_padding_of, unaligned_of
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number
 from xgpu.transforms.tile.dependences import early_loads, stages_of
-from xgpu.transforms.tile.expansion import read_for, write_for
+from xgpu.transforms.tile.expansion import read_before, write_for
 from xgpu.transforms.tile.guards import guarded_dims, last_start, mark_in_bounds
 from xgpu.transforms.tile.loops import (
     STAGES,
@@ -55,8 +55,8 @@ class PrefetchTiles(RewritePattern):
             return
         if (at_edges := _split_off_edges(op, loads)) is not None:
             self.flow.carried.update(at_edges)
-            _prefetch_loads(at_edges, early_loads(self.flow, at_edges, into_ring=False))
-        _prefetch_loads(op, loads)
+            prefetch_loads(at_edges, early_loads(self.flow, at_edges, into_ring=False))
+        prefetch_loads(op, loads)
 
 
 def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp | None:
@@ -86,13 +86,13 @@ def _split_off_edges(loop: scf.ForOp, loads: Sequence[Operation]) -> scf.ForOp |
     return at_edges
 
 
-def _prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
+def prefetch_loads(loop: scf.ForOp, loads: Sequence[Operation]) -> None:
     copies = [each for each in loads if isinstance(each, CopyOp)]
     if any(unaligned_of(each) is Unaligned.SHIFTED for each in copies):
         _copy_an_iteration_ahead(loop, copies)
         return
     needed = dependences(loop, (each for load in loads for each in load.operands))
-    reads = [builder_before(each).add(read_for(each)) for each in copies]
+    reads = [read_before(each) for each in copies]
     reads = reads or [each for each in loads if each not in needed]
     _prefetch(loop, reads, copies)
 
@@ -131,7 +131,7 @@ def _copy_an_iteration_ahead(loop: scf.ForOp, copies: Sequence[CopyOp]) -> None:
     if_it_runs(
         b, loop, start, lambda: [x for op in clone_at(b, loop, start, copies) for x in op.results]
     )
-    reads = [builder_before(each).add(read_for(each)) for each in copies]
+    reads = [read_before(each) for each in copies]
     top, bottom = (builder_before(cast(Operation, op)) for op in (body.first_op, body.last_op))
     top.barrier()
     index = Index(top, body.args[0])

@@ -10,10 +10,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.repetitions import repetition_of
 from xgpu.analysis.transfers import ALLOCATIONS, READS
 from xgpu.analysis.views import view_of
 from xgpu.dialects.gpu import workgroup_attributions
-from xgpu.dialects.vector import MultiDimReductionOp, ShapeCastOp
+from xgpu.dialects.vector import GatherOp, MultiDimReductionOp, ShapeCastOp
 from xgpu.hardware.chips import Chip
 
 _ALIGNMENT = 128
@@ -79,7 +80,7 @@ def _scratch_in(root: Operation) -> Iterator[int]:
     for op in root.walk():
         if isinstance(op, MultiDimReductionOp):
             yield _FOR_A_REDUCTION
-        elif isinstance(op, ShapeCastOp) and view_of(op) is None:
+        elif isinstance(op, ShapeCastOp) and not (view_of(op) or repetition_of(op.results[0])):
             yield bytes_in(op.results[0].type)
 
 
@@ -90,8 +91,10 @@ def _is_computed(operand: SSAValue) -> bool:
         op = value.owner
         if not isinstance(op, Operation) or len(sources) > _MAX_OPS:
             return True
-        if is_elementwise(op) or view_of(op):
+        if is_elementwise(op) or view_of(op) or repetition_of(value):
             sources += [each for each in op.operands if isinstance(each.type, VectorType)]
-        elif not isinstance(op, READS) and any(isinstance(x, VectorType) for x in op.operand_types):
+        elif not isinstance(op, (*READS, GatherOp)) and any(
+            isinstance(x, VectorType) for x in op.operand_types
+        ):
             return True
     return False

@@ -15,6 +15,7 @@ from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.launches import CALLS
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.repetitions import Repetition, repetition_of
 from xgpu.analysis.transfers import transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of, view_of
@@ -67,7 +68,7 @@ class SliceContraction(RewritePattern):
             return
         [k], slicer = sums.reductions, _Slicer(builder_before(op), op)
         operands = [(value, loops.index(k)) for value, loops in sums.operands]
-        can_move = slicer.explore_all(operands)
+        can_move = slicer.explore_all(operands) and parts_of_k(sums).bit_count() == 1
         if not slicer.reads:
             return
         bits = min(getattr(element_type_of(x.type), "bitwidth", 64) for x in slicer.reads)
@@ -140,7 +141,13 @@ class _Slicer:
         b, start = self.b, cuts.start
         shape = [cuts.depth if own == dim else size for own, size in enumerate(shape_of(value))]
         op, type = cast(Operation, value.owner), vector_type(element_type_of(value.type), *shape)
-        if isinstance(start, int) and (value, dim) not in self.staged:
+        if (repetition := repetition_of(value)) and self._can_cut(value, dim, cuts):
+            source, along, times = repetition
+            if along == dim:
+                cuts = _Cuts(start // times, max(cuts.depth // times, 1))
+                times = min(times, shape[dim])
+            return b.repeated(self.cut(source, dim, cuts), along, times)
+        if isinstance(start, int) and (repetition or (value, dim) not in self.staged):
             offsets = [start * (own == dim) for own in range(len(shape))]
             inherit_span(part := ExtractStridedSliceOp(value, offsets, shape), self.contraction)
             return b.add(part).result
@@ -157,6 +164,12 @@ class _Slicer:
             operands[place] = self.cut(*source, cuts)
         return self.like(op, operands, type)
 
+    def _can_cut(self, repeated: SSAValue, dim: int, cuts: _Cuts) -> bool:
+        """Whether each slice has whole groups of equal elements, or lies within one."""
+        _, along, times = cast(Repetition, repetition_of(repeated))
+        is_even = along != dim or not (cuts.depth % times and times % cuts.depth)
+        return is_even and (self.movable.get((repeated, dim)) or isinstance(cuts.start, int))
+
     def like(self, op: Operation, operands: list[SSAValue], type: Attribute) -> SSAValue:
         new = op.create(
             operands=operands,
@@ -172,6 +185,10 @@ def _sources(value: SSAValue, dim: int) -> dict[int, _Along] | None:
     """The operands to cut, for the op to give a slice. None if that does not do it."""
     if not isinstance(op := value.owner, Operation):
         return None
+    if repetition := repetition_of(value):
+        # In a loop of slices their depth is a power of two, which no other group would fit.
+        is_even = repetition.dim != dim or repetition.times.bit_count() == 1
+        return {0: (repetition.source, dim)} if is_even else None
     vectors = {place: x for place, x in enumerate(op.operands) if isinstance(x.type, VectorType)}
     if is_elementwise(op):
         return {place: (each, dim) for place, each in vectors.items()}

@@ -15,7 +15,7 @@ from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.tile.async_copies import can_be_async
+from xgpu.transforms.tile.async_copies import async_ones
 from xgpu.transforms.tile.block_size import choose_subgroups
 from xgpu.transforms.tile.dependences import early_loads, stages_of
 from xgpu.transforms.tile.kernels import tile_kernels
@@ -62,7 +62,7 @@ def room_beside_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Room:
     room = Room(kernel, chip)
     for loop in counted_loops(kernel) if chip.has_async_copy else ():
         copies = _early_copies(flow, loop) if stages_of(loop) > 1 else ()
-        if copies and can_be_async(copies, Congruences(flow)):
+        if copies and (copies := async_ones(copies, Congruences(flow))):
             _reserve(room, copies, stages_of(loop))
     return room
 
@@ -82,10 +82,11 @@ def _may_repeat(flow: ValueFlow, loop: scf.ForOp) -> bool:
 
 
 def _choose(flow: ValueFlow, copies: Sequence[CopyOp], chip: Chip, room: Room, threads: int) -> int:
-    size = sum(bytes_in(copy.tile) for copy in copies)
-    if not (chip.has_async_copy and can_be_async(copies, Congruences(flow))):
+    in_rings = async_ones(copies, Congruences(flow)) if chip.has_async_copy else []
+    size = sum(bytes_in(copy.tile) for copy in in_rings or copies)
+    if not in_rings:
         return 2 if size <= _MOST_PREFETCHED_BYTES * threads else 1
-    spans = [room.lifetime(copy.target) for copy in copies]
+    spans = [room.lifetime(copy.target) for copy in in_rings]
     stages = min(_USUAL_STAGES, 1 + min(map(room.free, spans)) // size)
-    _reserve(room, copies, stages)
+    _reserve(room, in_rings, stages)
     return stages

@@ -3,15 +3,23 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from xdsl.dialects import vector
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xgpu.analysis.gathers import gathered_by
 from xgpu.analysis.tile_copies import async_run, sides_of
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.access import Access, address, clamped, load, store
 from xgpu.conversions.distribution.ops.anchors import Anchor
+from xgpu.conversions.distribution.ops.gather import (
+    flags_of,
+    gather_runs,
+    run_width,
+    starts_of_runs,
+)
 from xgpu.conversions.distribution.ops.transfers import (
     MAX_SPLIT,
     guards_of,
@@ -51,18 +59,30 @@ class _Side(NamedTuple):
 class Copy(Rule[CopyOp]):
     def roots(self, op: CopyOp) -> Iterator[Step]:
         (read, write), scope = sides_of(op), self.analysis.scope
-        is_async = op.is_async is not None and scope.chip and scope.chip.has_async_copy
-        run = async_run(op, self.analysis.congruences) if is_async else None
+        may_be_async = op.is_async is not None and scope.chip and scope.chip.has_async_copy
+        run = async_run(op, self.analysis.congruences) if may_be_async else None
         tiling = self._tiling(op, read, run)
         if len(pieces := tiling.pieces(read.vector)) > MAX_SPLIT:
             raise Refusal(op, f"would take more than {MAX_SPLIT} stores")
         for piece in pieces:
-            if run and tiling.piece.registers == (Digit(run, tiling.piece.rank - 1, 1),):
+            is_async = bool(run) and piece.layout.registers == (
+                Digit(run or 1, piece.layout.rank - 1, 1),
+            )
+            if op.is_gather:
+                yield self._gather(op, write, piece, is_async)
+            elif is_async:
                 sides = [self._run_of(each, piece) for each in (read, write)]
                 yield Step(DistributeAsyncCopy, op, [], sides)
             else:
                 (source, masks), (target, _) = (self._side(each, piece) for each in (read, write))
                 yield Step(DistributeCopy, op, masks, (source, target))
+
+    def _gather(self, op: CopyOp, write: Transfer, piece: Piece, is_async: bool) -> Step:
+        source = gathered_by(op)
+        starts = starts_of_runs(piece, run_width(self.analysis, source, piece))
+        inputs = [starts.of(each) for each in (source.positions, source.mask) if each is not None]
+        target = self._run_of(write, piece) if is_async else self._side(write, piece)[0]
+        return Step(DistributeGatheringCopy, op, inputs, (piece, target, is_async))
 
     def _tiling(self, op: CopyOp, read: Transfer, async_run: int | None) -> Tiling:
         scope, shape = self.analysis.scope, shape_of(read.vector)
@@ -128,22 +148,50 @@ class DistributeAsyncCopy(DistributionPattern[CopyOp]):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         threads = self.distribution.threads(rewriter, op)
         for _, step in self.distribution.take_work(op, type(self)):
-            _start(threads, step.choice)
+            (read, access, *_), target = step.choice
+            is_read = threads.is_within(access.limits, 0)
+            _start(threads, read.buffer, address(threads, read.indices, access, 0), is_read, target)
         self.distribution.replace(op)
 
 
-def _start(threads: Threads, sides: Sequence[_Side]) -> None:
-    source, target = sides
-    run = count(source.fragment.layout.registers)
-    read = threads.is_within(source.access.limits, 0)
+class DistributeGatheringCopy(DistributionPattern[CopyOp]):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        assert isinstance(op, CopyOp)
+        threads, loaded = self.distribution.threads(rewriter, op), list[tuple[SSAValue, _Side]]()
+        for _, step in self.distribution.take_work(op, type(self)):
+            (starts, *masks), (piece, target, is_async) = (
+                map(self.distribution.value_of, step.inputs),
+                step.choice,
+            )
+            flags = flags_of(threads, step.inputs[0], next(iter(masks), None))
+            if is_async:
+                start, is_read = threads.register(starts, 0), threads.register(flags, 0)
+                _start(threads, op.source, [start], is_read, target)
+            else:
+                others = threads.once(vector.BroadcastOp, op.padding, register_type(piece.fragment))
+                tile = gather_runs(threads, gathered_by(op), starts, flags, others)
+                loaded.append((_reordered(threads, tile, piece.fragment, target.fragment), target))
+        for registers, (write, access, *_) in loaded:
+            store(threads, registers, write.buffer, write.indices, access)
+        self.distribution.replace(op)
+
+
+def _start(
+    threads: Threads,
+    source: SSAValue,
+    indices: Sequence[SSAValue],
+    read: SSAValue | None,
+    target: _Side,
+) -> None:
+    run = count(target.fragment.layout.registers)
     copy = DeviceAsyncCopyOp(
-        source.transfer.buffer,
-        address(threads, source.transfer.indices, source.access, 0),
+        source,
+        indices,
         target.transfer.buffer,
         address(threads, target.transfer.indices, target.access, 0),
         run,
         read and threads.select(read, threads.index(run), threads.index(0)),
-        bypass_l1=run * bits_of(source.fragment.element) == 8 * WIDEST_ACCESS,
+        bypass_l1=run * bits_of(target.fragment.element) == 8 * WIDEST_ACCESS,
     )
     copy.attributes[IS_ALIGNED] = UnitAttr()
     is_owner = threads.is_owner(target.access.layout)
