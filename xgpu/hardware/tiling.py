@@ -24,6 +24,7 @@ ASSUMED_EXTENT = 2048
 _TILE_SIDES = (256, 128, 64, 32, 16)
 _SIMT_TILE_SIDES = (128, 64, 32, 16)
 _ROW_BYTES = (128, 64, 32)
+_LONGEST_STEP = 256
 _ASYNC_STAGES = (4, 3)
 _MAX_PREFETCH_REGISTERS = 48
 _SUBGROUPS = 4
@@ -43,6 +44,17 @@ class Operand(NamedTuple):
     """The widest access that its alignment allows. A dynamic row length counts as aligned."""
     piece_bytes: int = WIDEST_ACCESS
     """The widest that its layout allows, if an access may run from one row into the next."""
+    packed_bits: int | None = None
+    """What an element takes in memory, if each subgroup that needs it must expand it."""
+
+    @property
+    def bits(self) -> int:
+        return self.packed_bits or 8 * self.element_bytes
+
+    @property
+    def cost(self) -> int:
+        """Of bringing an element to the matrix units, beside one that is only loaded."""
+        return 4 if self.packed_bits else 1
 
     def load_bytes(self, chip: Chip) -> int:
         crosses_rows = gains_from_crossing_rows(chip, self.access_bytes, self.piece_bytes)
@@ -110,9 +122,12 @@ class Tiling:
 
     def staging_bytes(self, problem: Problem, chip: Chip, *, padded: bool) -> int:
         total = 0
-        for side, along_k in zip((self.m, self.n), self.staged_along_k(problem), strict=True):
+        sides = zip(
+            (self.m, self.n), (problem.lhs, problem.rhs), self.staged_along_k(problem), strict=True
+        )
+        for side, operand, along_k in sides:
             rows, columns = (side, self.k) if along_k else (self.k, side)
-            row = columns * problem.lhs.element_bytes
+            row = columns * operand.bits // 8
             total += rows * (padded_row(row, padding_unit(chip)) if padded else row)
         return total * (self.stages if self.copies_async(problem, chip) else 1)
 
@@ -153,7 +168,7 @@ def tilings(problem: Problem, chip: Chip, allow_tf32: bool) -> list[Tiling]:
     for m, n in product(_TILE_SIDES if instructions else _SIMT_TILE_SIDES, repeat=2):
         if m >= 2 * max(problem.m, 16) or n >= 2 * max(problem.n, 16):
             continue
-        outline = _on_subgroups(m, n, instructions) if instructions else _on_threads(m, n)
+        outline = _on_subgroups(m, n, problem, instructions) if instructions else _on_threads(m, n)
         if outline is not None:
             found += _with_steps(_split_along_k(outline, problem, chip), problem, chip)[:2]
     return sorted(found, key=lambda tiling: _cost(tiling, problem, chip))
@@ -166,7 +181,9 @@ def _cost(tiling: Tiling, problem: Problem, chip: Chip) -> int:
     return waves * (tiling.m * tiling.n + load_cost * (tiling.m + tiling.n))
 
 
-def _on_subgroups(m: int, n: int, instructions: list[MatrixInstruction]) -> Tiling | None:
+def _on_subgroups(
+    m: int, n: int, problem: Problem, instructions: list[MatrixInstruction]
+) -> Tiling | None:
     """As few subgroups as hold the sums in their registers, each with a tile near a square."""
     first = instructions[0]
     # RDNA holds each input twice.
@@ -178,7 +195,9 @@ def _on_subgroups(m: int, n: int, instructions: list[MatrixInstruction]) -> Tili
         return None
     rows = columns = 1
     while rows * columns < subgroups:
-        if m // rows > n // columns:
+        height, width = m // rows, n // columns
+        is_tall = height * problem.lhs.cost > width * problem.rhs.cost
+        if height > _TILE_SIDES[-1] and (is_tall or width <= _TILE_SIDES[-1]):
             rows *= 2
         else:
             columns *= 2
@@ -206,7 +225,11 @@ def _split_along_k(outline: Tiling, problem: Problem, chip: Chip) -> Tiling:
 
 def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
     """For each step along K that fits the memory and the registers, its best depth; best first."""
-    steps = [outline.workers.shape[2] * size // problem.lhs.element_bytes for size in _ROW_BYTES]
+    widths = problem.lhs.bits, problem.rhs.bits, 8 * problem.lhs.element_bytes
+    lengths = {8 * size // bits for size in _ROW_BYTES for bits in widths}
+    steps = [
+        outline.workers.shape[2] * x for x in sorted(lengths, reverse=True) if x <= _LONGEST_STEP
+    ]
     subgroups = prod(outline.block) // chip.subgroup_size
     should_share = subgroups < _MAX_SUBGROUPS and outline.workgroups(problem) > chip.compute_units
 
@@ -231,7 +254,7 @@ def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
 
 def _can_prefetch(tiling: Tiling, problem: Problem, chip: Chip) -> bool:
     registers = sum(
-        side * tiling.k * operand.element_bytes * _registers_per_byte(operand, chip)
+        side * tiling.k * operand.bits / 8 * _registers_per_byte(operand, chip)
         for side, operand in ((tiling.m, problem.lhs), (tiling.n, problem.rhs))
     )
     return registers <= _MAX_PREFETCH_REGISTERS * prod(tiling.block)
@@ -239,7 +262,7 @@ def _can_prefetch(tiling: Tiling, problem: Problem, chip: Chip) -> bool:
 
 def _registers_per_byte(operand: Operand, chip: Chip) -> float:
     """A narrow load takes a whole register, and LLVM packs bytes loosely for AMD."""
-    packed = 2 if chip.vendor is Vendor.AMD and operand.element_bytes == 1 else WORD_BYTES
+    packed = 2 if chip.vendor is Vendor.AMD and operand.bits <= 8 else WORD_BYTES
     piece = operand.load_bytes(chip)
     loaded = piece + shifting_unit(piece) if operand.is_shifted(chip) else piece
     return loaded / min(piece, packed) / piece

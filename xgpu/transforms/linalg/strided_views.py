@@ -74,10 +74,12 @@ class ExtractToMap(RewritePattern):
                 and buffer_of(read.value)
             ):
                 exprs = tuple(map(b.expression, read.point, shape_of(read.value)))
-                maps.insert(len(inputs), AffineMapAttr(AffineMap(len(b.sizes), 0, exprs)))
-                argument = generic.body.insert_arg(read.element.type, len(inputs))
-                Rewriter.replace_op(extract, [], [argument])
-                inputs.append(read.value)
+                key = read.value, AffineMapAttr(AffineMap(len(b.sizes), 0, exprs))
+                if key not in (known := list(zip(inputs, maps, strict=False))):
+                    generic.body.insert_arg(read.element.type, len(inputs))
+                    maps.insert(len(inputs), key[1])
+                    inputs.append(read.value)
+                Rewriter.replace_op(extract, [], [generic.body.args[[*known, key].index(key)]])
         counts = DenseArrayBase.from_list(i32, [len(inputs), len(op.outputs)])
         op.operands, op.indexing_maps = [*inputs, *op.outputs], ArrayAttr(maps)
         op.properties["operandSegmentSizes"] = counts

@@ -82,14 +82,15 @@ def problem_of(product: Product, chip: Chip) -> Problem:
     def described(operand: ProductOperand) -> tiling.Operand:
         name, size = product.type_name(operand, element), cast(FixedBitwidthType, element).size
         read = main_read(product, operand)
-        if read is None or (loop := contiguous_loop(read.value, read.point)) is None:
+        loop = read and contiguous_loop(read.value, read.point)
+        if read is None or loop not in (product.m, product.n, product.k):
             return tiling.Operand(name, size, True, size, size)
         widest, is_row_major = _widest_run(read, size)
         width = gcd(widest, _row_length(read, generic.extents[loop]))
         is_row_major &= all(stepping(each) for each in read.point if each.terms)
-        return tiling.Operand(
-            name, size, loop == product.k, width * size, (widest if is_row_major else width) * size
-        )
+        piece, stored = widest if is_row_major else width, _stored_bits(read)
+        packed = stored if 0 < stored < 8 * size else None
+        return tiling.Operand(name, size, loop == product.k, width * size, piece * size, packed)
 
     batch = prod(extent or _ASSUMED_BATCH for extent in others)
     m, n, k = (generic.points([loop]) for loop in (product.m, product.n, product.k))
@@ -104,6 +105,12 @@ def main_read(product: Product, operand: ProductOperand) -> Read | None:
         return len(read.loops), prod(each or 1 for each in shape_of(read.value))
 
     return max(reads_of(product.generic, [operand.value]), key=size, default=None)
+
+
+def _stored_bits(read: Read) -> int:
+    """Of the buffer, for each element of the operand."""
+    times = prod(step[1] for each in read.point if (step := stepping(each)))
+    return getattr(read.element.type, "bitwidth", 0) // times
 
 
 def _row_length(read: Read, extent: int | None) -> int:

@@ -27,7 +27,9 @@ from xgpu.dialects.tile import ANY_PADDING, CopyOp, LayoutAttr
 from xgpu.dialects.tile.hints import ALIGNED_ROWS
 from xgpu.dialects.vector import GatherOp, TransposeOp
 from xgpu.hardware.chips import Chip, Vendor
+from xgpu.hardware.coalescing import coalesced_layout
 from xgpu.hardware.copy_layouts import copy_layout, gathering_layout
+from xgpu.hardware.layouts import Digit
 from xgpu.hardware.staging import WIDEST_ACCESS, WORD_BYTES
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import KernelBuilder
@@ -117,7 +119,12 @@ class PromoteRead(RewritePattern):
     def _layout(self, read: OperandRead, order: Sequence[int]) -> LayoutAttr | None:
         """For a copy that turns the tile, or cannot be asynchronous. Others are just coalesced."""
         contiguous, last, chip = read.contiguous, order[-1], self.chip
-        if contiguous is None or not order[1:] or (contiguous == last and chip.has_async_copy):
+        if contiguous is None:
+            shape = _tile_type(read, order).get_shape()
+            return LayoutAttr(
+                coalesced_layout(shape, Digit(1, 0, 1), chip.subgroup_size, self.subgroups)
+            )
+        if not order[1:] or (contiguous == last and chip.has_async_copy):
             return None
         rows, shape = order[-2] if contiguous == last else contiguous, read.type.get_shape()
         sides, size = (shape[rows], shape[last]), read.element_bytes

@@ -6,7 +6,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith, memref, vector
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr, VectorType
+from xdsl.dialects.builtin import AnyFloat, MemRefType, ModuleOp, StringAttr, UnitAttr, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -72,6 +72,8 @@ class SliceContraction(RewritePattern):
         if not slicer.reads:
             return
         bits = min(getattr(element_type_of(x.type), "bitwidth", 64) for x in slicer.reads)
+        if isinstance(element_type_of(op.lhs.type), AnyFloat):  # Bytes are expanded on their way.
+            bits = max(bits, 16)
         is_plain = op.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
         depth = _LEAST_DEPTH if is_plain else max(_SLICE_BITS // bits, _LEAST_DEPTH)
         depth, size = depth * parts_of_k(sums), sums.loops[k].size

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 RULES = {
     "arith.constant": "constants:Splat",
+    "arith.sitofp": "bytes:BytesToHalves",
+    "arith.uitofp": "bytes:BytesToHalves",
     "tile.copy": "copies:Copy",
     "tile.to_layout": "anchors:Anchor",
     "ub.poison": "constants:Splat",
@@ -83,6 +85,5 @@ class Rules:
             gives_one_vector = [isinstance(each, VectorType) for each in op.result_types] == [True]
             if gives_one_vector and self.named(op.name).accepts(op):
                 return op.name
-        if (names := RULES.get(op.name)) is None:
-            return "elementwise:Elementwise" if is_elementwise(op) else None
-        return next((name for name in names.split() if self.named(name).accepts(op)), None)
+        own = (name for name in RULES.get(op.name, "").split() if self.named(name).accepts(op))
+        return next(own, None) or ("elementwise:Elementwise" if is_elementwise(op) else None)

@@ -13,6 +13,7 @@ from xgpu.conversions.distribution.pieces import Piece, Step, Tiling, register_t
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.dialects.vector import FromElementsOp
 
 _DIVISIONS = {
     f"arith.{name}"
@@ -54,6 +55,13 @@ class DistributeElementwise(DistributionPattern[Operation]):
             )
             ones = threads.once(vector.BroadcastOp, one, type)
             operands[1] = threads.select(threads.mask_of(limits, type), operands[1], ones)
+        if isinstance(op, arith.RemUIOp) and isinstance(
+            places := operands[0].owner, FromElementsOp
+        ):
+            # LLVM folds the remainder of a thread's place, but not that of a vector of them.
+            divisors = (threads.register(operands[1], n) for n in range(len(places.operands)))
+            pairs = zip(places.operands, divisors, strict=True)
+            return threads.assemble([threads.once(arith.RemUIOp, *pair) for pair in pairs], type)
         copy = op.create(
             operands=operands,
             result_types=[type],
