@@ -2,8 +2,21 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
-from xgpu.hardware.instructions import AMPERE, CDNA2, CDNA3, RDNA3, TURING, MatrixInstruction
+from xgpu.hardware.instructions import (
+    AMPERE,
+    CDNA2,
+    CDNA3,
+    CDNA4,
+    CONSUMER_BLACKWELL,
+    FNUZ_FP8,
+    OCP_FP8,
+    RDNA3,
+    RDNA4,
+    TURING,
+    MatrixInstruction,
+)
 
 
 class Vendor(StrEnum):
@@ -27,6 +40,10 @@ class Chip:
     max_threads: int = 1024
     register_bytes: int = 256 * 1024
     """What all the threads of a workgroup can have together, at least."""
+    fp8_types: tuple[str, ...] = ()
+    """The floats of eight bits that it has instructions to convert."""
+    ptx_version: int = 80
+    """The first that knows an NVIDIA chip, from 8.0 on."""
 
     @property
     def has_bf16_fma(self) -> bool:
@@ -40,13 +57,6 @@ class Chip:
         return self.name == "sm_90"
 
     @property
-    def fp8_types(self) -> tuple[str, ...]:
-        """The floats of eight bits that it has instructions to convert."""
-        if self.vendor is Vendor.NVIDIA:
-            return ("f8E4M3FN", "f8E5M2") if int(self.name[3:5]) >= 89 else ()
-        return ("f8E4M3FNUZ", "f8E5M2FNUZ") if self.instructions is CDNA3 else ()
-
-    @property
     def max_block_depth(self) -> int:
         """The most threads that a workgroup can have along z."""
         return 64 if self.vendor is Vendor.NVIDIA else self.max_threads
@@ -58,23 +68,29 @@ class Chip:
 
 
 _KIB = 1024
+_since_ampere = partial(Chip, has_async_copy=True)
+_since_ada = partial(_since_ampere, fp8_types=OCP_FP8)
+_amd = partial(Chip, has_unaligned_loads=True)
 
 CHIPS = {
     chip.name: chip
     for chip in [
         Chip("sm_75", Vendor.NVIDIA, 32, TURING, 64 * _KIB, 40),
-        Chip("sm_80", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 108, has_async_copy=True),
-        Chip("sm_86", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 82, has_async_copy=True),
-        Chip("sm_87", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 16, has_async_copy=True),
-        Chip("sm_89", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 128, has_async_copy=True),
-        Chip("sm_90", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 132, has_async_copy=True),
-        Chip("gfx90a", Vendor.AMD, 64, CDNA2, 64 * _KIB, 104, has_unaligned_loads=True),
-        Chip("gfx942", Vendor.AMD, 64, CDNA3, 64 * _KIB, 304, has_unaligned_loads=True),
-        Chip("gfx1100", Vendor.AMD, 32, RDNA3, 64 * _KIB, 96, has_unaligned_loads=True),
+        _since_ampere("sm_80", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 108),
+        _since_ampere("sm_86", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 82),
+        _since_ampere("sm_87", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 16),
+        _since_ada("sm_89", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 128),
+        _since_ada("sm_90", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 132),
+        _since_ada("sm_120", Vendor.NVIDIA, 32, CONSUMER_BLACKWELL, 99 * _KIB, 170, ptx_version=87),
+        _amd("gfx90a", Vendor.AMD, 64, CDNA2, 64 * _KIB, 104),
+        _amd("gfx942", Vendor.AMD, 64, CDNA3, 64 * _KIB, 304, fp8_types=FNUZ_FP8),
+        _amd("gfx950", Vendor.AMD, 64, CDNA4, 160 * _KIB, 256, fp8_types=OCP_FP8),
+        _amd("gfx1100", Vendor.AMD, 32, RDNA3, 64 * _KIB, 96),
+        _amd("gfx1201", Vendor.AMD, 32, RDNA4, 64 * _KIB, 64, fp8_types=OCP_FP8),
     ]
 }
 
-ALIASES = {"sm_90a": "sm_90"}
+ALIASES = {"sm_90a": "sm_90", "sm_120a": "sm_120"}
 """The PTX itself says whether it uses the instructions that later chips lack."""
 
 

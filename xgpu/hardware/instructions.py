@@ -1,7 +1,7 @@
 """Matrix instructions. Each computes C + A x B for an MxK A, a KxN B and an MxN C."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
 from functools import cache
 
@@ -12,6 +12,7 @@ from xgpu.hardware.operand_layouts import (
     fma_layouts,
     mfma_layout,
     mma_sync_layout,
+    rdna4_layout,
 )
 
 
@@ -32,6 +33,7 @@ class Family(Enum):
 @dataclass(frozen=True, eq=False)
 class MatrixInstruction:
     name: str
+    """An AMD mnemonic that a later chip gives another meaning has that chip after a dot."""
     family: Family
     m: int
     n: int
@@ -66,7 +68,10 @@ class MatrixInstruction:
         return element == self.accumulator or (widens and element == "f16")
 
 
-_PTX_SPELLING = {"si4": "s4", "si8": "s8", "ui8": "u8"}
+OCP_FP8 = ("f8E4M3FN", "f8E5M2")
+FNUZ_FP8 = ("f8E4M3FNUZ", "f8E5M2FNUZ")
+
+_PTX_SPELLING = {"si4": "s4", "si8": "s8", "ui8": "u8", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 
 
 def _ptx_name(family: Family, m: int, n: int, k: int, input: str, accumulator: str) -> str:
@@ -96,9 +101,22 @@ def _mfma(size: int, k: int, input: str, accumulator: str) -> MatrixInstruction:
     return MatrixInstruction(name, Family.MFMA, size, size, k, (input,), accumulator, layouts)
 
 
+def _fp8_mfma(size: int, k: int, formats: tuple[str, ...], suffix: str = "") -> MatrixInstruction:
+    plain = _mfma(size, k, "fp8", "f32")
+    return replace(plain, name=plain.name + suffix, inputs=formats)
+
+
 def _rdna3_wmma(suffix: str, inputs: tuple[str, ...], accumulator: str) -> MatrixInstruction:
     layouts = {Role.A: RDNA3_INPUT, Role.B: RDNA3_INPUT.transpose(), Role.C: RDNA3_ACCUMULATOR}
     name = f"v_wmma_{accumulator}_16x16x16_{suffix}"
+    return MatrixInstruction(name, Family.AMD_WMMA, 16, 16, 16, inputs, accumulator, layouts)
+
+
+def _rdna4_wmma(
+    suffix: str, inputs: tuple[str, ...], accumulator: str, run: int
+) -> MatrixInstruction:
+    a, name = rdna4_layout(run), f"v_wmma_{accumulator}_16x16x16_{suffix}.gfx12"
+    layouts = {Role.A: a, Role.B: a.transpose(), Role.C: rdna4_layout(8).transpose()}
     return MatrixInstruction(name, Family.AMD_WMMA, 16, 16, 16, inputs, accumulator, layouts)
 
 
@@ -138,6 +156,8 @@ AMPERE = (
     _wmma(8, 8, 4, "f64", "f64"),
 )
 
+CONSUMER_BLACKWELL = (*AMPERE, *(_mma_sync(16, 8, 32, each, "f32", run=4) for each in OCP_FP8))
+
 _CDNA_FLOATS = (
     _mfma(16, 16, "f16", "f32"),
     _mfma(32, 8, "f16", "f32"),
@@ -147,12 +167,32 @@ _CDNA_FLOATS = (
     _mfma(32, 2, "f32", "f32"),
 )
 CDNA2 = (*_CDNA_FLOATS, _mfma(16, 16, "si8", "i32"), _mfma(32, 8, "si8", "i32"))
-CDNA3 = (*_CDNA_FLOATS, _mfma(16, 32, "si8", "i32"), _mfma(32, 16, "si8", "i32"))
+_SINCE_CDNA3 = (*_CDNA_FLOATS, _mfma(16, 32, "si8", "i32"), _mfma(32, 16, "si8", "i32"))
+CDNA3 = (*_SINCE_CDNA3, _fp8_mfma(16, 32, FNUZ_FP8), _fp8_mfma(32, 16, FNUZ_FP8))
+CDNA4 = (
+    _mfma(16, 32, "f16", "f32"),
+    _mfma(32, 16, "f16", "f32"),
+    _mfma(16, 32, "bf16", "f32"),
+    _mfma(32, 16, "bf16", "f32"),
+    _mfma(16, 64, "si8", "i32"),
+    _mfma(32, 32, "si8", "i32"),
+    *_SINCE_CDNA3,
+    _fp8_mfma(16, 32, OCP_FP8, ".gfx950"),
+    _fp8_mfma(32, 16, OCP_FP8, ".gfx950"),
+)
 
 RDNA3 = (
     _rdna3_wmma("f16", ("f16",), "f32"),
     _rdna3_wmma("bf16", ("bf16",), "f32"),
     _rdna3_wmma("iu8", ("si8", "ui8"), "i32"),
 )
+RDNA4 = (
+    _rdna4_wmma("f16", ("f16",), "f32", run=4),
+    _rdna4_wmma("bf16", ("bf16",), "f32", run=4),
+    _rdna4_wmma("iu8", ("si8", "ui8"), "i32", run=8),
+    _rdna4_wmma("fp8", OCP_FP8, "f32", run=8),
+)
 
-INSTRUCTIONS = {each.name: each for each in (*AMPERE, *CDNA2, *CDNA3, *RDNA3)}
+INSTRUCTIONS = {
+    each.name: each for each in (*CONSUMER_BLACKWELL, *CDNA2, *CDNA3, *CDNA4, *RDNA3, *RDNA4)
+}

@@ -28,6 +28,12 @@ RDNA3_INPUT = Layout(2, registers=(_across(16),), lanes=(_down(16), Digit(2)))
 RDNA3_ACCUMULATOR = Layout(2, registers=(_down(1), _down(8, 2)), lanes=(_across(16), _down(2)))
 
 
+def rdna4_layout(run: int) -> Layout:
+    """A lane for each of 16 rows; the halves of the subgroup take turns along it, a run each."""
+    block = Layout(2, registers=(_across(run),), lanes=(_down(16), _across(2, run)))
+    return block.compose(Layout(2, (_across(8 // run),)))
+
+
 def fma_layouts(lanes: int, side: int) -> tuple[Layout, Layout, Layout]:
     """A, B and C for plain multiply-adds: each lane multiplies square blocks of its own."""
     block, grid = (_across(side), _down(side)), (_across(8, side), _down(lanes // 8, side))

@@ -5,8 +5,8 @@ The layouts have a lane for each block that a thread copies at once. Fewer threa
 
 from math import gcd
 
-from xgpu.hardware.chips import Chip
-from xgpu.hardware.instructions import Family
+from xgpu.hardware.chips import Chip, Vendor
+from xgpu.hardware.instructions import Role
 from xgpu.hardware.layouts import Digit, Layout
 
 ASYNC_COPY_BYTES = (4, 8, 16)
@@ -38,7 +38,10 @@ def shifting_unit(piece_bytes: int) -> int:
 
 def padding_unit(chip: Chip) -> int:
     """The bytes of a row that one lane reads for a matrix instruction."""
-    return 8 if chip.instructions[0].family is Family.MFMA else 16
+    layouts = chip.instructions[0].layouts
+    if chip.vendor is Vendor.NVIDIA or layouts is None:
+        return WIDEST_ACCESS  # A row of ldmatrix.
+    return min(2 * layouts[Role.A].run.size, WIDEST_ACCESS)
 
 
 def padded_row(row_bytes: int, unit: int) -> int:

@@ -46,7 +46,7 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
         if op.name in _NEED_LIBDEVICE:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
     version = max(
-        *(80, 83 * any(map(_passes_128_bits, code.symbols()))),
+        *(record.ptx_version, 83 * any(map(_passes_128_bits, code.symbols()))),
         81 * any(map(_converts_fp8, code.ops)),
         *(op.since_ptx() for op in code.ops if isinstance(op, NVVMOp)),
     )
@@ -84,8 +84,9 @@ class PTXTarget(Target):
     """Prints the lowered kernels as PTX 8.0. It needs the extra `llvm`.
 
     The instructions that convert floats of 8 bits make it PTX 8.1, and a function that passes
-    integers of 65 to 128 bits PTX 8.3. A few of Hopper's instructions need up to 8.6. With wgmma,
-    `setmaxnreg` or a multicast the target is `sm_90a`, which no later chip runs.
+    integers of 65 to 128 bits PTX 8.3. A few of Hopper's instructions need up to 8.6, and sm_120
+    needs 8.7. With wgmma, `setmaxnreg` or a multicast the target is `sm_90a`, which no later chip
+    runs.
 
     Options:
     - `chip`: by default the one that `gpu-lower-to-nvvm-pipeline` recorded.

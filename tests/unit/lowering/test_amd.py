@@ -47,7 +47,7 @@ def access(lead, transposed):
 def matmul_kernel(name, instruction, elements, transposed=False, lead=40):
     """D = A * B + C, on tiles that start at odd places."""
     types = [matrix(instruction.shape(r), e, r) for r, e in zip(Role, elements, strict=True)]
-    buffers = [f"memref<40x40x{element.lstrip('su')}>" for element in elements]
+    buffers = [f"memref<72x40x{element.lstrip('su')}>" for element in elements]
     loads = "\n".join(
         f"%{x} = gpu.subgroup_mma_load_matrix %in_{x}[%i, %j] {access(lead, transposed)}"
         f" : {buffer} -> {type}"
@@ -71,7 +71,7 @@ def forms(chip):
         (each, elements)
         for each in CHIPS[chip].instructions
         for elements in product(each.inputs, each.inputs, ["f16", "f32", "i32"])
-        if "bf16" not in elements and each.holds(Role.C, elements[2])
+        if not elements[0].startswith(("bf16", "f8")) and each.holds(Role.C, elements[2])
     ]
 
 
@@ -99,7 +99,7 @@ def test_every_matrix_form_assembles(chip):
     functions = assembled(lowered(module(kernels), pipeline(chip)), chip)
     for assembly, (form, _) in zip(functions, forms(chip), strict=True):
         # gfx90a spells its mnemonics without the last underscore.
-        assert form.name.replace("_", "") in assembly.replace("_", "")
+        assert form.name.partition(".")[0].replace("_", "") in assembly.replace("_", "")
 
 
 def elementwise_kernel(kind, element, result=None):
@@ -186,11 +186,12 @@ def test_only_gfx90a_takes_subnormal_halves_for_zero(passes, is_flushed):
 
 
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "si8": np.int8}
+DTYPES |= {"f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz}
 
 
 @pytest.mark.parametrize(
     ("chip", "instruction"),
-    [(chip, each) for chip in AMD for each in CHIPS[chip].instructions],
+    [(chip, each) for each, chip in {x: y for y in AMD for x in CHIPS[y].instructions}.items()],
     ids=lambda each: getattr(each, "name", each),
 )
 def test_the_builder_multiplies_registers_among_vector_ops(chip, instruction):
@@ -204,6 +205,8 @@ def test_the_builder_multiplies_registers_among_vector_ops(chip, instruction):
 
     dtypes = DTYPES[input], DTYPES[input], np.int32 if input == "si8" else np.float32
     inputs = [registers(m, r).astype(t) for m, r, t in zip(matrices, Role, dtypes, strict=True)]
+    if input.startswith("f8"):
+        input, inputs[:2] = "i8", (each.view(np.int8) for each in inputs[:2])
     x = f"{inputs[0].shape[1]}x{input.lstrip('s')}"
     y = f"{inputs[2].shape[1]}x{instruction.accumulator}"
     text = f"""

@@ -75,7 +75,12 @@ def test_conversions_on_a_gpu(type):
 
 
 @pytest.mark.parametrize(
-    ("chip", "type"), [*zip(["sm_89"] * 2 + ["gfx942"] * 2, TYPES, strict=False)]
+    ("chip", "type"),
+    [
+        *zip(["sm_89", "sm_89", "gfx942", "gfx942"], TYPES, strict=False),
+        ("gfx950", TYPES[0]),
+        ("gfx1201", TYPES[1]),
+    ],
 )
 def test_conversions_by_instructions(chip, type):
     code = lowered(module(conversions(type, 3)), pipeline(chip))
@@ -116,6 +121,7 @@ def test_arithmetic_rounds_once(type):
         ("sm_80", set()),
         ("sm_89", {"cvt.rn.f16x2.e4m3x2", "cvt.rn.satfinite.e4m3x2.f32"}),
         ("gfx942", {"v_cvt_pk_f32_fp8", "v_cvt_pk_fp8_f32"}),
+        ("gfx1201", {"v_cvt_pk_f32_fp8", "v_cvt_pk_fp8_f32"}),
     ],
 )
 def test_a_chip_uses_the_instructions_that_it_has(chip, instructions):

@@ -246,21 +246,25 @@ def amd_product(name, a, b, operand, accumulator):
     return run(module, [a, b]).results[0].T
 
 
-@pytest.mark.parametrize("instruction", MATRIX_OPS, ids=lambda instruction: instruction.name)
-def test_amd_lane_maps_agree_with_the_hardware_tables(instruction):
+@pytest.mark.parametrize(
+    ("op", "instruction"),
+    [(op, x) for op in MATRIX_OPS.values() for x in op.INPUTS if not x.inputs[0].startswith("f8")],
+    ids=lambda each: each.name,
+)
+def test_amd_lane_maps_agree_with_the_hardware_tables(op, instruction):
     def by_lane(matrix, role):
         layout = instruction.layouts[role]
         lanes, elements = range(count(layout.lanes)), range(count(layout.registers))
         return np.array([[matrix[layout.element(n, lane)] for n in elements] for lane in lanes])
 
     dtypes = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32}
-    dtype, op = dtypes.get(instruction.inputs[0], np.int8), MATRIX_OPS[instruction]
+    dtype, input = dtypes.get(instruction.inputs[0], np.int8), op.INPUTS[instruction]
     rng = np.random.default_rng(0)
     a, b = (rng.integers(-9, 9, instruction.shape(role)) for role in (Role.A, Role.B))
     expected = by_lane(a @ b, Role.C)
     operands = by_lane(a, Role.A).astype(dtype), by_lane(b, Role.B).astype(dtype)
     accumulator = f"vector<{expected.shape[1]}x{instruction.accumulator}>"
-    product = amd_product(op.name.removeprefix("rocdl."), *operands, op.INPUT, accumulator)
+    product = amd_product(op.name.removeprefix("rocdl."), *operands, input, accumulator)
     np.testing.assert_array_equal(product, expected)
 
 

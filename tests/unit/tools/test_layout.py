@@ -38,7 +38,7 @@ def tables(text):
 def test_the_list_names_every_instruction_that_has_a_layout(layout):
     _heading, *rows = layout().splitlines()
     assert [row.split()[0] for row in rows] == DRAWABLE
-    assert rows[-1].endswith("gfx1100")
+    assert rows[-1].endswith("gfx1201")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,18 @@ from itertools import count, islice
 from typing import cast
 
 from xdsl.dialects import arith, llvm
-from xdsl.dialects.builtin import IntegerType, VectorType, bf16, f16, f32, f64, i8, i32
+from xdsl.dialects.builtin import (
+    Float8E4M3FNType,
+    Float8E5M2Type,
+    IntegerType,
+    VectorType,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+)
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.conversions.gpu_to_nvvm.tf32 import Registers, allowing_tf32, multiply_in_f32
@@ -31,6 +42,8 @@ _MULTIPLICANDS: dict[Attribute, tuple[MMAType, Attribute]] = {
     f64: (MMAType.F64, f64),
     i8: (MMAType.S8, i32),
     IntegerType(4): (MMAType.S4, i32),
+    Float8E4M3FNType(): (MMAType.E4M3, i32),
+    Float8E5M2Type(): (MMAType.E5M2, i32),
 }
 
 

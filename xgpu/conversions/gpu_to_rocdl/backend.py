@@ -88,18 +88,23 @@ def _printf(b: Lowering, op: PrintfOp) -> None:
     raise Unsupported("printing on AMD GPUs needs ROCm's device library")
 
 
-def _fp8_conversions(format: str) -> PairConversions:
+def _fp8_conversions(type: Attribute) -> PairConversions:
     """Each instruction takes or gives the low half of a word."""
+    format = "bf8" if "E5M2" in type.name else "fp8"
+
+    def emit(b: LLVMBuilder, call: llvm.CallIntrinsicOp) -> SSAValue:
+        call.attributes[rocdl.FP8_FORMATS] = rocdl.fp8_formats(type.name)
+        return b.emit(call).results[0]
 
     def widen(b: LLVMBuilder, pair: SSAValue) -> SSAValue:
         name, operands = f"llvm.amdgcn.cvt.pk.f32.{format}", [b.resize(pair, i32, signed=False)]
         call = llvm.CallIntrinsicOp(name, [*operands, b.constant(0, i1)], [VectorType(f32, [2])])
-        return b.emit(call).results[0]
+        return emit(b, call)
 
     def narrow(b: LLVMBuilder, low: SSAValue, high: SSAValue) -> SSAValue:
         operands = [low, high, b.constant(0, i32), b.constant(0, i1)]
         call = llvm.CallIntrinsicOp(f"llvm.amdgcn.cvt.pk.{format}.f32", operands, [i32])
-        return b.resize(b.emit(call).results[0], i16)
+        return b.resize(emit(b, call), i16)
 
     return PairConversions(widen, narrow)
 
@@ -149,7 +154,7 @@ class ROCDLBackend(Backend):
 
     def fp8_conversions(self, type: Attribute) -> PairConversions | None:
         has_them = self._chip is not None and type.name in self._chip.fp8_types
-        return _fp8_conversions("bf8" if "E5M2" in type.name else "fp8") if has_them else None
+        return _fp8_conversions(type) if has_them else None
 
     def module_attributes(self, module: Operation) -> Mapping[str, Attribute]:
         attributes: dict[str, Attribute] = {"llvm.data_layout": StringAttr(_DATA_LAYOUT)}

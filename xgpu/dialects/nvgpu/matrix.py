@@ -11,6 +11,8 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BoolAttr,
     FixedBitwidthType,
+    Float8E4M3FNType,
+    Float8E5M2Type,
     IndexType,
     IntegerAttr,
     IntegerType,
@@ -57,7 +59,7 @@ def _elements_per_register(element_type: Attribute) -> int:
     if element_type == f64:
         return 1
     if isinstance(element_type, FixedBitwidthType) and (
-        element_type in (f32, f16, bf16)
+        element_type in (f32, f16, bf16, Float8E4M3FNType(), Float8E5M2Type())
         or (isinstance(element_type, IntegerType) and element_type.bitwidth in (4, 8))
     ):
         return _REGISTER_BITS // element_type.bitwidth

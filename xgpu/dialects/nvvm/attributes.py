@@ -31,6 +31,8 @@ class MMAType(StrEnum):
     S4 = auto()
     U4 = auto()
     S32 = auto()
+    E4M3 = auto()
+    E5M2 = auto()
 
 
 class MMALayout(StrEnum):

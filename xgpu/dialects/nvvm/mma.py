@@ -40,6 +40,7 @@ from xgpu.dialects.nvvm.wmma import HALF2, Shape
 from xgpu.xdsl_extras.definition.op_syntax import print_values, with_attr_dict
 
 _BYTE_SHAPES = {(8, 8, 16): 75, (16, 8, 16): 80, (16, 8, 32): 80}
+_FP8 = (MMAType.E4M3, MMAType.E5M2)
 _NIBBLE_SHAPES = {(8, 8, 32): 75, (16, 8, 32): 80, (16, 8, 64): 80}
 
 MMA_SHAPES: Mapping[MMAType, Mapping[Shape, int]] = {
@@ -51,6 +52,8 @@ MMA_SHAPES: Mapping[MMAType, Mapping[Shape, int]] = {
     MMAType.U8: _BYTE_SHAPES,
     MMAType.S4: _NIBBLE_SHAPES,
     MMAType.U4: _NIBBLE_SHAPES,
+    MMAType.E4M3: {(16, 8, 32): 89},
+    MMAType.E5M2: {(16, 8, 32): 89},
 }
 """The shapes of `mma.sync` for each type of A and B, with the first chip that has each."""
 
@@ -64,6 +67,8 @@ _REGISTERS: Mapping[MMAType, tuple[Attribute, int, Sequence[Attribute]]] = {
     MMAType.U8: (i32, 4, (i32,)),
     MMAType.S4: (i32, 8, (i32,)),
     MMAType.U4: (i32, 8, (i32,)),
+    MMAType.E4M3: (i32, 4, (f32,)),
+    MMAType.E5M2: (i32, 4, (f32,)),
 }
 
 _TYPE_OF_REGISTER: Mapping[Attribute, MMAType] = {HALF2: MMAType.F16, f64: MMAType.F64}
@@ -140,11 +145,16 @@ class MmaOp(NVVMOp):
     def since_sm(self) -> int:
         return MMA_SHAPES[self.multiplicand_a_ptx_type.data][self.mnk]
 
+    def since_ptx(self) -> int:
+        return 84 if self.multiplicand_a_ptx_type.data in _FP8 else 80
+
     def intrinsic(self) -> IntrinsicCall:
         a, b = self.multiplicand_a_ptx_type.data, self.multiplicand_b_ptx_type.data
         parts: list[str] = [a] if a is b else [a, b]
         if a is MMAType.F16:
             parts = ["f32" if self.operand_c[0].type == f32 else "f16"] * 2
+        elif a in _FP8:
+            parts = ["f32", a, b, "f32"]
         elif self.int_overflow_behavior == MMAIntOverflowAttr(MMAIntOverflow.SATFINITE):
             parts.insert(0, "satfinite")
         name = ".".join(["llvm.nvvm.mma.m{}n{}k{}.row.col".format(*self.mnk), *parts])

@@ -1,17 +1,19 @@
 """The ops of MLIR's `rocdl` dialect that the lowering to AMD GPUs emits.
 
-Deviations from MLIR: the matrix ops verify their types, and WMMA has gfx11's wave32 forms only.
+Deviations from MLIR: the matrix ops verify their types, and WMMA has its wave32 forms only.
 `rocdl.workgroup.dim.*` and `rocdl.grid.dim.*` need no device library.
 """
 
 from xdsl.ir import Dialect
 
 from xgpu.dialects.rocdl.matrix import (
+    FP8_FORMATS,
     MATRIX_OPS,
     IntegerWMMAOp,
     MatrixOp,
     MFMAOp,
     WMMAOp,
+    fp8_formats,
     multiply_accumulate,
 )
 from xgpu.dialects.rocdl.target import WAVEFRONT_SIZE, ROCDLTargetAttr, check_suits_chip
@@ -38,6 +40,7 @@ from xgpu.dialects.rocdl.threads import (
 )
 
 __all__ = [
+    "FP8_FORMATS",
     "MATRIX_OPS",
     "ROCDL",
     "WAVEFRONT_SIZE",
@@ -65,6 +68,7 @@ __all__ = [
     "WMMAOp",
     "WavefrontSizeOp",
     "check_suits_chip",
+    "fp8_formats",
     "multiply_accumulate",
     "wavefront_barrier",
 ]

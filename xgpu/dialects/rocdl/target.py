@@ -5,7 +5,7 @@ from xdsl.ir import Operation
 from xdsl.irdl import irdl_attr_definition
 
 from xgpu.dialects.llvm import ChipTargetAttr
-from xgpu.dialects.rocdl.matrix import MatrixOp
+from xgpu.dialects.rocdl.matrix import FP8_FORMATS, MatrixOp, fp8_formats
 from xgpu.hardware.chips import CHIPS, Chip
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
@@ -25,14 +25,21 @@ class ROCDLTargetAttr(ChipTargetAttr):
         return 32 if (self.chip or "").startswith("gfx1") else 64
 
 
+def _has(chip: Chip, op: MatrixOp) -> bool:
+    return any(each in chip.instructions for each in op.instructions)
+
+
 def check_suits_chip(root: Operation, chip: Chip) -> None:
     """Raises a `LocatedError` at the first op in `root` that an AMD chip cannot run."""
     for op in root.walk():
-        if isinstance(op, MatrixOp) and op.INSTRUCTION not in chip.instructions:
-            others = [each.name for each in CHIPS.values() if op.INSTRUCTION in each.instructions]
-            raise LocatedError.at(
-                op, f"{chip.name} lacks {op.INSTRUCTION.name}, which needs {' or '.join(others)}"
-            )
+        if isinstance(op, MatrixOp) and not _has(chip, op):
+            others = " or ".join(each.name for each in CHIPS.values() if _has(each, op))
+            name = op.instructions[0].name
+            raise LocatedError.at(op, f"{chip.name} lacks {name}, which needs {others}")
+        formats = op.attributes.get(FP8_FORMATS)
+        if formats is not None and formats not in [*map(fp8_formats, chip.fp8_types)]:
+            message = f"it takes the {formats} floats of 8 bits, which {chip.name} does not have"
+            raise LocatedError.at(op, f"{message}; convert it for this chip")
     size = root.attributes.get(WAVEFRONT_SIZE)
     if isinstance(size, IntegerAttr) and size.value.data != chip.subgroup_size:
         raise LocatedError.at(

@@ -19,6 +19,7 @@ from xgpu.simulator.ops.arith import binary
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.math import FLOAT_FUNCTIONS, float_function
 from xgpu.simulator.ops.printing import print_formatted
+from xgpu.simulator.ops.rocdl import fp8_format
 from xgpu.simulator.pointers import Pointer, dereference, loader
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
@@ -95,9 +96,6 @@ _FP8_CONVERSIONS: dict[str, Step] = {}
 for _name, _format in {"e4m3x2": "f8E4M3FN", "e5m2x2": "f8E5M2"}.items():
     _FP8_CONVERSIONS[f"llvm.nvvm.{_name}.to.f16x2.rn"] = partial(_widen_pair, _format, np.float16)
     _FP8_CONVERSIONS[f"llvm.nvvm.ff.to.{_name}.rn"] = partial(_narrow_on_nvidia, _format)
-for _name, _format in {"fp8": "f8E4M3FNUZ", "bf8": "f8E5M2FNUZ"}.items():
-    _FP8_CONVERSIONS[f"llvm.amdgcn.cvt.pk.f32.{_name}"] = partial(_widen_pair, _format, np.float32)
-    _FP8_CONVERSIONS[f"llvm.amdgcn.cvt.pk.{_name}.f32"] = partial(_narrow_on_amd, _format)
 
 
 @model("llvm.call_intrinsic", rounds=True)
@@ -107,6 +105,10 @@ def _call_intrinsic(op: Operation) -> Step:
         return Threads.sync_subgroups
     if name in _FP8_CONVERSIONS:
         return _FP8_CONVERSIONS[name]
+    if match := re.fullmatch(r"llvm\.amdgcn\.cvt\.pk\.f32\.(fp8|bf8)", name):
+        return partial(_widen_pair, fp8_format(op, match[1]), np.float32)
+    if match := re.fullmatch(r"llvm\.amdgcn\.cvt\.pk\.(fp8|bf8)\.f32", name):
+        return partial(_narrow_on_amd, fp8_format(op, match[1]))
     match = re.fullmatch(r"llvm\.(?:nvvm\.(\w+)\.approx(\.ftz)?|amdgcn\.(\w+))(?:\.\w+)?", name)
     function = None
     if match and op.results:

@@ -24,6 +24,8 @@ from xgpu.simulator.values import Array, Value, as_index, from_index, positions,
 _SHAPES = {
     "float16": [(16, 8, 8), (16, 8, 16)],
     "bfloat16": [(16, 8, 8), (16, 8, 16)],
+    "float8_e4m3fn": [(16, 8, 32)],
+    "float8_e5m2": [(16, 8, 32)],
     "float32": [(16, 8, 4), (16, 8, 8)],
     "float64": [(8, 8, 4), (16, 8, 4), (16, 8, 8), (16, 8, 16)],
     "i8": [(8, 8, 16), (16, 8, 16), (16, 8, 32)],

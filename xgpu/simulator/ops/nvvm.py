@@ -103,6 +103,8 @@ def _shuffle_source(
 
 ELEMENTS = {
     MMAType.BF16: scalar_for("bf16"),
+    MMAType.E4M3: scalar_for("f8E4M3FN"),
+    MMAType.E5M2: scalar_for("f8E5M2"),
     MMAType.F16: scalar_for("f16"),
     MMAType.F32: scalar_for("f32"),
     MMAType.F64: scalar_for("f64"),

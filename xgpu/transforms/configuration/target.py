@@ -59,7 +59,7 @@ def _family(vendor: Vendor | None, version: str | None) -> Target:
             shared_memory_bytes=163 * 1024,
         )
     if vendor is Vendor.AMD and version is not None:
-        sizes = (32, 64) if version.startswith(("10", "11")) else (64,)
+        sizes = (32, 64) if version.startswith(("10", "11", "12")) else (64,)
         return Target(vendor, sizes, has_shuffles=True)
     return Target(vendor)
 

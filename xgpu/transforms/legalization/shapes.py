@@ -1,5 +1,6 @@
 """The shapes of a chip's matrix instructions, as `!gpu.mma_matrix` types have them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -17,14 +18,21 @@ def matrix_type(value: SSAValue) -> MMAMatrixType:
 class InstructionShapes:
     def __init__(self, forms: Iterable[tuple[int, int, int, Iterable[str]]]):
         """Each form has M, N, K and the types of factors that it takes, spelt as in MLIR."""
-        self._depths: dict[Shape, dict[str, int]] = {}
+        known = defaultdict[Shape, dict[str, list[int]]](dict)
         for m, n, k, elements in forms:
-            self._depths.setdefault((m, n), {}).update(dict.fromkeys(elements, k))
+            for element in elements:
+                known[m, n].setdefault(element, []).append(k)
+        # A chip may keep an earlier chip's instruction beside one with a longer K.
+        self._depths = [
+            (shape, {element: choose(ks) for element, ks in depths.items()})
+            for choose in (max, min)
+            for shape, depths in known.items()
+        ]
 
     def tilings(self, types: Iterable[MMAMatrixType]) -> Iterator[dict[MMAMatrixType, Shape]]:
         """Each way to cut all these matrices into operands that fit one another."""
         types = set(types)
-        for (m, n), depths in self._depths.items():
+        for (m, n), depths in self._depths:
             tiles: dict[MMAMatrixType, Shape] = {}
             for type in types:
                 k = depths.get(str(type.element_type), 0)

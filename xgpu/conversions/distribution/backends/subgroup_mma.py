@@ -32,6 +32,7 @@ from xgpu.hardware.layouts import Layout, row_major
 _OPERANDS: dict[Role, MMAOperand] = {Role.A: "AOp", Role.B: "BOp", Role.C: "COp"}
 _FLOATS = (f16, f32, f64)
 _BYTES = (si8, ui8)
+_HELD = {str(each) for each in (*_FLOATS, *_BYTES)}
 
 
 class SubgroupMmaBackend(Backend):
@@ -40,7 +41,7 @@ class SubgroupMmaBackend(Backend):
         self._instructions = [
             replace(each, layouts=None)
             for each in (chip.instructions if chip else ())
-            if each.family != Family.MMA_SYNC and "bf16" not in each.inputs
+            if each.family != Family.MMA_SYNC and each.inputs[0] in _HELD
         ]
         self._types: dict[Fragment, Attribute] = {}
 
