@@ -84,11 +84,14 @@ PASSES = {
     "xgpu-lower-affine": "conversions.lower_affine:LowerAffinePass",
     "xgpu-map-forall": "transforms.mapping:MapForallPass",
     "xgpu-mark-aligned-rows": "transforms.tile.aligned_rows:MarkAlignedRowsPass",
+    "xgpu-multicast": "transforms.tile.hopper.multicast:MulticastPass",
     "xgpu-order-stores": "transforms.mapping:OrderStoresPass",
     "xgpu-outline-dispatches": "transforms.linalg.outlining:OutlineDispatchesPass",
+    "xgpu-overlap-products": "transforms.tile.hopper.overlap:OverlapProductsPass",
     "xgpu-pack-workgroup-memory": "transforms.workgroup_memory:PackWorkgroupMemoryPass",
     "xgpu-pad-workgroup-memory": "transforms.workgroup_memory:PadWorkgroupMemoryPass",
     "xgpu-peel-loops": "transforms.tile.peeling:PeelLoopsPass",
+    "xgpu-persist": "transforms.tile.hopper.persistence:PersistPass",
     "xgpu-place-buffers": "transforms.mapping:PlaceBuffersPass",
     "xgpu-prefetch": "transforms.pipelining:PrefetchPass",
     "xgpu-promote-operands": "transforms.tile.promotion:PromoteOperandsPass",
@@ -97,8 +100,11 @@ PASSES = {
     "xgpu-sink-into-launches": "transforms.mapping:SinkIntoLaunchesPass",
     "xgpu-sink-reshapes": "transforms.linalg.reshapes:SinkReshapesPass",
     "xgpu-slice-contractions": "transforms.tile.slicing:SliceContractionsPass",
+    "xgpu-specialize": "transforms.tile.hopper.specialization:SpecializePass",
     "xgpu-stride-operands": "transforms.linalg.strided_views:StrideOperandsPass",
     "xgpu-tile-dispatches": "conversions.linalg_to_gpu:TileDispatchesPass",
+    "xgpu-use-tma": "transforms.tile.hopper.tma:UseTMAPass",
+    "xgpu-use-wgmma": "transforms.tile.hopper.wgmma:UseWgmmaPass",
 }
 
 _TARGETS = {

@@ -26,11 +26,12 @@ from xgpu.analysis.memory_effects import (
 )
 from xgpu.analysis.places import Places, Tiling
 from xgpu.analysis.value_flow import ValueFlow
+from xgpu.dialects.tile.hints import TILES
 from xgpu.xdsl_extras.symbols import holder_of
 
 _ENTER_ONE_REGION = {
     *("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope"),
-    *("vector.mask", "gpu.launch", *FUNCTIONS),
+    *("vector.mask", "gpu.launch", "tile.specialize", *FUNCTIONS),
 }
 
 
@@ -179,7 +180,7 @@ class _Finder:
 
     def _join(self, op: Operation, blocks: dict[Block, _Summary]) -> _Summary:
         """Sums up the op's blocks, which may run in any order that the op allows."""
-        enters_once = op.name in _ENTER_ONE_REGION
+        enters_once = op.name in _ENTER_ONE_REGION or TILES in op.attributes
         if enters_once and len(blocks) == len(op.regions) == 1:
             return next(iter(blocks.values()))
         targets = {x: each for x, each in blocks.items() if x.prev_block or not enters_once}

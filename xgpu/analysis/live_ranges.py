@@ -44,6 +44,10 @@ class LiveRanges:
         self._commits = [op for op in self.start if op.name == _COMMIT]
         self._waits = list(filter(_waits_for_all, self.start))
 
+    @property
+    def whole(self) -> LiveRange:
+        return LiveRange(cast(Operation, self._body.first_op), 0, len(self.start))
+
     def of(self, allocation: Operation) -> LiveRange:
         """A use in a loop lasts for the whole loop, unless each iteration allocates anew."""
         users = list(_users(allocation))
@@ -51,7 +55,7 @@ class LiveRanges:
         users = [op for op in users if not isinstance(op, memref.DeallocOp)]
         landings = [self._landing(op, frees) for op in users if op.name in _ASYNC_COPIES]
         if any(map(_loses_track, users)) or None in landings:
-            return LiveRange(cast(Operation, self._body.first_op), 0, len(self.start))
+            return self.whole
         users = [*users, *filter(None, landings)] or [allocation]
         block = cast(Block, allocation.parent)
         while block not in self._collective or not all(map(block.is_ancestor, users)):

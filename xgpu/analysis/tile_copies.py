@@ -81,6 +81,11 @@ def _mask_ends(read: Transfer) -> list[SSAValue | int] | None:
     return [end for limit in along for end in (limit.offset, cast(SSAValue | int, limit.size))]
 
 
+def pads_with_zeros(read: Transfer, padding: SSAValue) -> bool:
+    """Or never pads."""
+    return not (read.dims_out_of_bounds() or read.mask) or _is_zero(padding)
+
+
 def _is_zero(value: SSAValue) -> bool:
     """Whether all its bits may be taken for zeros."""
     if not isinstance(op := value.owner, arith.ConstantOp):

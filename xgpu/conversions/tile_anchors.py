@@ -38,7 +38,7 @@ from xgpu.hardware.layouts import Layout, merged
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.tile.block_size import choose_subgroups
 from xgpu.transforms.tile.decomposition import decompose
-from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.kernels import tile_kernels, uses_tma
 from xgpu.transforms.tile.room import Room
 from xgpu.transforms.tile.stages import room_beside_stages
 from xgpu.xdsl_extras.positions import inherit_span
@@ -74,6 +74,8 @@ class SetLayoutsPass(ModulePass):
             decompose(kernel)
         flow, anchors = ValueFlow(op), dict[Operation, tuple[int, list[_Anchors]]]()
         for kernel in (each for each in kernels if len(each.regions[0].blocks) == 1):
+            if uses_tma(kernel):
+                continue  # Its stages have taken the memory through which a layout would change.
             with suppress(Refusal):  # The conversion will say why.
                 backend = backend_in_registers(chip, self.allow_tf32)
                 chooser = _Chooser(WorkgroupConversion(flow, kernel, chip, backend), chip)

@@ -25,6 +25,7 @@ class Role(StrEnum):
 class Family(Enum):
     NVIDIA_WMMA = "wmma"
     MMA_SYNC = "mma.sync"
+    WGMMA = "wgmma"
     MFMA = "v_mfma"
     AMD_WMMA = "v_wmma"
     FMA = "fma"

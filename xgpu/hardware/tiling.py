@@ -30,7 +30,7 @@ _MAX_PREFETCH_REGISTERS = 48
 _SUBGROUPS = 4
 """One for each scheduler of a compute unit."""
 _MAX_SUBGROUPS = 8
-_LOAD_COST = 64
+LOAD_COST = 64
 """A compute unit does about this many multiply-adds in the time that it loads an element."""
 
 
@@ -177,7 +177,7 @@ def tilings(problem: Problem, chip: Chip, allow_tf32: bool) -> list[Tiling]:
 def _cost(tiling: Tiling, problem: Problem, chip: Chip) -> int:
     """The time of the busiest compute unit: large tiles load less, but may leave units idle."""
     waves = -(-tiling.workgroups(problem) // chip.compute_units)
-    load_cost = _LOAD_COST if tiling.instruction else _LOAD_COST // 4
+    load_cost = LOAD_COST if tiling.instruction else LOAD_COST // 4
     return waves * (tiling.m * tiling.n + load_cost * (tiling.m + tiling.n))
 
 

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.transforms.tile.kernels import tile_kernels
+from xgpu.transforms.tile.kernels import tile_kernels, uses_tma
 from xgpu.transforms.tile.loops import STAGES, counted_loops, erase_dead_code_around
 from xgpu.xdsl_extras.diagnostics import Diagnostic, report
 
@@ -23,11 +23,17 @@ class AsyncCopiesPass(ModulePass):
     and an iteration has one barrier. It makes each `tile.copy` asynchronous that depends on nothing
     in the loop but its counter. Where a dynamic size turns out to misalign the rows, a plain loop
     runs instead. A loop whose copies cp.async cannot make stays for `xgpu-prefetch`.
+
+    For a kernel that uses TMA it runs `xgpu-persist`, `xgpu-multicast`, `xgpu-specialize` and
+    `xgpu-overlap-products`.
     """
 
     name = "xgpu-async-copies"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if uses_tma(op):
+            for each in resolve_name("xgpu.transforms.tile.hopper.pipeline:RING_PASSES"):
+                each.apply(ctx, op)
         _rewrite_tile_loops(op, "async_copies:PipelineCopies")
 
 

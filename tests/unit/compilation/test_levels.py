@@ -69,7 +69,7 @@ def test_assembles(levels, tmp_path):
     ("chip", "side", "depth", "form", "types"),
     [
         ("sm_80", 4096, 4096, "mk,kn->mn", F16),
-        ("sm_90", 512, 512, "km,nk->mn", BF16),
+        ("sm_86", 512, 512, "km,nk->mn", BF16),
         ("gfx942", 4096, 4096, "mk,kn->mn", F16),
         ("gfx942", 64, 4096, "mk,kn->mn", F16),
         ("gfx1100", 512, 512, "km,nk->mn", BF16),

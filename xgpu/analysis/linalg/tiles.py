@@ -64,6 +64,11 @@ def stepping(subscript: Subscript) -> tuple[Variable, int] | None:
 
 
 def is_read_as_box(generic: Generic, operand: Operand, tile: Sequence[int]) -> bool:
+    return box_of(generic, operand, tile) is not None
+
+
+def box_of(generic: Generic, operand: Operand, tile: Sequence[int]) -> Box | None:
+    """What any of the tiles reads, if that is one."""
     counts = (
         extent and -(-extent // size) for extent, size in zip(generic.extents, tile, strict=True)
     )
@@ -71,7 +76,7 @@ def is_read_as_box(generic: Generic, operand: Operand, tile: Sequence[int]) -> b
         Subscript.below(loop, count) * size + Subscript.below(Lane(loop), size)
         for loop, (count, size) in enumerate(zip(counts, tile, strict=True))
     ]
-    return as_box(operand.at(point)) is not None
+    return as_box(operand.at(point))
 
 
 def contiguous_loop(value: SSAValue, point: Point) -> int | None:

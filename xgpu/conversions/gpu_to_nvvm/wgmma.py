@@ -1,6 +1,7 @@
 """Lowers the warpgroup products of `nvgpu` and `hopper`, and builds their matrix descriptors."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import cast
 
 from xdsl.dialects import arith, llvm
@@ -41,16 +42,29 @@ def _fields(leading: int, stride: int, swizzle: int) -> int:
 
 
 def _descriptor(b: Lowering, address: SSAValue, fields: int) -> SSAValue:
-    """The products of one K tile differ in a constant step, which is added last."""
-    step, op = 0, address.owner
-    if isinstance(op, llvm.GEPOp) and not op.ssa_indices:
-        (count,) = op.rawConstantIndices.get_values()
-        if (distance := count * byte_size(op.elem_type)) > 0 and distance % 2**_UNIT_BITS == 0:
-            address, step = op.ptr, distance >> _UNIT_BITS
+    """That of the buffer, which a loop computes once, plus the stage, plus a constant step."""
+    (address, step), moved = _without_step(address), list[SSAValue]()
+    op = address.owner
+    is_indexed = isinstance(op, llvm.GEPOp) and len(op.ssa_indices) == 1
+    # A global is aligned, so the distance from it is a whole number of units.
+    if is_indexed and isinstance(_without_step(op.ptr)[0].owner, llvm.AddressOfOp):
+        size = b.constant(byte_size(op.elem_type), i32)
+        distance = b.pure(llvm.MulOp, b.resize(op.ssa_indices[0], i32), size)
+        address, moved = op.ptr, [b.pure(llvm.AShrOp, distance, b.constant(_UNIT_BITS, i32))]
     bits = b.pure(llvm.PtrToIntOp, address, type=i32)
     units = b.pure(llvm.LShrOp, bits, b.constant(_UNIT_BITS, i32))
     start = b.resize(b.pure(llvm.AndOp, units, b.constant(_ADDRESS_MASK, i32)), i64, signed=False)
-    return b.add(start, b.constant(fields + step, i64))
+    terms = b.constant(fields, i64), *(b.resize(each, i64) for each in moved), b.constant(step, i64)
+    return reduce(b.add, terms, start)
+
+
+def _without_step(address: SSAValue) -> tuple[SSAValue, int]:
+    """An address before a constant number of whole units was added to it, and that number."""
+    if isinstance(op := address.owner, llvm.GEPOp) and not op.ssa_indices:
+        (count,) = op.rawConstantIndices.get_values()
+        if (distance := count * byte_size(op.elem_type)) > 0 and distance % 2**_UNIT_BITS == 0:
+            return op.ptr, distance >> _UNIT_BITS
+    return address, 0
 
 
 def accumulator_struct(type: VectorType) -> Attribute | None:

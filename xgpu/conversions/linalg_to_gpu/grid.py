@@ -4,13 +4,18 @@ from collections.abc import Mapping
 
 from xgpu.analysis.linalg.products import Product
 from xgpu.transforms.kernel_builder import KernelBuilder, Number
+from xgpu.transforms.tile.bands import place_in_bands
 
-_BAND = 8
+BAND = 8
 """Workgroups run down this many rows of tiles before the next column, to share inputs in L2."""
 
 
 def tile_numbers(
-    b: KernelBuilder, position: Number, counts: Mapping[int, Number], product: Product | None
+    b: KernelBuilder,
+    position: Number,
+    counts: Mapping[int, Number],
+    product: Product | None,
+    band: int,
 ) -> dict[int, Number]:
     """Along each loop, of the workgroup at this position. The last loop runs fastest."""
     if product is None or 1 in (counts[product.m], counts[product.n]):
@@ -18,7 +23,7 @@ def tile_numbers(
     m, n = product.m, product.n
     batches = {loop: count for loop, count in counts.items() if loop not in (m, n)}
     places = _digits(position, batches | {m: counts[m] * counts[n]})
-    places[m], places[n] = _in_bands(b, places[m], counts[m], counts[n])
+    places[m], places[n] = place_in_bands(b, places[m], counts[m], counts[n], band)
     return places
 
 
@@ -29,15 +34,3 @@ def _digits(number: Number, bases: Mapping[int, Number]) -> dict[int, Number]:
     for key in reversed(keys[1:]):
         number, digits[key] = number // bases[key], number % bases[key]
     return digits | dict.fromkeys(keys[:1], number)
-
-
-def _in_bands(
-    b: KernelBuilder, position: Number, rows: Number, columns: Number
-) -> tuple[Number, Number]:
-    if isinstance(rows, int) and rows <= _BAND:
-        return position % rows, position // rows
-    band = b.minimum(rows, _BAND) * columns
-    top, inside = position // band * _BAND, position % band
-    is_whole = isinstance(rows, int) and rows % _BAND == 0
-    height = _BAND if is_whole else b.minimum(rows - top, _BAND)
-    return top + inside % height, inside // height

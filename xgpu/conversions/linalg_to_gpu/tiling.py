@@ -7,7 +7,15 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, SymbolRefAttr, UnitAttr, i64
+from xdsl.dialects.builtin import (
+    BoolAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+    i64,
+)
 from xdsl.dialects.gpu import DimensionEnum
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
@@ -18,13 +26,14 @@ from xgpu.analysis.launches import callee_of
 from xgpu.analysis.linalg.dispatches import Axis
 from xgpu.analysis.linalg.generics import Generic, destinations_of
 from xgpu.analysis.linalg.programs import DISPATCH, FUSED, NOTES, dispatch_functions, has_tensors
-from xgpu.conversions.linalg_to_gpu.grid import tile_numbers
+from xgpu.conversions.linalg_to_gpu.grid import BAND, tile_numbers
 from xgpu.conversions.linalg_to_gpu.loops import OpLoops
 from xgpu.conversions.linalg_to_gpu.narrowness import is_narrow
 from xgpu.conversions.linalg_to_gpu.tiles import Span, Tile, Tiles
 from xgpu.dialects import gpu
 from xgpu.dialects.tile import SUBGROUPS, Schedule
-from xgpu.dialects.tile.hints import NARROW_INDICES
+from xgpu.dialects.tile.hints import CLUSTER, NARROW_INDICES, NOT_EMPTY, PERSISTENT
+from xgpu.hardware import wgmma
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import Index, KernelBuilder, Number, ceil_div
@@ -32,6 +41,7 @@ from xgpu.transforms.linalg.capturing import ops_for
 from xgpu.transforms.linalg.rewriting import erase_unused, rewriter_for
 from xgpu.transforms.linalg.sizes import Size, Sizes
 from xgpu.transforms.planning.choice import dispatch_in
+from xgpu.transforms.planning.hopper import uses_wgmma
 from xgpu.transforms.planning.notes import fused_ops
 from xgpu.transforms.planning.products import is_tiled
 from xgpu.transforms.planning.tiles import tile_of
@@ -119,6 +129,14 @@ class _Kernel:
             kernel.attributes[NOTES] = function.attributes[NOTES]
         if self.schedule.subgroups:
             kernel.attributes[SUBGROUPS] = IntegerAttr(prod(self.schedule.subgroups), i64)
+        if uses_wgmma(self.schedule):
+            kernel.attributes[CLUSTER] = IntegerAttr(self.schedule.cluster or 1, i64)
+            kernel.attributes[PERSISTENT] = BoolAttr.from_bool(
+                self.schedule.persistent is not False
+            )
+            # An empty grid is not launched.
+            if all(dispatch.root.extents[loop] for loop in dispatch.root.reductions):
+                kernel.attributes[NOT_EMPTY] = UnitAttr()
         if narrow:
             kernel.attributes[NARROW_INDICES] = UnitAttr()
         return kernel
@@ -129,7 +147,8 @@ class _Kernel:
         product = dispatch.product if is_tiled(dispatch, tile) else None
         position = Index(b, b.add(gpu.BlockIdOp(DimensionEnum.X)).result)
         spans: dict[Axis, Span] = {}
-        for loop, number in tile_numbers(b, position, self.counts(extents), product).items():
+        band = wgmma.BAND if uses_wgmma(self.schedule) else BAND
+        for loop, number in tile_numbers(b, position, self.counts(extents), product, band).items():
             span = Span(number * tile[loop], tile[loop], extent := extents[loop])
             has_room = isinstance(extent, int) and extent > span.size
             if product and span.is_ragged and has_room and self._can_slide(loop):
@@ -140,7 +159,12 @@ class _Kernel:
         return spans
 
     def _can_slide(self, loop: int) -> bool:
-        """An operand whose map divides the loop is a box only where tiles start at multiples."""
+        """An operand whose map divides the loop is a box only where tiles start at multiples.
+
+        TMA clips its boxes for free, and cannot leave out what two tiles share.
+        """
+        if uses_wgmma(self.schedule):
+            return False
         root = self.dispatch.root
         indices = (each for operand in root.inputs for each in operand.at(root.point))
         return all(x.is_linear or all(y.key != loop for y in x.variables()) for x in indices)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import VectorType
@@ -22,6 +22,7 @@ from xgpu.conversions.distribution.rewriting import Distribution
 from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
+from xgpu.dialects.tile.products import MmaOp
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.captured_vectors import SinkCapturedVectors
@@ -30,10 +31,14 @@ from xgpu.transforms.subgroup_size import mark_subgroup_size
 from xgpu.transforms.tile.barriers import insert_barriers
 from xgpu.transforms.tile.block_size import choose_subgroups, set_block_size
 from xgpu.transforms.tile.decomposition import decompose
+from xgpu.transforms.tile.kernels import uses_tma
 from xgpu.transforms.tile.private_memory import private_memory_of
 from xgpu.transforms.workgroup_memory.packing import pack
 from xgpu.transforms.workgroup_memory.padding import pad
 from xgpu.transforms.workgroup_memory.requests import PACK, PAD, take_requests
+
+if TYPE_CHECKING:
+    from xgpu.conversions.distribution.hopper.products import Mma
 
 _MAX_FOLLOWED = 256
 """How many vectors a product is followed through. The limit keeps the time linear."""
@@ -58,6 +63,10 @@ def spread_tile_kernels(
     for function in dict.fromkeys(function_of(each.kernel) for each in conversions):
         erase_dead_code(function)
     flow = ValueFlow(root)
+    for conversion in (each for each in conversions if uses_tma(each.kernel)):
+        from xgpu.conversions.distribution.hopper.roles import assign_roles
+
+        assign_roles(flow, conversion.kernel, conversion.scope)
     pad(flow, take_requests(kernels, PAD), chip)
     pack(flow.launches, take_requests(kernels, PACK), chip)
     return refusals
@@ -66,6 +75,8 @@ def spread_tile_kernels(
 def _check_kernel(flow: ValueFlow, kernel: Operation) -> None:
     if not all(map(flow.root.is_ancestor, flow.launches.launches_of(kernel))):
         raise Refusal(kernel, "is a tile kernel whose launches this nested pass cannot change")
+    if uses_tma(kernel) and not any(op.name == "tile.specialize" for op in kernel.walk()):
+        raise Refusal(kernel, "has loads for TMA, and no producer; run xgpu-specialize first")
     if any(each.uses for each in private_memory_of(kernel)):
         raise Refusal(kernel, "has private memory that the threads of a workgroup cannot share")
     for op in kernel.regions[0].walk() if isinstance(kernel, gpu.LaunchOp) else ():
@@ -80,7 +91,7 @@ class WorkgroupConversion:
     def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
         _check_kernel(flow, kernel)
         self.flow, self.kernel, self.plan = flow, kernel, Plan()
-        self._scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
+        self.scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
         self._ops = [
             op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
         ]
@@ -88,7 +99,7 @@ class WorkgroupConversion:
         for each in find_sums_of_products(kernel):
             with suppress(Refusal):  # It then takes another rule.
                 matmuls[each.op] = Matmul(each, flow.carried)
-        self._planner = Planner(Analysis(flow, self._scope, backend, matmuls))
+        self._planner = Planner(Analysis(flow, self.scope, backend, matmuls))
         self.tilings = self._planner.start(kernel)
         self._fix_tilings()
 
@@ -97,7 +108,7 @@ class WorkgroupConversion:
         return self
 
     def carry_out(self) -> None:
-        scope, kernel = self._scope, self.kernel
+        scope, kernel = self.scope, self.kernel
         Distribution(scope, self.plan.roots, self.plan.pieces).apply([kernel])
         set_block_size(
             kernel, self.flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
@@ -113,6 +124,8 @@ class WorkgroupConversion:
             op.result: anchor.own_tiling(op) for op in self._ops if isinstance(op, ToLayoutOp)
         }
         tilings.fix_all(anchors)
+        for op in (each for each in self._ops if isinstance(each, MmaOp)):
+            tilings.fix(op.result, cast("Mma", rules.of(op)).own_tiling(op))
         users = {matmul: list(self._users_of(op.results[0])) for op, matmul in matmuls.items()}
         prefers_rows = any(
             user in matmuls or isinstance(rules.of(user), Reduction)

@@ -4,7 +4,7 @@ from enum import StrEnum
 from math import prod
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerType, StringAttr, i64
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, IntegerType, StringAttr, i1, i64
 from xdsl.ir import Attribute, Operation
 
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -28,6 +28,21 @@ ANY_PADDING = "xgpu.any_padding"
 """On a read or a copy, the buffer's dimensions past whose end it may give any values.
 
 It promises that the tile starts inside the buffer along them.
+"""
+
+PERSISTENT = "xgpu.persistent"
+"""On a kernel that uses TMA, `false` gives each tile a workgroup of its own."""
+
+CLUSTER = "xgpu.cluster"
+"""On a kernel that uses TMA, how many workgroups share their loads: 1 or 2."""
+
+NOT_EMPTY = "xgpu.not_empty"
+"""On a tile kernel, promises that its operands and results have elements at every launch."""
+
+TILES = "xgpu.tiles"
+"""On the loop in which a workgroup walks its tiles.
+
+It promises that no iteration needs more barriers against another than the loop has.
 """
 
 ALIGNED_ROWS = "xgpu.aligned_rows"
@@ -78,6 +93,17 @@ def any_padding_of(op: Operation) -> tuple[int, ...]:
 def unaligned_of(op: Operation) -> Unaligned | None:
     stated = op.attributes.get(UNALIGNED)
     return stated and next((each for each in Unaligned if stated == StringAttr(each.value)), None)
+
+
+def choice_of(op: Operation, name: str, choices: tuple[int, int]) -> int | None:
+    """A flag counts as 0 or 1."""
+    if (choice := op.attributes.get(name)) is None:
+        return None
+    is_flag = isinstance(choice, IntegerAttr) and cast(Attribute, choice.type) == i1
+    number = choice.value.data if isinstance(choice, IntegerAttr) else None
+    if (number := int(bool(number)) if is_flag else number) not in choices:
+        raise LocatedError.at(op, f"'{name}' must be {choices[0]} or {choices[1]}")
+    return number
 
 
 def _integers(op: Operation, name: str) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """Matrix products whose operands stay in workgroup memory, as wgmma takes them."""
 
-from typing import ClassVar, cast
+from typing import ClassVar, NamedTuple, cast
 
 from xdsl.dialects.builtin import (
     I64,
@@ -19,6 +19,7 @@ from xdsl.irdl import (
     base,
     irdl_op_definition,
     operand_def,
+    opt_operand_def,
     opt_prop_def,
     prop_def,
     result_def,
@@ -30,9 +31,22 @@ from xdsl.utils.exceptions import VerifyException
 from xgpu.dialects.tile.rings import verify_stages
 
 
+class MmaOperand(NamedTuple):
+    value: SSAValue
+    stage: SSAValue | None = None
+    """None for a vector."""
+    is_transposed: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.stage is None:
+            return cast(VectorType, self.value.type).get_shape()
+        return verify_stages(self.value).get_shape()[1:][:: -1 if self.is_transposed else 1]
+
+
 @irdl_op_definition
 class MmaOp(IRDLOperation):
-    """`acc + A x B`, where A and B are each a stage of a workgroup buffer.
+    """`acc + A x B`, where B is a stage of a workgroup buffer, and A is one too, or a vector.
 
         %d = tile.mma "wgmma.m64n256k16.f16" %a[%stage], %b[%stage], %acc
             : memref<4x128x64xf16, 3>, memref<4x64x256xf16, 3>, vector<128x256xf32>
@@ -46,8 +60,8 @@ class MmaOp(IRDLOperation):
 
     T: ClassVar = VarConstraint("T", base(VectorType))
 
-    a = operand_def(MemRefType)
-    a_stage = operand_def(IndexType)
+    a = operand_def(MemRefType | VectorType)
+    a_stage = opt_operand_def(IndexType)
     b = operand_def(MemRefType)
     b_stage = operand_def(IndexType)
     acc = operand_def(T)
@@ -60,34 +74,36 @@ class MmaOp(IRDLOperation):
     traits = traits_def(MemoryReadEffect())
 
     assembly_format = (
-        "(`async` $async^)? $instruction $a `[` $a_stage `]` (`transposed` $transpose_a^)? `,`"
-        " $b `[` $b_stage `]` (`transposed` $transpose_b^)? `,` $acc attr-dict"
-        " `:` type($a) `,` type($b) `,` type($result)"
+        "(`async` $async^)? $instruction $a (`` `[` $a_stage^ `]`)?"
+        " (`transposed` $transpose_a^)? `,` $b `` `[` $b_stage `]` (`transposed` $transpose_b^)?"
+        " `,` $acc attr-dict `:` type($a) `,` type($b) `,` type($result)"
     )
 
-    def __init__(
-        self,
-        instruction: str,
-        a: tuple[SSAValue, SSAValue, bool],
-        b: tuple[SSAValue, SSAValue, bool],
-        acc: SSAValue,
-    ):
-        """An operand is a buffer, a stage, and whether it is transposed."""
+    def __init__(self, instruction: str, a: MmaOperand, b: MmaOperand, acc: SSAValue):
         super().__init__(
             operands=[*a[:2], *b[:2], acc],
             result_types=[acc.type],
             properties={
                 "instruction": StringAttr(instruction),
-                "transpose_a": UnitAttr() if a[2] else None,
-                "transpose_b": UnitAttr() if b[2] else None,
+                "transpose_a": UnitAttr() if a.is_transposed else None,
+                "transpose_b": UnitAttr() if b.is_transposed else None,
             },
         )
 
-    def verify_(self) -> None:
-        (m, k), (depth, n) = (
-            verify_stages(buffer).get_shape()[1:][:: 1 if transposed is None else -1]
-            for buffer, transposed in [(self.a, self.transpose_a), (self.b, self.transpose_b)]
+    @property
+    def inputs(self) -> tuple[MmaOperand, MmaOperand]:
+        return (
+            MmaOperand(self.a, self.a_stage, self.transpose_a is not None),
+            MmaOperand(self.b, self.b_stage, self.transpose_b is not None),
         )
+
+    def verify_(self) -> None:
+        a, b = self.inputs
+        if isinstance(self.a.type, MemRefType) != (a.stage is not None):
+            raise VerifyException("A must have a stage if it is in memory, and only then")
+        if a.stage is None and (a.is_transposed or len(a.shape) != 2):
+            raise VerifyException("an A in registers must be a matrix that is not transposed")
+        (m, k), (depth, n) = a.shape, b.shape
         if k != depth or cast(VectorType, self.acc.type).get_shape() != (m, n):
             raise VerifyException(f"cannot multiply {m}x{k} by {depth}x{n} into {self.acc.type}")
 

@@ -12,6 +12,7 @@ SCHEDULE = "xgpu.schedule"
 """The key of the attribute on a linalg op."""
 
 _LARGEST_NUMBER = 2**20
+_LARGEST_CLUSTER = 2
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,28 @@ class Schedule:
     """How many share the tile along each loop, or one number for all. Empty leaves it open."""
     instruction: str | None = None
     stages: int | None = None
+    cluster: int | None = None
+    """With wgmma, how many workgroups share their loads."""
+    persistent: bool | None = None
+    """With wgmma, whether a workgroup takes one tile after another."""
 
 
 @irdl_attr_definition
 class ScheduleAttr(Data[Schedule]):
     """`#tile.schedule<tile = [64, 64, 32], subgroups = [2, 2, 1], instruction = "fma", stages = 2>`
 
-    The lists go by the numbers of the op's loops. Only `tile` is required.
+    The lists go by the numbers of the op's loops. Only `tile` is required. A product on wgmma may
+    also have `cluster = 2` and `persistent = true`.
     """
 
     name = "tile.schedule"
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Schedule:
-        def number() -> int:
+        def number(largest: int = _LARGEST_NUMBER) -> int:
             start, value = parser.pos, parser.parse_integer(allow_boolean=False)
-            if not 1 <= value <= _LARGEST_NUMBER:
-                parser.raise_error(f"expected a number from 1 to {_LARGEST_NUMBER}", start)
+            if not 1 <= value <= largest:
+                parser.raise_error(f"expected a number from 1 to {largest}", start)
             return value
 
         def numbers() -> tuple[int, ...]:
@@ -50,6 +56,8 @@ class ScheduleAttr(Data[Schedule]):
             "subgroups": numbers,
             "instruction": parser.parse_str_literal,
             "stages": number,
+            "cluster": lambda: number(_LARGEST_CLUSTER),
+            "persistent": parser.parse_boolean,
         }
         fields: dict[str, object] = {}
 
@@ -75,4 +83,8 @@ class ScheduleAttr(Data[Schedule]):
             parts.append(f"instruction = {StringAttr(schedule.instruction)}")
         if schedule.stages is not None:
             parts.append(f"stages = {schedule.stages}")
+        if schedule.cluster is not None:
+            parts.append(f"cluster = {schedule.cluster}")
+        if schedule.persistent is not None:
+            parts.append(f"persistent = {str(schedule.persistent).lower()}")
         printer.print_string(f"<{', '.join(parts)}>")

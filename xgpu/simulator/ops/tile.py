@@ -95,14 +95,14 @@ def _mma(op: Operation) -> Step:
     """It runs at once, even if it is asynchronous."""
     result = scalar_of(op.results[0])
 
-    def operand(threads: Threads, name: str, stages: MemRef, stage: Array) -> Array:
-        values = stages.load(threads, _stage(threads, stages, stage))
-        values = scalar_of(op.operands[2 * "ab".index(name)]).widened(values)
+    def operand(threads: Threads, name: str, source: Value, stage: Array | None = None) -> Array:
+        values = source if stage is None else source.load(threads, _stage(threads, source, stage))
+        values = scalar_of(op.operands[0 if name == "a" else -3]).widened(values)
         is_transposed = attribute(op, f"transpose_{name}") is not None
         return (permuted(values, (1, 0)) if is_transposed else values)[None]
 
     def mma(threads: Threads, *operands: Value) -> Array:
-        a, b = operand(threads, "a", *operands[:2]), operand(threads, "b", *operands[2:4])
+        a, b = operand(threads, "a", *operands[:-3]), operand(threads, "b", *operands[-3:-1])
         acc = operands[-1]
         return with_shape(multiply_add(a, b, result.widened(acc)[None], result), shape_of(acc))
 

@@ -1,7 +1,7 @@
 """The passes that give each dispatch a schedule.
 
-`products` chooses one for a matrix product, `tiles` for any other dispatch, and `notes` says what
-was chosen and why.
+`products` chooses one for a matrix product, `hopper` for one that wgmma can take, and `tiles` for
+any other dispatch. `notes` says what was chosen and why.
 """
 
 from collections.abc import Iterator

@@ -1,5 +1,6 @@
 """The pass `xgpu-choose-schedules`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 
@@ -14,7 +15,7 @@ from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.planning import products, tiles
+from xgpu.transforms.planning import hopper, products, tiles
 from xgpu.transforms.planning.notes import notes_on
 from xgpu.transforms.planning.products import Impossible
 from xgpu.transforms.tile.dependences import MAX_STAGES
@@ -57,7 +58,7 @@ class ChooseSchedulesPass(ModulePass):
             root.op.attributes[SCHEDULE] = ScheduleAttr(schedule)
             if given != schedule or NOTES not in function.attributes:
                 function.attributes[NOTES] = notes_on(
-                    dispatch, schedule, chip, is_given=given is not None
+                    dispatch, schedule, chip, self.allow_tf32, is_given=given is not None
                 )
 
     def _completed(self, dispatch: Dispatch, schedule: Schedule, chip: Chip) -> Schedule:
@@ -81,7 +82,17 @@ class ChooseSchedulesPass(ModulePass):
         )
         if (each := held // (threads if counts else chip.max_threads)) > _MOST_ELEMENTS:
             raise Impossible(f"each thread holds {each} elements, and at most {_MOST_ELEMENTS} fit")
-        if dispatch.product and products.is_tiled(dispatch, tile):
+        is_product = products.is_tiled(dispatch, tile)
+        if is_product and chip.has_wgmma:
+            asks_for_it = schedule.cluster is not None or schedule.persistent is not None
+            if hopper.uses_wgmma(schedule) or (asks_for_it and not schedule.instruction):
+                return hopper.completed(dispatch, schedule, chip, self.allow_tf32)
+            if not (schedule.instruction or counts[1:]):
+                with suppress(Impossible):
+                    return hopper.completed(dispatch, schedule, chip, self.allow_tf32)
+        if (schedule.cluster or 1) > 1 or schedule.persistent:
+            raise Impossible("only a product on wgmma has clusters and persistent workgroups")
+        if dispatch.product and is_product:
             return products.completed(dispatch.product, schedule, chip, self.allow_tf32)
         return schedule
 
@@ -98,5 +109,12 @@ def dispatch_in(function: FuncOp) -> Dispatch:
 def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedule]:
     """The schedules worth timing, with the best guess first."""
     if dispatch.product:
-        return products.candidates(dispatch.product, chip, allow_tf32)
+        found = products.candidates(dispatch.product, chip, allow_tf32)
+        with suppress(Impossible):
+            return (
+                [*hopper.candidates(dispatch, chip, allow_tf32), *found]
+                if chip.has_wgmma
+                else found
+            )
+        return found
     return tiles.candidates(dispatch, chip)

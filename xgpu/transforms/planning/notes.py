@@ -15,15 +15,21 @@ from xgpu.dialects.tile import Schedule
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import ASSUMED_EXTENT, instructions_for
-from xgpu.transforms.planning.products import FMA, is_tiled, main_read, problem_of
+from xgpu.transforms.planning import hopper
+from xgpu.transforms.planning.products import FMA, Impossible, is_tiled, main_read, problem_of
 
 
 def notes_on(
-    dispatch: Dispatch, schedule: Schedule, chip: Chip, *, is_given: bool
+    dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bool, *, is_given: bool
 ) -> DictionaryAttr:
     root = dispatch.root
     if (product := dispatch.product) and is_tiled(dispatch, schedule.tile):
         notes = _of_product(product, schedule, chip)
+        if chip.has_wgmma and not (is_given or hopper.uses_wgmma(schedule)):
+            try:
+                hopper.candidates(dispatch, chip, allow_tf32)
+            except Impossible as cause:
+                notes["why"].append(f"no wgmma and TMA: {cause}")
     else:
         notes = _of_loops(root, schedule)
     if is_given:
@@ -84,6 +90,10 @@ def _of_product(product: Product, schedule: Schedule, chip: Chip) -> dict[str, l
     )
     lines = [f"{_times(schedule.tile[loop] for loop in loops)} tiles{on}{unit}"]
     lines += [f"a pipeline of {schedule.stages} stages"] if (schedule.stages or 1) > 1 else []
+    if hopper.uses_wgmma(schedule):
+        lines.append("a producer loads the stages by TMA")
+        lines += ["workgroups persist from tile to tile"] if schedule.persistent else []
+        lines += ["pairs of workgroups share their loads"] if schedule.cluster == 2 else []
     return {
         "problem": [f"{sizes}; {types}"],
         "schedule": lines,
@@ -104,6 +114,8 @@ def _why(product: Product, schedule: Schedule, chip: Chip) -> list[str]:
             why.append("the matrix units truncate f32 to tf32, which needs --allow-tf32")
         else:
             why.append(f"{chip.name} has no matrix instruction for these types")
+    if hopper.uses_wgmma(schedule):
+        return why
     tested = set[int | None]()
     for name, operand, side in ("A", problem.lhs, product.lhs), ("B", problem.rhs, product.rhs):
         if operand.access_bytes > operand.element_bytes and (read := main_read(product, side)):

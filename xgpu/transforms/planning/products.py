@@ -139,12 +139,15 @@ def _widest_run(read: Read, size: int) -> tuple[int, bool]:
     return gcd(WIDEST_ACCESS // size, *(number or 0 for number in (offset, *strides[:-1]))), False
 
 
-def _schedule(product: Product, tiling: Tiling, chip: Chip) -> Schedule:
-    def by_loop(numbers: Sequence[int]) -> tuple[int, ...]:
-        known = dict(zip((product.m, product.n, product.k), numbers, strict=True))
-        return tuple(known.get(loop, 1) for loop in range(len(product.generic.extents)))
+def by_loop(product: Product, numbers: Sequence[int]) -> tuple[int, ...]:
+    """Numbers for M, N and K, as a schedule lists them."""
+    known = dict(zip((product.m, product.n, product.k), numbers, strict=True))
+    return tuple(known.get(loop, 1) for loop in range(len(product.generic.extents)))
 
-    tile = by_loop([tiling.m, tiling.n, tiling.k])
+
+def _schedule(product: Product, tiling: Tiling, chip: Chip) -> Schedule:
+    tile = by_loop(product, [tiling.m, tiling.n, tiling.k])
     if tiling.instruction is None:
         return Schedule(tile, (-(-prod(tiling.block) // chip.subgroup_size),), FMA, tiling.stages)
-    return Schedule(tile, by_loop(tiling.workers.shape), tiling.instruction.name, tiling.stages)
+    subgroups = by_loop(product, tiling.workers.shape)
+    return Schedule(tile, subgroups, tiling.instruction.name, tiling.stages)

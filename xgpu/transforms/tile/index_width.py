@@ -10,7 +10,6 @@ from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.launches import CALLS
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import is_kernel
-from xgpu.dialects.tile import CopyOp
 from xgpu.dialects.tile.hints import NARROW_INDICES
 from xgpu.transforms.tile.dependences import MAX_STAGES
 from xgpu.xdsl_extras.shapes import element_type_of
@@ -46,7 +45,7 @@ def fit_32_bits(flow: ValueFlow, kernels: Sequence[Operation], largest_size: int
             types = {type for op in ops for type in (*op.operand_types, *op.result_types)}
             buffers = (each for each in types if isinstance(each, MemRefType))
             return all(_reaches_all(each, largest_size, True) for each in buffers)
-        stages_tiles = any(isinstance(op, CopyOp) for op in ops)
+        stages_tiles = any(op.name in ("tile.copy", "tile.load") for op in ops)
         return not any(op.name in CALLS or op.name == "gpu.printf" for op in ops) and all(
             fits(value, op, stages_tiles) for op in ops for value in (*op.operands, *op.results)
         )

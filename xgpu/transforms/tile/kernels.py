@@ -21,3 +21,12 @@ def tile_kernels(flow: ValueFlow) -> list[Operation]:
         if flow.launches.has_one_thread(code) and flow.root.is_ancestor(code)
         if any(isinstance(type, VectorType) for op in code.walk() for type in op.result_types)
     ]
+
+
+def uses_tma(kernel: Operation) -> bool:
+    return any(op.name == "tile.load" for op in kernel.walk())
+
+
+def tma_kernels(flow: ValueFlow) -> list[Operation]:
+    """The tile kernels that `xgpu-use-tma` has taken."""
+    return list(filter(uses_tma, tile_kernels(flow)))

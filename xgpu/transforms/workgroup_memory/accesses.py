@@ -50,13 +50,16 @@ class Index(NamedTuple):
     constant: int
 
 
+def thread_access(use: Use) -> ThreadAccess | None:
+    width = _width(use, element_bytes(use.operation.operands[use.index]) or 1)
+    return ThreadAccess(use.operation, use.index, width) if width else None
+
+
 def thread_accesses(buffer: SSAValue) -> list[ThreadAccess] | None:
     """None unless those are all of its uses, and some index is affine in the thread's id."""
     uses = [use for use in buffer.uses if not isinstance(use.operation, memref.DeallocOp)]
-    widths = [_width(use, element_bytes(buffer) or 1) for use in uses]
-    if not all(widths):
+    if len(accesses := list(filter(None, map(thread_access, uses)))) < len(uses):
         return None
-    accesses = [ThreadAccess(x.operation, x.index, n) for x, n in zip(uses, widths, strict=True)]
     indices = (index_of(index) for access in accesses for index in access.indices)
     return accesses if any(None in index.operands for index in indices) else None
 

@@ -21,10 +21,10 @@ from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.kernel_builder import KernelBuilder
 from xgpu.transforms.workgroup_memory.placement import (
-    ALIGNMENT,
     Kernel,
     Placement,
     aligned,
+    alignment_for,
     bytes_in,
     can_be_a_view,
     extent,
@@ -187,7 +187,8 @@ def _make_views(
         pool = b.add(DynamicSharedMemoryOp()).results[0]
     else:
         space = type_of(first.memref).memory_space
-        pool = b.add(memref.AllocOp.get(i8, ALIGNMENT, [static_size], memory_space=space)).memref
+        alignment = max(map(alignment_for, offsets))
+        pool = b.add(memref.AllocOp.get(i8, alignment, [static_size], memory_space=space)).memref
     for free in [op for op in kernel.walk() if isinstance(op, memref.DeallocOp)]:
         buffer = free.memref
         while is_view(buffer):

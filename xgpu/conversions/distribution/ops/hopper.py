@@ -1,0 +1,6 @@
+"""The rules of the tile ops for wgmma and TMA. They live with the rest of Hopper's lowering."""
+
+from xgpu.conversions.distribution.hopper.products import Mma, MmaResult
+from xgpu.conversions.distribution.hopper.stores import Store
+
+__all__ = ["Mma", "MmaResult", "Store"]
