@@ -3,6 +3,7 @@
 # xdsl-opt imports this module on every start, so it loads nothing until asked.
 from __future__ import annotations
 
+from os import PathLike, fsdecode
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -69,32 +70,28 @@ def verify(op: Operation) -> None:
 
 
 def compile(
-    module: ModuleOp | str | bytes,
+    module: ModuleOp | str | bytes | PathLike[str],
     chip: str,
     *,
     entry: str | None = None,
     allow_tf32: bool = False,
     index_bitwidth: int | None = None,
 ) -> Kernel:
-    """Makes a callable of a function that holds a contraction, or launches its own kernels.
+    """Makes a callable of a function of linalg ops, or of one that launches its own kernels.
 
-    It takes a module, which it does not change, or its text.
-    The options are those of the command `xgpu compile`. Raises `LocatedError` for input that
-    cannot be compiled, and `ValueError` for an unknown chip.
+    It takes a module, which it does not change, or its text, or the path of its file. The result is
+    kept in the disk cache. The options are those of the command `xgpu compile`. Raises
+    `LocatedError` for input that cannot be compiled, and `ValueError` for an unknown chip.
     """
-    from xdsl.dialects.builtin import ModuleOp
-
-    from xgpu.conversions.compilation import compile_kernel
+    from xgpu.cache import Options, Text, executable_for
     from xgpu.runtime import Kernel
+    from xgpu.xdsl_extras.limits import read_within_limits
 
-    if isinstance(module, str | bytes):
-        module = parse(module)
-    elif isinstance(module, ModuleOp):
-        verify(module)
-    else:
-        raise TypeError(f"expected a ModuleOp or its text, not a {type(module).__name__}")
-    return Kernel(
-        compile_kernel(
-            module, chip, entry=entry, allow_tf32=allow_tf32, index_bitwidth=index_bitwidth
-        )
-    )
+    if isinstance(module, PathLike):
+        with open(module, "rb") as file:
+            source = Text(read_within_limits(file), fsdecode(module))
+    elif isinstance(module, str | bytes):
+        source = Text(module)
+    elif not isinstance(source := module, resolve_name("xdsl.dialects.builtin:ModuleOp")):
+        raise TypeError(f"expected a ModuleOp, its text or a Path, not a {type(module).__name__}")
+    return Kernel(executable_for(source, Options(chip, entry, allow_tf32, index_bitwidth)))

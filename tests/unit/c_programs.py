@@ -15,7 +15,7 @@ import xgpu
 from xgpu.conversions.compilation import compile_kernel
 from xgpu.host.program import as_memref
 from xgpu.host.views import declared_layout
-from xgpu.runtime.buffers import dtype_of
+from xgpu.runtime.typed_arrays import dtype_of
 from xgpu.targets.c import to_c
 from xgpu.targets.c.text import identifier
 

@@ -25,6 +25,8 @@ NVIDIA_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 os.environ["PATH"] = os.pathsep.join(
     [sysconfig.get_path("scripts"), str(NVIDIA_TOOLS), os.environ["PATH"]]
 )
+# No test reads or writes the user's cache. Those of the cache name a folder of their own.
+os.environ["XGPU_CACHE"] = "off"
 
 
 def pytest_configure(config):

@@ -14,8 +14,8 @@ from xgpu.conversions.compilation.entry import extracted, find_function
 from xgpu.conversions.compilation.interface import lower_program
 from xgpu.conversions.compilation.pipeline import lowering_for
 from xgpu.runtime import Kernel
-from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
+from xgpu.runtime.typed_arrays import laid_out
 from xgpu.simulator import run
 from xgpu.simulator.memrefs import Layout
 from xgpu.xdsl_extras.diagnostics import LocatedError

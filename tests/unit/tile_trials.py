@@ -20,8 +20,8 @@ from xdsl.dialects.builtin import MemRefType
 import xgpu
 from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
 from xgpu.hardware.chips import chip_named
-from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
+from xgpu.runtime.typed_arrays import laid_out
 from xgpu.simulator import run
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
 from xgpu.xdsl_extras.symbols import lookup_symbol

@@ -18,7 +18,7 @@ from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.hardware.chips import Chip
 from xgpu.host import tensor_maps
 from xgpu.host.arithmetic import SCALAR_OPS
-from xgpu.host.constants import MAX_CONSTANT_BYTES, Constant, definition_of
+from xgpu.host.constants import MAX_CONSTANT_BYTES, definition_of, size_of
 from xgpu.host.interpreter import HANDLERS
 from xgpu.host.parameters import is_tensor_map
 from xgpu.host.program import CREATE_TENSOR_MAP, host_ops
@@ -112,7 +112,7 @@ def _constant_obstacle(op: Operation) -> str | None:
     if not isinstance(value, DenseIntOrFPElementsAttr | DenseResourceAttr):
         return "its value is not a dense<...> or a dense_resource<...>"
     if is_scalar(cast(TensorType, value.type).element_type):
-        if Constant(value).size > MAX_CONSTANT_BYTES:
+        if size_of(value) > MAX_CONSTANT_BYTES:
             return f"the constant is past the limit of {MAX_CONSTANT_BYTES >> 30} GiB"
         try:
             dense_elements(value)

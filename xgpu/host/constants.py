@@ -1,6 +1,5 @@
 """The contents of a host function's constant buffers."""
 
-from functools import cached_property
 from math import prod
 from typing import Any, cast
 
@@ -8,6 +7,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
+from xgpu.host.plan import Constant
 from xgpu.host.scalars import bytes_in, is_unsigned
 from xgpu.xdsl_extras.resources import dense_elements
 from xgpu.xdsl_extras.splats import extended, splat_bytes
@@ -24,28 +24,15 @@ def definition_of(op: Operation) -> tuple[Operation, Any]:
     return variable, variable.initial_value
 
 
-class Constant:
-    """A `dense` or a `dense_resource` value, as it lies in a device's memory."""
+def size_of(value: Any) -> int:
+    """In bytes, in a device's memory."""
+    return prod(value.type.get_shape()) * bytes_in(value.type.element_type)
 
-    def __init__(self, value: Any):
-        self._value = value
-        self._element = value.type.element_type
-        self.size: int = prod(value.type.get_shape()) * bytes_in(self._element)
 
-    @cached_property
-    def pattern(self) -> bytes:
-        """All of its bytes or, of a splat, those of one element. Raises `MissingData`."""
-        dense = dense_elements(self._value)
-        data = splat_bytes(dense) or dense.data.data
-        if isinstance(self._element, IntegerType):
-            return extended(data, self._element, not is_unsigned(self._element))
-        return data
-
-    @property
-    def is_splat(self) -> bool:
-        return len(self.pattern) < self.size
-
-    def read(self, start: int, size: int) -> bytes:
-        if not self.is_splat:
-            return self.pattern[start : start + size]
-        return (self.pattern * (size + 1))[start % len(self.pattern) :][:size]
+def constant_of(value: Any) -> Constant:
+    """For a `dense` or a `dense_resource` value. Raises `MissingData`."""
+    dense, element = dense_elements(value), value.type.element_type
+    data = splat_bytes(dense) or dense.data.data
+    if isinstance(element, IntegerType):
+        data = extended(data, element, not is_unsigned(element))
+    return Constant(size_of(value), data)

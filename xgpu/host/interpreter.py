@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xgpu.dialects.gpu import launch_sizes
 from xgpu.hardware.tensor_maps import GLOBAL_ALIGNMENT
 from xgpu.host.arithmetic import SCALAR_OPS, evaluate
-from xgpu.host.constants import Constant, definition_of
+from xgpu.host.constants import constant_of, definition_of
 from xgpu.host.errors import PlanError, Refusal
 from xgpu.host.plan import Address, Dim3, Launch, ScalarArgument, Storage
 from xgpu.host.program import CREATE_TENSOR_MAP, MULTIPROCESSOR_COUNT, Program
@@ -306,7 +306,7 @@ def _assume_alignment(host: Interpreter, op: memref.AssumeAlignmentOp) -> list[V
 def _constant_buffer(host: Interpreter, op: Operation) -> list[Value]:
     (definition, value), type = definition_of(op), result_type(op)
     if (storage := host.constants.get(value)) is None:
-        constant = Constant(value)
+        constant = constant_of(value)
         storage = Storage(_name("the constant", definition), constant.size, constant)
         host.constants[value] = storage
     return [View(Address(storage, 0), type.element_type, Layout.of(type, type.get_shape()))]

@@ -1,15 +1,33 @@
-"""All that a device does in one call. A plan holds no address, so it serves many calls."""
+"""All that a device does in one call. A plan holds no address, so it serves many calls.
+
+It holds no IR either, and this module imports none.
+"""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from functools import cached_property
+from typing import NamedTuple
 
-from xdsl.ir import Operation
-
-from xgpu.host.constants import Constant
-from xgpu.host.parameters import Part
-from xgpu.host.program import DeviceFunction
+CACHED_PLANS = 256
 
 Dim3 = tuple[int, int, int]
+Strides = tuple[int, ...]
+"""In bytes."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    size: int
+    pattern: bytes = field(repr=False)
+    """All of its bytes or, of a splat, those of one element."""
+
+    @property
+    def is_splat(self) -> bool:
+        return len(self.pattern) < self.size
+
+    def read(self, start: int, size: int) -> bytes:
+        if not self.is_splat:
+            return self.pattern[start : start + size]
+        return (self.pattern * (size + 1))[start % len(self.pattern) :][:size]
 
 
 @dataclass(eq=False)
@@ -84,31 +102,30 @@ class Read(NamedTuple):
 class TensorMap:
     """All of one but its address. Dimensions go from the outermost in."""
 
-    type: Any
-    """Its `!nvgpu.tensormap.descriptor`."""
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
+    dtype: str
+    swizzle: int
     """In bytes."""
+    fills_with_nan: bool
+    driver_options: tuple[int, ...]
+    sizes: tuple[int, ...]
+    strides: Strides
     box: tuple[int, ...]
 
 
 class Launch(NamedTuple):
-    op: Operation
-    kernel: DeviceFunction
+    kernel: str
+    """Its name in the IR."""
     grid: Dim3
     block: Dim3
     dynamic_shared_bytes: int
+    static_shared_bytes: int
     arguments: tuple[Address | ScalarArgument | int, ...]
     """One for each parameter of the lowered kernel. An `int` is the bits of a number."""
     cluster: Dim3 | None
     tensor_maps: tuple[tuple[int, TensorMap], ...]
     """The places of the arguments that the kernel takes a map of, each with that map."""
-
-    @property
-    def extents(self) -> tuple[int, ...]:
-        """The arguments that are sizes of memrefs."""
-        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
-        return tuple(cast(int, value) for each, value in pairs if each.part is Part.SIZE)
+    extents: tuple[int, ...]
+    """The arguments that are sizes of memrefs."""
 
 
 Work = Copy | Fill | Read | Launch
@@ -119,3 +136,38 @@ def storages_in(step: Work) -> dict[Storage, None]:
     """Each that it uses, once and in order."""
     values = step.arguments if isinstance(step, Launch) else step
     return {each.storage: None for each in values if isinstance(each, Address)}
+
+
+class CallerArray(NamedTuple):
+    """What an argument is, or what a result must be."""
+
+    storage: Storage
+    dtype: str
+    """NumPy's name for it."""
+    shape: tuple[int, ...]
+    strides: Strides
+    extent: range
+    """The bytes of the storage from its first element to its last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All of a call or, if the host reads the device's memory, the part up to one such read."""
+
+    arrays: dict[int, CallerArray]
+    """The caller's, by position: the function's buffers, and then the results that it allocates."""
+    steps: tuple[Step, ...]
+    arena_bytes: int
+    constants: tuple[Storage, ...]
+    results: tuple[int | bytes, ...] = ()
+    """The position of each result's array, or a scalar as it lies in memory."""
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        return [step for step in self.steps if isinstance(step, Launch)]
+
+    @cached_property
+    def shared_bytes(self) -> int:
+        """The most that a launch takes."""
+        sizes = (x.static_shared_bytes + x.dynamic_shared_bytes for x in self.launches)
+        return max(sizes, default=0)

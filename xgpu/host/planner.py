@@ -1,8 +1,7 @@
 """Makes the plan for given shapes, and remembers it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from math import prod
 from typing import cast
 
@@ -10,14 +9,12 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 
 from xgpu.host.errors import PlanError, Refusal
 from xgpu.host.interpreter import Constants, Interpreter
-from xgpu.host.plan import Address, Launch, ScalarArgument, Step, Storage
+from xgpu.host.plan import CACHED_PLANS, Address, CallerArray, Plan, ScalarArgument, Storage
 from xgpu.host.program import Program
-from xgpu.host.scalars import Number, bytes_in, from_bytes, to_bytes
+from xgpu.host.scalars import Number, bytes_in, dtype_name, from_bytes, to_bytes
 from xgpu.host.schedule import Schedule, Steps
 from xgpu.host.views import Layout, View
 from xgpu.xdsl_extras.diagnostics import Diagnostic
-
-CACHED_PLANS = 256
 
 Argument = Layout | bytes | None
 """A scalar is given as it lies in memory, or as None if it is not known."""
@@ -35,35 +32,13 @@ class _UnknownContents(Exception):
     """The plan depends on what is in the device's memory."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    """All of a call or, if the host reads the device's memory, the part up to one such read."""
-
-    arrays: dict[int, View]
-    """The caller's, by position: the function's buffers, and then the results that it allocates."""
-    steps: tuple[Step, ...]
-    arena_bytes: int
-    constants: tuple[Storage, ...]
-    results: tuple[int | bytes, ...] = ()
-    """The position of each result's array, or a scalar as it lies in memory."""
-
-    @cached_property
-    def launches(self) -> list[Launch]:
-        return [step for step in self.steps if isinstance(step, Launch)]
-
-    @cached_property
-    def shared_bytes(self) -> int:
-        """The most that a launch takes."""
-        sizes = (x.kernel.static_shared_bytes + x.dynamic_shared_bytes for x in self.launches)
-        return max(sizes, default=0)
-
-
 class Planner:
     """Plans once for each set of layouts, and of those scalars that the host function reads."""
 
     def __init__(self, program: Program):
         self.program = program
-        self._read: frozenset[int] = frozenset()
+        self.scalars_read: frozenset[int] = frozenset()
+        """The positions of those that a plan has depended on so far."""
         self._constants = Constants()
         self._cached = lru_cache(CACHED_PLANS)(partial(_whole_plan, program, self._constants))
 
@@ -74,7 +49,7 @@ class Planner:
         """
         multiprocessors = multiprocessors or self.program.chip.compute_units
         while True:
-            read = self._read
+            read = self.scalars_read
             known = tuple(
                 None if isinstance(each, bytes) and position not in read else each
                 for position, each in enumerate(arguments)
@@ -84,7 +59,7 @@ class Planner:
             except UnknownArgument as unknown:
                 if arguments[unknown.position] is None:
                     raise
-                self._read |= {unknown.position}
+                self.scalars_read |= {unknown.position}
 
     def plan_in_parts(
         self, arguments: Sequence[Argument], multiprocessors: int, run: Callable[[Plan], bytes]
@@ -141,10 +116,10 @@ class _Call:
         return from_bytes(cast(bytes, known), self._types[position])
 
     def contents(self, steps: Steps) -> bytes:
-        self._check_arrays()
+        arrays = self._checked_arrays()
         if self._run is None:
             raise _UnknownContents
-        return self._run(Plan(self._arrays, *steps))
+        return self._run(Plan(arrays, *steps))
 
     def plan(self, constants: Constants) -> Plan:
         program, function, arrays = self._program, self._program.function, self._arrays
@@ -164,14 +139,21 @@ class _Call:
             results = _results(program, host.schedule, arrays, values)
         except Refusal as reason:
             raise PlanError.at(function, f"the function's return {reason}") from None
-        self._check_arrays()
-        return Plan(arrays, *host.schedule.take(), results)
+        return Plan(self._checked_arrays(), *host.schedule.take(), results)
 
-    def _check_arrays(self) -> None:
+    def _checked_arrays(self) -> dict[int, CallerArray]:
         for view in self._arrays.values():
             if view.base.storage.is_written and view.layout.may_overlap_itself:
                 message = f"{view.base.storage.name} is written, and overlaps itself at this shape"
                 raise PlanError.at(self._program.function, message)
+        return {position: _for_caller(view) for position, view in self._arrays.items()}
+
+
+def _for_caller(view: View) -> CallerArray:
+    sizes, strides, _ = view.layout
+    in_bytes = tuple(stride * bytes_in(view.element) for stride in strides)
+    dtype = dtype_name(view.element)
+    return CallerArray(view.base.storage, dtype, sizes, in_bytes, view.byte_extent)
 
 
 def _results(

@@ -59,6 +59,13 @@ def is_unsigned(type: Attribute) -> bool:
     return isinstance(type, IntegerType) and (type.bitwidth == 1 or str(type).startswith("u"))
 
 
+def dtype_name(type: Attribute) -> str:
+    """NumPy's name for a scalar type."""
+    if type.name in FLOAT_FORMATS:
+        return FLOAT_FORMATS[type.name].dtype
+    return "bool" if type == IntegerType(1) else f"{'u' * is_unsigned(type)}int{8 * bytes_in(type)}"
+
+
 _C_FLOATS = {"f64": "double", "f32": "float", "f16": "_Float16", "bf16": "__bf16"}
 
 

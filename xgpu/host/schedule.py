@@ -159,7 +159,10 @@ class Schedule:
             for place, each in enumerate(kernel.parameters)
             if each.part is Part.TENSOR_MAP
         )
-        self._add(Launch(op, kernel, grid, block, shared_bytes, arguments, cluster, tensor_maps))
+        pairs = zip(kernel.parameters, arguments, strict=True)
+        extents = tuple(cast(int, value) for each, value in pairs if each.part is Part.SIZE)
+        sizes = grid, block, shared_bytes, kernel.static_shared_bytes
+        self._add(Launch(kernel.name, *sizes, arguments, cluster, tensor_maps, extents))
 
     def access(self, view: View, *, is_written: bool) -> None:
         storage, extent = view.base.storage, view.byte_extent

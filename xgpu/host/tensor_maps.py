@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 from xgpu.hardware.tensor_maps import box_obstacle, tensor_obstacle
 from xgpu.host.errors import Refusal
 from xgpu.host.plan import TensorMap
-from xgpu.host.scalars import bits_in, bytes_in
+from xgpu.host.scalars import bits_in, bytes_in, dtype_name
 from xgpu.host.views import View
 
 _FLOAT_TYPES = {"f16": 6, "f32": 7, "f64": 8, "bf16": 9}
@@ -55,5 +55,6 @@ def mapped(tensor: View, box: Sequence[int], type: Any) -> MappedView:
         steps = (*steps[:-1], width)
     if cause := box_obstacle(box, width, swizzle) or tensor_obstacle(sizes, steps, width):
         raise Refusal(f"cannot make a tensor map: {cause}")
-    map = TensorMap(type, sizes, steps, tuple(box))
+    options = swizzle, type.oob.data == "nan", driver_options(type)
+    map = TensorMap(dtype_name(type.tensor.element_type), *options, sizes, steps, tuple(box))
     return MappedView(tensor.at(offset), tensor.element, tensor.layout._replace(offset=0), map)

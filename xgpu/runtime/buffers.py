@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401  # It gives NumPy the names of its types.
 import numpy as np
-from xdsl.dialects.builtin import IntegerType, MemRefType
-from xdsl.ir import Attribute
 
-from xgpu.host.scalars import FLOAT_FORMATS, bytes_in, is_unsigned
-from xgpu.host.views import Layout
+from xgpu.host.signature import Geometry
 
 Array = np.ndarray[Any, Any]
 
 HOST_ALIGNMENT = 16
 """That of a new NumPy array. A host array needs no more, since kernels work on a copy of it."""
+
+_BASE_ALIGNMENT = 32
+"""A dynamic offset counts from the multiple of this before the array, which suits any kernel."""
+
+_name_of = cache(str)
 
 
 class Buffer(NamedTuple):
@@ -29,6 +31,8 @@ class Buffer(NamedTuple):
     """What keeps the memory alive. For host memory it is the NumPy array."""
     stream: int | None = None
     """The one on which a GPU array's library now works, if it tells."""
+    gpu: int | None = None
+    """The number of a GPU array's device, if its library tells."""
 
     @staticmethod
     def of_host(array: Array) -> "Buffer":
@@ -39,28 +43,8 @@ class Buffer(NamedTuple):
     def is_on_host(self) -> bool:
         return isinstance(self.owner, np.ndarray)
 
-
-@cache
-def dtype_of(type: Attribute) -> np.dtype[Any]:
-    """Of a scalar type."""
-    if type.name in FLOAT_FORMATS:
-        return np.dtype(FLOAT_FORMATS[type.name].dtype)
-    if type == IntegerType(1):
-        return np.dtype(bool)
-    return np.dtype(f"{'u' if is_unsigned(type) else 'i'}{bytes_in(type)}")
-
-
-def array_over(memory: Array, element: Attribute, layout: Layout) -> Array:
-    """The elements that lie so in these bytes."""
-    dtype = dtype_of(element)
-    strides = [stride * dtype.itemsize for stride in layout.strides]
-    return np.ndarray(layout.sizes, dtype, memory, layout.extent.start * dtype.itemsize, strides)
-
-
-def laid_out(array: Array, type: MemRefType) -> Array:
-    """A copy with the strides and the alignment that a memref of the type needs."""
-    layout = Layout.of(type, array.shape)
-    memory = np.zeros(layout.extent.stop * array.itemsize, np.uint8)
-    copy = array_over(memory, type.element_type, layout)
-    copy[...] = array
-    return copy
+    @property
+    def geometry(self) -> Geometry:
+        address, shape, strides, dtype, _, owner, _, _ = self
+        alignment = HOST_ALIGNMENT if isinstance(owner, np.ndarray) else _BASE_ALIGNMENT
+        return Geometry(_name_of(dtype), shape, strides, address % alignment)

@@ -6,27 +6,27 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from xgpu.host.constants import Constant
 from xgpu.host.plan import (
     Address,
     Allocate,
+    CallerArray,
+    Constant,
     Copy,
     Fill,
     Free,
     Launch,
     Occupy,
+    Plan,
     Read,
     ScalarArgument,
     Storage,
     Vacate,
 )
-from xgpu.host.planner import Plan
-from xgpu.host.views import View
-from xgpu.runtime.buffers import Array, array_over
+from xgpu.runtime.buffers import Array
 from xgpu.runtime.calls import Call
 from xgpu.runtime.cuda.driver import CudaError
 
-ArrayStart = Callable[[int, View], int]
+ArrayStart = Callable[[int, CallerArray], int]
 """Where on the device the storage of the caller's array at a position starts."""
 
 _ARENA = object()
@@ -69,9 +69,9 @@ def run_steps(call: Call, device: Device, start_of: ArrayStart) -> None:
         return value
 
     def run(plan: Plan) -> bytes:
-        for position, view in plan.arrays.items():
-            if view.base.storage not in starts:
-                starts[view.base.storage] = start_of(position, view)
+        for position, array in plan.arrays.items():
+            if array.storage not in starts:
+                starts[array.storage] = start_of(position, array)
         for storage in plan.constants:
             if storage not in starts:
                 starts[storage] = device.constant(cast(Constant, storage.constant))
@@ -102,7 +102,7 @@ def run_steps(call: Call, device: Device, start_of: ArrayStart) -> None:
             device.free(allocations.pop(_ARENA))
         return read
 
-    with _freeing(device) as allocations:
+    with freeing(device) as allocations:
         call.carry_out(run)
 
 
@@ -110,15 +110,15 @@ def run_steps(call: Call, device: Device, start_of: ArrayStart) -> None:
 def copies(call: Call, device: Device) -> Generator[ArrayStart]:
     """Copies a host array when it is first asked for, or makes room for a result."""
 
-    def start_of(position: int, view: View) -> int:
+    def start_of(position: int, array: CallerArray) -> int:
         if position not in starts:
-            starts[position] = device.allocate(view.base.storage.size)
-            if position < len(call.known) and (extent := view.byte_extent):
+            starts[position] = device.allocate(array.storage.size)
+            if position < len(call.given) and (extent := array.extent):
                 memory = _bytes_from(call.arrays[position], len(extent))
                 device.upload(starts[position] + extent.start, memory)
         return starts[position]
 
-    with _freeing(device) as starts:
+    with freeing(device) as starts:
         yield start_of
 
 
@@ -126,12 +126,13 @@ def run_on_copies(call: Call, device: Device) -> None:
     """Updates the call's host arrays, and adds those for results."""
     with copies(call, device) as start_of:
         run_steps(call, device, start_of)
-        for position, view in cast(Plan, call.plan).arrays.items():
-            if (storage := view.base.storage).is_written:
+        for position, planned in cast(Plan, call.plan).arrays.items():
+            storage, dtype, shape, strides, extent = planned
+            if storage.is_written:
                 # Through a copy, since the gaps in a strided array are not the kernel's to write.
                 memory = np.empty(storage.size, np.uint8)
-                device.download(memory, start_of(position, view))
-                array = array_over(memory, view.element, view.layout)
+                device.download(memory, start_of(position, planned))
+                array = np.ndarray(shape, dtype, memory, extent.start, strides)
                 if call.arrays.setdefault(position, array) is not array:
                     call.arrays[position][...] = array
 
@@ -144,7 +145,7 @@ def write_constant(device: Device, target: int, constant: Constant) -> None:
 
 
 @contextmanager
-def _freeing(device: Device) -> Generator[dict[object, int]]:
+def freeing(device: Device) -> Generator[dict[object, int]]:
     """Frees what is left in the dictionary. After a fault that fails too, and says less."""
     allocations: dict[object, int] = {}
     try:

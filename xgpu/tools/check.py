@@ -30,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     passes = parse_pipeline(args.passes or "").steps
     before = read_module(args.file)
     after = passes if args.after is None else read_module(args.after)
-    with simulation_options(args) as options:
+    with simulation_options(args, before) as options:
         report = check(before, after, **options)
     print(report)
     return 0 if report.equal else 1

@@ -2,35 +2,36 @@
 
 import argparse
 import sys
+from operator import attrgetter
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
 import xgpu
-from xgpu.conversions.compilation import compile_kernel
+from xgpu.cache import Options, Text, executable_for
 from xgpu.hardware.chips import CHIPS, Vendor
 from xgpu.tools.compilation import add_compilation_arguments, compilation_options
 from xgpu.tools.errors import CommandError
-from xgpu.tools.files import add_file_argument, read_module, write_output
+from xgpu.tools.files import add_file_argument, read_source, write_output
 from xgpu.tools.progress import progress_bar
 
 
 class _Format(NamedTuple):
-    emitter: str
-    """A function of the module. It is named, since importing them all takes a while."""
+    part: str
+    """Of the executable."""
+    emitter: str | None
+    """A function of that part. It is named, since importing them all takes a while."""
     vendor: Vendor | None = None
-    has_host_function: bool = False
-    """Whether the function takes the whole program instead."""
 
 
 _FORMATS = {
-    "mlir": _Format("xgpu.xdsl_extras.printer:to_mlir"),
-    "llvm": _Format("xgpu.targets.llvm_ir:to_llvm_ir"),
-    "ptx": _Format("xgpu.targets.ptx:to_ptx", Vendor.NVIDIA),
-    "c": _Format("xgpu.targets.c:to_c", Vendor.NVIDIA, has_host_function=True),
-    "amdgcn": _Format("xgpu.targets.amdgcn:to_amdgcn", Vendor.AMD),
-    "hsaco": _Format("xgpu.targets.amdgcn:to_hsaco", Vendor.AMD),
+    "mlir": _Format("program.module", "xgpu.xdsl_extras.printer:to_mlir"),
+    "llvm": _Format("program.module", "xgpu.targets.llvm_ir:to_llvm_ir"),
+    "ptx": _Format("assembly", None, Vendor.NVIDIA),
+    "c": _Format("program", "xgpu.targets.c:to_c", Vendor.NVIDIA),
+    "amdgcn": _Format("assembly", None, Vendor.AMD),
+    "hsaco": _Format("program.module", "xgpu.targets.amdgcn:to_hsaco", Vendor.AMD),
 }
 _ASSEMBLY = {Vendor.NVIDIA: "ptx", Vendor.AMD: "amdgcn"}
 
@@ -65,7 +66,7 @@ def execute(args: argparse.Namespace) -> int:
     if name == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise CommandError("an hsaco is binary; name a file for it with -o")
     # Reading may wait for a user who types on the same terminal.
-    module = read_module(args.file)
+    source = read_source(args.file)
     with progress_bar("compiling") as update:
 
         def after_pass(step: str, module: ModuleOp) -> None:
@@ -74,14 +75,15 @@ def execute(args: argparse.Namespace) -> int:
             if update:
                 update(description=f"compiling, past {step.partition('{')[0]}")
 
-        kernel = compile_kernel(
-            module, args.chip, after_pass=after_pass, **compilation_options(args)
+        text, options = Text(source.content, source.name), compilation_options(args)
+        executable = executable_for(
+            text, Options(args.chip, **options), after_pass, use_cache=not args.print_after_all
         )
-        output = resolve_name(_FORMATS[name].emitter)(
-            kernel if _FORMATS[name].has_host_function else kernel.module
-        )
+        output = attrgetter(_FORMATS[name].part)(executable)
+        if emitter := _FORMATS[name].emitter:
+            output = resolve_name(emitter)(output)
     if args.explain:
-        print(kernel.explanation.rstrip(), file=sys.stderr)
+        print(executable.explanation.rstrip(), file=sys.stderr)
     write_output(args.output, output)
     return 0
 

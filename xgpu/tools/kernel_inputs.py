@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
 
 from xgpu.conversions.compilation import find_function
 from xgpu.host.program import Program
-from xgpu.runtime.buffers import laid_out
+from xgpu.runtime.typed_arrays import laid_out
 from xgpu.simulator import Outcome
 from xgpu.simulator.arguments import checked_inputs, parameters_of
 from xgpu.simulator.dispatches import Dispatch

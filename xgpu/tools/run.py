@@ -15,7 +15,7 @@ from xgpu.simulator.values import Array
 from xgpu.tools.compilation import add_compilation_arguments
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, read_module, write_output
-from xgpu.tools.npy import npy_bytes
+from xgpu.tools.npy import npy_bytes, npz_bytes
 from xgpu.tools.simulation import add_simulation_arguments, simulation_options
 
 _ELEMENTS_SHOWN = 6
@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_argument(parser)
     parser.add_argument(
         "--output",
-        metavar="DIR",
+        metavar="OUT",
         type=Path,
-        help="write argN.npy for each buffer and resultN.npy here, in place of a summary",
+        help="a folder or a .npz file for argN, of each buffer, and resultN (default: a summary)",
     )
     parser.add_argument(
         "--stats",
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     module = read_module(args.file)
-    with simulation_options(args) as options:
+    with simulation_options(args, module) as options:
         options |= {"stats": args.stats, "unchecked": args.unchecked}
         function, outcome = _run(module, args, options)
     print(outcome.printed, end="")
@@ -61,6 +61,9 @@ def execute(args: argparse.Namespace) -> int:
     if args.output is None:
         for name, array in arrays.items():
             print(f"{name}: {_summary(array)}")
+    elif args.output.suffix.lower() == ".npz" and not args.output.is_dir():
+        args.output.parent.mkdir(parents=True, exist_ok=True)
+        write_output(str(args.output), npz_bytes(arrays))
     else:
         # An array may be mapped from one of the files that are about to be written.
         files = {args.output / f"{name}.npy": npy_bytes(array) for name, array in arrays.items()}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from xgpu.conversions.compilation import compile_kernel
-from xgpu.runtime.calls import Binder
+from xgpu.cache import Options, executable_for
+from xgpu.runtime.calls import bind
 from xgpu.runtime.cuda.launcher import Launcher, installed_chip
 from xgpu.runtime.simulation import simulate
 from xgpu.simulator import Outcome
@@ -32,14 +32,14 @@ def run_compiled(
     if args.stats and args.device == "cuda":
         raise CommandError("only the simulator can count --stats")
     chip = args.chip or installed_chip().name
-    program = compile_kernel(module, chip, **compilation_options(args))
+    executable = executable_for(module, Options(chip, **compilation_options(args)))
     function = source_function(module, args.entry)
     inputs = inputs_for(function, options["inputs"], args.seed)
-    arguments = arguments_for(function, program, inputs)
+    arguments = arguments_for(function, executable.program, inputs)
     with bad_arguments_reported():
-        call = Binder(program).bind(arguments)
+        call = bind(executable, arguments)
         if args.device == "cuda":
-            Launcher(program).run_on_copies(call)
+            Launcher(executable).run_on_copies(call)
             outcome = Outcome([], [])
         else:
             rest = options.keys() - {*_SET_BY_THE_SCHEDULE, *_SET_BY_THE_CALL}

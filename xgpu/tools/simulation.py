@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
 
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS
-from xgpu.tools.errors import CommandError
-from xgpu.tools.npy import read_array
+from xgpu.tools.inputs import read_inputs
 from xgpu.tools.progress import progress_bar
 
 
@@ -42,7 +41,9 @@ def add_simulation_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_input_argument(parser: argparse.ArgumentParser, remark: str) -> None:
-    purpose = f"a .npy file or a scalar for the next argument ({remark})"
+    purpose = (
+        f"a .npy file or a scalar for the next argument, or a .npz file for several ({remark})"
+    )
     parser.add_argument("--input", metavar="X", action="append", help=purpose)
 
 
@@ -54,33 +55,12 @@ def _sizes(text: str) -> list[int]:
 
 
 @contextmanager
-def simulation_options(args: argparse.Namespace) -> Generator[dict[str, Any]]:
+def simulation_options(args: argparse.Namespace, module: ModuleOp) -> Generator[dict[str, Any]]:
     """The keyword arguments of the simulator's `run` and `check`."""
     names = ("entry", "grid", "block", "subgroup_size", "seed", "max_steps")
-    inputs = read_inputs(args)
+    inputs = read_inputs(args.input, module, args.entry)
     with progress_bar("simulating") as update:
         yield {name: getattr(args, name) for name in names} | {
             "inputs": inputs,
             "progress": update and (lambda fraction: update(completed=fraction, total=1)),
         }
-
-
-def read_inputs(args: argparse.Namespace) -> list[ArrayLike] | None:
-    return args.input and [_read_input(n, text) for n, text in enumerate(args.input)]
-
-
-def _read_input(position: int, text: str) -> ArrayLike:
-    if text in ("true", "false"):
-        return text == "true"
-    for parse in (int, lambda digits: int(digits, 0), float):
-        with suppress(ValueError):
-            return parse(text)
-    try:
-        return read_array(text)
-    except (OSError, ValueError, EOFError) as error:
-        reason = (
-            error.strerror
-            if isinstance(error, OSError)
-            else f"not a .npy file of numbers ({error})"
-        )
-        raise CommandError(f"argument {position}: cannot read '{text}': {reason}") from error

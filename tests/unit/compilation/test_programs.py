@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import MemRefType
 
 import xgpu
 from xgpu.conversions.compilation.entry import find_function
-from xgpu.runtime.buffers import laid_out
 from xgpu.runtime.cuda.launcher import installed_chip
+from xgpu.runtime.typed_arrays import laid_out
 from xgpu.simulator import run
 
 FILES = sorted(Path(__file__).with_name("programs").glob("*.mlir"))

@@ -9,7 +9,7 @@ import xgpu
 from xgpu import simulator
 from xgpu.host.arithmetic import SCALAR_OPS, evaluate
 from xgpu.host.scalars import as_type, to_bytes
-from xgpu.runtime.buffers import dtype_of
+from xgpu.runtime.typed_arrays import dtype_of
 
 
 @pytest.mark.parametrize("form", list(forms()), ids=lambda form: form.text)

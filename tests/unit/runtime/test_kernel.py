@@ -143,7 +143,14 @@ def test_bad_input_to_compile():
         xgpu.compile(matmul().replace("48x16", "40x16"), "sm_80")
 
 
-def test_compile_takes_bytes_but_not_a_path(tmp_path):
+def test_compile_takes_bytes_and_paths(tmp_path):
     assert xgpu.compile(matmul().encode(), "sm_80").name == "matmul"
-    with pytest.raises(TypeError, match=r"a ModuleOp or its text, not a .*Path"):
-        xgpu.compile(tmp_path, "sm_80")
+    (file := tmp_path / "a b.mlir").write_text(matmul(), "utf-8-sig", newline="\r\n")
+    assert xgpu.compile(file, "sm_80").name == "matmul"
+    file.write_text("\n  nonsense")
+    with pytest.raises(xgpu.LocatedError, match=r"a b\.mlir:2:3: error"):
+        xgpu.compile(file, "sm_80")
+    with pytest.raises(FileNotFoundError):
+        xgpu.compile(tmp_path / "missing.mlir", "sm_80")
+    with pytest.raises(TypeError, match="a ModuleOp, its text or a Path, not a list"):
+        xgpu.compile([], "sm_80")

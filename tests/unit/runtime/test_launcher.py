@@ -4,7 +4,6 @@ import ctypes
 import sys
 import weakref
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import fake_cuda
 import ml_dtypes
@@ -15,15 +14,14 @@ from kernel_sources import SCALED, STRIDED, matmul, operands, product
 from xdsl.dialects.builtin import Float8E4M3FNType, bf16, i1
 
 import xgpu
-from xgpu.host.plan import Address, Storage
-from xgpu.host.views import Layout, View
-from xgpu.runtime import CudaError
-from xgpu.runtime.buffers import dtype_of
-from xgpu.runtime.cuda import dlpack, driver
-from xgpu.runtime.cuda.interchange import gpu_buffer
+from xgpu.host.plan import CallerArray, Storage
+from xgpu.runtime import CudaError, dlpack
+from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.launcher import installed_chip
-from xgpu.runtime.cuda.results import GpuArray
 from xgpu.runtime.cuda.timing import seconds_per_launch
+from xgpu.runtime.interchange import Importer
+from xgpu.runtime.results import GpuArray
+from xgpu.runtime.typed_arrays import dtype_of
 
 
 @pytest.fixture(scope="module")
@@ -86,18 +84,24 @@ class JaxLike(DLPackOnly):
         return self.contents.__array_interface__ | {"data": (self.address, True), "version": 2}
 
 
-class TorchLike(DLPackOnly):
-    requires_grad = False
-    current_gpu = 0
+class TorchLike(OnGpu):
+    requires_grad, is_cuda, is_cpu = False, True, False
 
-    @property
-    def device(self):
+    def __init__(self, fake, array, device=0):
+        super().__init__(fake, array, device)
+        self.device, self.shape, self.dtype = device, array.shape, f"torch.{array.dtype}"
+
+    def get_device(self):
         return self.gpu
 
-    def __dlpack__(self, stream):
-        if self.gpu != TorchLike.current_gpu:
-            raise BufferError("Can't export tensors on a different CUDA device index")
-        return super().__dlpack__(stream)
+    def data_ptr(self):
+        return self.address
+
+    def stride(self):
+        return tuple(each // self.contents.itemsize for each in self.contents.strides)
+
+    def is_neg(self):
+        return False
 
 
 class TorchStream(SimpleNamespace):
@@ -108,7 +112,6 @@ class TorchStream(SimpleNamespace):
 def torch(monkeypatch):
     cuda = SimpleNamespace(
         current_stream=lambda gpu: SimpleNamespace(cuda_stream=90 + gpu),
-        device=lambda gpu: patch.object(TorchLike, "current_gpu", gpu),
         Stream=lambda stream_id, device_index, device_type: SimpleNamespace(cuda_stream=stream_id),
     )
     module = SimpleNamespace(Tensor=TorchLike, Stream=TorchStream, cuda=cuda)
@@ -175,7 +178,7 @@ def test_bf16_is_told_from_f16(fake, kernel, kind):
 
 
 def test_a_mask_of_booleans_comes_through_dlpack(fake):
-    assert gpu_buffer(DLPackOnly(fake, np.ones(3, bool)), 1).dtype == bool
+    assert Importer(1).buffer("", DLPackOnly(fake, np.ones(3, bool))).dtype == bool
 
 
 def test_the_launch_is_in_order_with_every_arrays_stream(fake, kernel):
@@ -205,7 +208,7 @@ def test_the_caller_can_name_the_stream(fake, kernel, stream, handle):
 def test_pytorch_tensors_use_the_current_stream_of_their_gpu(fake, kernel, torch, gpu):
     kernel(*(TorchLike(fake, each, gpu) for each in operands()))
     assert fake.timeline == [f"launch on {90 + gpu}"]
-    assert (fake.launches[0].context, TorchLike.current_gpu) == (primary_context(gpu), 0)
+    assert fake.launches[0].context == primary_context(gpu)
 
 
 def test_a_torch_stream_is_taken_if_it_is_on_a_gpu(fake, kernel, torch):
@@ -245,7 +248,7 @@ def test_read_only_arrays_are_read_but_not_written(fake, kernel, monkeypatch):
         ):
             kernel(a, b, output)
     monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(Array=JaxLike))
-    assert not gpu_buffer(JaxLike(fake, np.ones(2, ml_dtypes.bfloat16)), 1).is_writable
+    assert not Importer(1).buffer("", JaxLike(fake, np.ones(2, ml_dtypes.bfloat16))).is_writable
 
 
 @pytest.mark.parametrize("kind", [CupyLike, DLPackOnly, Versioned])
@@ -299,9 +302,9 @@ def test_bad_gpu_arrays_are_refused(fake, kernel, fields, error, message):
 
 def test_arrays_must_be_where_the_kernel_runs(fake, kernel):
     a, b, c = operands()
-    with pytest.raises(TypeError, match="all be NumPy arrays, or all be on the GPU"):
+    with pytest.raises(TypeError, match="all be on the CPU, or all be on the GPU"):
         kernel(a, b, CupyLike(fake, c))
-    with pytest.raises(TypeError, match="the simulator takes NumPy arrays"):
+    with pytest.raises(TypeError, match="the simulator takes arrays on the CPU"):
         kernel(*(CupyLike(fake, each) for each in (a, b, c)), device="simulator")
     with pytest.raises(CudaError, match="a kernel for gfx942 cannot run on a CUDA GPU"):
         xgpu.compile(matmul(), "gfx942")(a, b, c, device="cuda")
@@ -427,7 +430,7 @@ def test_a_result_that_is_not_passed_is_an_array_that_any_library_takes(fake, sc
 @pytest.mark.parametrize("element", [bf16, i1, Float8E4M3FNType()], ids=str)
 def test_a_result_keeps_its_type_through_dlpack(fake, element):
     with driver.context():
-        array = GpuArray(View(Address(Storage("", 6), 0), element, Layout((3,), (1,))), 1)
+        array = GpuArray(CallerArray(Storage("", 2), dtype_of(element).name, (), (), range(2)), 1)
     assert dlpack.exported(array, 1).dtype == dtype_of(element)
 
 

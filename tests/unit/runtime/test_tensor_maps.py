@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from c_programs import CProgram, Failure
+from gpu_arrays import OnGpu, downloaded
 from waiting_kernels import PROXY_FENCE, SHARED, barriers, ring_matmul
 
 import xgpu
@@ -110,6 +111,15 @@ def test_maps_of_views_and_temporaries(source, device):
         np.testing.assert_array_equal(y, x[2:, :8])
 
 
+@pytest.mark.gpu
+def test_maps_follow_arrays_that_move_between_calls(copy, hopper):
+    x, cluster, y = arguments()
+    calls = [(OnGpu(x * factor), cluster, OnGpu(y)) for factor in (1, 2)]
+    for factor, given in enumerate(calls, 1):
+        copy(*given)
+        np.testing.assert_array_equal(downloaded(given[2]), factor * x[2:, :8])
+
+
 REFUSED = [
     ({"columns": 10}, "a stride of 40 bytes", "a stride of a tensor map"),
     ({"rows": 0}, "between 1 and 2.32, not 0", "a size of a tensor map"),
@@ -168,13 +178,6 @@ def test_a_map_is_encoded_once_for_an_address(hopper, copy, monkeypatch):
     assert {each.address % 64 for each in made} == {0}
     # The temporary's address is the driver's choice.
     assert 3 <= len(made) <= 2 + 4
-
-
-class OnGpu:
-    def __init__(self, array):
-        self.memory = driver.Memory(array.nbytes)
-        interface = {"version": 3, "shape": array.shape, "typestr": array.dtype.str}
-        self.__cuda_array_interface__ = interface | {"data": (self.memory.address, False)}
 
 
 @pytest.mark.gpu

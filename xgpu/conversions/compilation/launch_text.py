@@ -13,7 +13,8 @@ from xgpu.conversions.compilation.value_text import ValueText
 from xgpu.dialects.gpu import launch_sizes
 from xgpu.host.checking import has_dynamic_layout
 from xgpu.host.parameters import Parameter, Part
-from xgpu.host.planner import Plan, Planner, UnknownArgument
+from xgpu.host.plan import Plan
+from xgpu.host.planner import Planner, UnknownArgument
 from xgpu.host.program import DeviceFunction, Program
 from xgpu.host.scalars import c_type
 from xgpu.xdsl_extras.positions import locate, span_of

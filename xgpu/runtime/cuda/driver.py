@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -17,6 +17,8 @@ from xgpu.hardware.tensor_maps import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_BYTES
 
 LEGACY_STREAM = 1
 """The default stream, as the driver, DLPack and the CUDA array interface all spell it."""
+PER_THREAD_STREAM = 2
+"""It stands for another stream in each thread."""
 
 _OLDEST_DRIVER = 12000
 """CUDA 12.0, the first to load the PTX 8.0 that xgpu emits."""
@@ -54,7 +56,7 @@ def call(function: str, *arguments: object) -> Any:
         status, *results = getattr(bindings, function)(*arguments)
     except RuntimeError as error:  # The bindings found no driver, or no such function in it.
         raise _Missing(f"the CUDA driver is too old for this cuda-bindings: {error}") from error
-    if status != bindings.CUresult.CUDA_SUCCESS:
+    if status:
         raise _failure(function, status)
     return results[0] if results else None
 
@@ -300,20 +302,37 @@ class Function:
         tensor_maps: Sequence[tuple[int, EncodedTensorMap]] = (),
     ) -> None:
         """Each argument is an address or the bits of a number, unless a map takes its place."""
-        if shared_bytes > self._allowed_shared_bytes:
-            # By default, static and dynamic memory together may take only 48 KiB.
-            key = _bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call("cuFuncSetAttribute", self._handle, key, shared_bytes)
-            self._allowed_shared_bytes = shared_bytes
         # The driver reads as many of a slot's low bytes as the parameter has.
         slots = array("Q", arguments)
         start = slots.buffer_info()[0]
         pointers = array("Q", range(start, start + 8 * len(slots), 8))
         for place, tensor_map in tensor_maps:
             pointers[place] = tensor_map.address
-        shape, parameters = (*grid, *block, shared_bytes), pointers.buffer_info()[0]
-        if cluster is None:
-            call("cuLaunchKernel", self._handle, *shape, stream, parameters, 0)
-        else:
-            config = _cluster_launch(shape, cluster, stream)
-            call("cuLaunchKernelEx", config, self._handle, parameters, 0)
+        self.prepared(grid, block, shared_bytes, pointers.buffer_info()[0], cluster)(stream)
+
+    def prepared(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        shared_bytes: int,
+        parameters: int,
+        cluster: tuple[int, ...] | None,
+    ) -> Callable[[int], None]:
+        """What launches it on a stream. `parameters` is the address of the pointers to them."""
+        if shared_bytes > self._allowed_shared_bytes:
+            # By default, static and dynamic memory together may take only 48 KiB.
+            key = _bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            call("cuFuncSetAttribute", self._handle, key, shared_bytes)
+            self._allowed_shared_bytes = shared_bytes
+        handle, shape = self._handle, (*grid, *block, shared_bytes)
+        if cluster is not None:
+            return lambda stream: call(
+                "cuLaunchKernelEx", _cluster_launch(shape, cluster, stream), handle, parameters, 0
+            )
+        queue = partial(_bindings().cuLaunchKernel, handle, *shape)
+
+        def launch(stream: int) -> None:
+            if status := queue(stream, parameters, 0)[0]:
+                raise _failure("cuLaunchKernel", status)
+
+        return launch

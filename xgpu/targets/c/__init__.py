@@ -11,7 +11,7 @@ from itertools import count
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, TensorType
 
 from xgpu.hardware.tensor_maps import MAX_CLUSTER_BLOCKS
-from xgpu.host.constants import Constant
+from xgpu.host.constants import constant_of
 from xgpu.host.parameters import Part
 from xgpu.host.program import Program, host_functions, host_ops
 from xgpu.host.schedule import NARROW_ELEMENTS, largest_grid
@@ -109,7 +109,7 @@ def _kernel_table(program: Program) -> str:
 def _constant_table(symbols: Symbols) -> str:
     rows = [
         _braced(data_string(each.pattern).lstrip(), len(each.pattern), each.size)
-        for each in map(Constant, symbols.constants)
+        for each in map(constant_of, symbols.constants)
     ]
     return _table("constant_t constants", [*rows, "{NULL, 0, 0}"])
 

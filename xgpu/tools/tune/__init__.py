@@ -12,8 +12,8 @@ from xgpu.conversions.compilation import compile_kernel, find_function
 from xgpu.conversions.compilation.tuning import candidate_schedules, set_schedule
 from xgpu.dialects.tile import Schedule, ScheduleAttr
 from xgpu.host.program import Program
-from xgpu.runtime.calls import Binder
-from xgpu.runtime.cuda.launcher import Launcher, installed_chip
+from xgpu.runtime import Kernel
+from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.simulator.values import Array
 from xgpu.tools.compilation import (
     add_compilation_arguments,
@@ -22,8 +22,9 @@ from xgpu.tools.compilation import (
 )
 from xgpu.tools.errors import CommandError
 from xgpu.tools.files import add_file_argument, load_module, read_source, write_output
+from xgpu.tools.inputs import read_inputs
 from xgpu.tools.kernel_inputs import arguments_for, inputs_for, source_function
-from xgpu.tools.simulation import add_input_argument, read_inputs
+from xgpu.tools.simulation import add_input_argument
 from xgpu.tools.tune.editing import with_attributes_of
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
@@ -51,7 +52,8 @@ def execute(args: argparse.Namespace) -> int:
     if args.input is None and _has_dynamic_sizes(untuned):
         raise CommandError("the best schedule depends on the sizes, so give arrays with --input")
     function = source_function(module, args.entry)
-    inputs = arguments_for(function, untuned, inputs_for(function, read_inputs(args)))
+    given = read_inputs(args.input, module, args.entry)
+    inputs = arguments_for(function, untuned, inputs_for(function, given))
 
     untuned_seconds = _time(untuned, inputs, "as the file is")
     seconds = untuned_seconds
@@ -98,7 +100,6 @@ def _keep_fastest(
 
 def _time(program: Program, inputs: Sequence[Array], label: str) -> float:
     with bad_arguments_reported():
-        call = Binder(program).bind(inputs)
-    seconds = Launcher(program).time_on_copies(call)
+        seconds = Kernel(program).time(*inputs)
     print(f"{seconds * 1e6:10.1f} us  {label}", file=sys.stderr)
     return seconds

@@ -1,9 +1,11 @@
 """From the bytes of a file to a module, for xgpu's tools and for xdsl-opt."""
 
 import re
+from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute
 from xdsl.utils.lexer import Span
 
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
@@ -18,7 +20,7 @@ BYTECODE_REFUSAL = "xgpu reads text, not MLIR bytecode; convert it with `mlir-op
 
 def parse_module(
     ctx: Context,
-    source: str | bytes,
+    source: str | bytes | Source,
     name: str = "<input>",
     *,
     line_offset: int = 0,
@@ -32,7 +34,8 @@ def parse_module(
     `mlir_affine_forms` simplifies affine expressions by MLIR's rules, not by xDSL's.
     `as_stock` keeps xDSL's reading of other text that MLIR reads in another way.
     """
-    parser = MLIRParser(ctx, _decode(source, name, line_offset))
+    text = source if isinstance(source, Source) else decode(source, name, line_offset)
+    parser = MLIRParser(ctx, text)
     parser.mlir_affine_forms = mlir_affine_forms
     parser.as_stock = as_stock
     # Parsing makes no garbage, and looking for some takes a fifth of the time.
@@ -47,7 +50,17 @@ def parse_module(
         raise LocatedError(explain(error, parser)) from error
 
 
-def _decode(source: str | bytes, name: str, line_offset: int) -> Source:
+def parse_attributes(ctx: Context, texts: Sequence[str]) -> list[Attribute]:
+    """Each text is an attribute or a type, as xgpu has printed it."""
+    # The commas keep one from running into the next.
+    parser = MLIRParser(ctx, Source(",\n".join(texts), "<attributes>"))
+    parser._resume_from(0)
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_attribute)
+
+
+def decode(source: str | bytes, name: str, line_offset: int = 0) -> Source:
+    """The text as the parser sees it, to which spans refer. Raises `LocatedError`."""
+
     def refusal(message: str, text_before: str = "") -> LocatedError:
         end = len(text_before)
         span = Span(end, end, Source(text_before, name, line_offset))

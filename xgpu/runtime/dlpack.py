@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from xgpu.runtime.buffers import Buffer
-from xgpu.xdsl_extras.strides import row_major_strides
+from xgpu.host.signature import dense_strides
+from xgpu.runtime.buffers import Array, Buffer
 
+CPU_DEVICES = (1, 3)
+"""kDLCPU, and kDLCUDAHost for pinned memory."""
 CUDA_DEVICES = (2, 13)
 """kDLCUDA and kDLCUDAManaged."""
 NO_WAIT = -1
@@ -55,8 +57,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def exported(array: Any, stream: int) -> Buffer:
-    """The array's library has it ready for work on the stream."""
+def exported(array: Any, stream: int | None) -> Buffer:
+    """The array's library has it ready for work on the stream. The CPU has none."""
     try:
         capsule = array.__dlpack__(stream=stream, max_version=_VERSION)
     except TypeError:  # The protocol's way to find a library from before DLPack 1.0.
@@ -73,24 +75,30 @@ def exported(array: Any, stream: int) -> Buffer:
     return _buffer(managed.tensor, not managed.flags & (_READ_ONLY | _IS_COPIED), capsule)
 
 
-def capsule_for(buffer: Buffer, gpu: int, max_version: tuple[int, int] | None) -> Any:
-    """NumPy makes it for integers at that address, since a capsule needs a destructor in C."""
+def as_integers(buffer: Buffer) -> Array:
+    """An array over its elements, which keeps its owner alive. Only the CPU's may be read."""
     interface = {
-        "data": (buffer.address, False),
+        "data": (buffer.address, not buffer.is_writable),
         "shape": buffer.shape,
         "strides": buffer.strides,
         "typestr": f"<u{buffer.dtype.itemsize}",
         "version": 3,
     }
-    integers: Any = np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer.owner))
-    capsule = integers.__dlpack__(max_version=max_version)
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer.owner))
+
+
+def capsule_for(
+    buffer: Buffer, device: tuple[int, int], max_version: tuple[int, int] | None
+) -> Any:
+    """NumPy makes it for integers at that address, since a capsule needs a destructor in C."""
+    capsule = as_integers(buffer).__dlpack__(max_version=max_version)
     name = _capsule_name(capsule)
     address = _capsule_pointer(capsule, name)
     is_plain = name == b"dltensor"
     tensor = (
         _Tensor.from_address(address) if is_plain else _VersionedTensor.from_address(address).tensor
     )
-    tensor.device_type, tensor.device_id = CUDA_DEVICES[0], gpu
+    tensor.device_type, tensor.device_id = device
     tensor.code = next(
         x for x, kind in _KINDS.items() if kind.format(tensor.bits) == buffer.dtype.name
     )
@@ -102,7 +110,7 @@ def _buffer(tensor: _Tensor, is_writable: bool, capsule: object) -> Buffer:
         raise TypeError("its elements are not plain integers or floats")
     dtype = np.dtype(_KINDS[tensor.code].format(tensor.bits))
     shape = tuple(tensor.shape[: tensor.ndim])
-    steps = tensor.strides[: tensor.ndim] if tensor.strides else row_major_strides(shape)
+    steps = tensor.strides[: tensor.ndim] if tensor.strides else dense_strides(shape, 1)
     strides = tuple(step * dtype.itemsize for step in steps)
     address = (tensor.data or 0) + tensor.byte_offset
     return Buffer(address, shape, strides, dtype, is_writable, capsule)
