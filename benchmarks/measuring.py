@@ -5,11 +5,15 @@ import os
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import xgpu
+
+# No benchmark reads or writes the user's cache.
+os.environ["XGPU_CACHE"] = "off"
 
 Command = Sequence[str | Path]
 
@@ -31,9 +35,16 @@ def measure(commands: Sequence[Command], repeats: int) -> list[Cost]:
     return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
+def succeeds(command: Command) -> bool:
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
 def _run(command: Command) -> Cost:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    """With an empty cache of xgpu's, so that a cold compile pays for filling it."""
+    with tempfile.TemporaryDirectory() as cache:
+        quiet, environment = subprocess.DEVNULL, os.environ | {"XGPU_CACHE": cache}
+        process = subprocess.Popen(command, stdout=quiet, stderr=quiet, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"this failed: {' '.join(map(str, command))}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
