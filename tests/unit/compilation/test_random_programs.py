@@ -1,0 +1,33 @@
+"""A sample of the random linalg programs. `python tests/unit/linalg_trials.py 0 2000` runs more."""
+
+import pytest
+from linalg_programs import Program
+from linalg_trials import chip_for, try_program
+
+from xgpu.transforms.linalg import folding
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tiled(seed):
+    try_program(Program(seed), chip_for(seed), until="xgpu-tile-dispatches")
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(30, 37), *(pytest.param(x, marks=pytest.mark.slow) for x in range(37, 107))]
+)
+def test_compiled(seed):
+    try_program(Program(seed), chip_for(seed))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("seed", range(110, 125))
+def test_on_a_gpu(seed):
+    try_program(Program(seed), chip_for(seed, "cuda"), device="cuda")
+
+
+def test_a_fault_is_noticed(monkeypatch):
+    """Here, each split dimension is read at index 0."""
+    monkeypatch.setattr(folding, "linearize", lambda digits, _: digits[0] * 0)
+    with pytest.raises(AssertionError, match="differs in"):
+        for seed in range(30):
+            test_tiled(seed)
