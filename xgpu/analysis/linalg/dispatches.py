@@ -12,6 +12,7 @@ from typing import Self, cast
 from xdsl.ir import Block, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
+from xgpu.analysis.linalg.attention import Attention
 from xgpu.analysis.linalg.generics import Generic, Operand
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.reductions import combiners_of
@@ -32,6 +33,8 @@ class Dispatch:
     whole: set[Axis]
     """The other axes along which a result is handed on."""
     product: Product | None
+    attention: Attention | None = None
+    """It hands its scores on one tile of keys at a time."""
 
     @classmethod
     def of(cls, ops: Sequence[Generic]) -> Self | None:
@@ -40,8 +43,12 @@ class Dispatch:
             return None
         axes, handed_on = lined_up
         grid = set[Axis].intersection(*({axes[op][loop] for loop in op.parallel} for op in ops))
-        products = filter(None, map(Product.of, ops))
-        dispatch = cls(ops, axes, grid, handed_on - grid, next(products, None))
+        if attention := Attention.at_start_of(ops):
+            columns = {axes[attention.output][attention.head]}
+            dispatch = cls(ops, axes, grid, columns, None, attention)
+        else:
+            products = filter(None, map(Product.of, ops))
+            dispatch = cls(ops, axes, grid, handed_on - grid, next(products, None))
         return dispatch if all(map(dispatch._suits, ops)) else None
 
     @classmethod
@@ -52,6 +59,8 @@ class Dispatch:
     @property
     def root(self) -> Generic:
         """The op that carries the schedule."""
+        if self.attention:
+            return self.attention.output
         return max(self.ops, key=lambda op: (op.schedule is not None, bool(op.reductions)))
 
     def grid_loops(self, op: Generic) -> list[int]:
@@ -65,6 +74,9 @@ class Dispatch:
 
     def _suits(self, op: Generic) -> bool:
         inner, whole = self.inner_loops(op), self.whole_loops(op)
+        if attention := self.attention:
+            is_epilogue = op.is_elementwise and inner == whole
+            return is_epilogue or (op in attention and not self.inner_loops(attention.total)[1:])
         if self.product:
             return inner == (op.reductions if op is self.product.generic else [])
         if any(op.extents[loop] is None for loop in whole) or op.points(whole) > LONGEST_ROW:

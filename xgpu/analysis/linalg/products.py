@@ -1,5 +1,6 @@
 """Recognises a matrix product in a generic, whatever computes its operands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self, cast
 
@@ -8,7 +9,8 @@ from xdsl.dialects.builtin import AnyFloat, IntegerType, bf16, f16, f32, f64
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xgpu.analysis.linalg.generics import Generic
+from xgpu.analysis.linalg.generics import Generic, uniform_value
+from xgpu.analysis.linalg.numbers import number_of
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.hardware.chips import Chip
 
@@ -34,6 +36,28 @@ def _holds(wide: Attribute, narrow: Attribute) -> bool:
     return narrow.bitwidth < cast(AnyFloat, wide).bitwidth and is_in_range
 
 
+def factors_of(generic: Generic) -> Sequence[SSAValue]:
+    """The two values of its body whose product it sums, or none."""
+    combiners = combiners_of(generic) if generic.reductions else None
+    if not combiners or combiners[1:] or combiners[0].kind is not Kind.ADD:
+        return ()
+    op = generic.op_of(combiners[0].term)
+    return op.operands if isinstance(op, arith.MulfOp | arith.MuliOp) else ()
+
+
+def start_of(reduction: Generic) -> float | None:
+    """The constant that its first result starts from."""
+    scalar = uniform_value(reduction.outputs[0].value)
+    return scalar and number_of(scalar)
+
+
+def is_sum_of_products(generic: Generic) -> bool:
+    """Of floats, from zero, with nothing to assert. Unlike a `Product`, it may have one row."""
+    if not ((factors := factors_of(generic)) and isinstance(factors[0].type, AnyFloat)):
+        return False
+    return start_of(generic) == 0 and not generic.ops_behind([])[0]
+
+
 class ProductOperand(NamedTuple):
     value: SSAValue
     """In its narrowest type: exact casts lead from it to the multiplication."""
@@ -56,12 +80,9 @@ class Product:
 
     @classmethod
     def of(cls, generic: Generic) -> Self | None:
-        combiners = combiners_of(generic) if generic.reductions else None
-        if not combiners or combiners[1:] or combiners[0].kind is not Kind.ADD:
+        if not (factors := factors_of(generic)):
             return None
-        if not isinstance(op := generic.op_of(combiners[0].term), arith.MulfOp | arith.MuliOp):
-            return None
-        lhs, rhs = (_operand(generic, value) for value in op.operands)
+        lhs, rhs = (operand_of(generic, value) for value in factors)
         order = [loop for loop in generic.loops_along(generic.outputs[0]) or () if loop is not None]
         if order and order[-1] not in rhs.loops:
             lhs, rhs = rhs, lhs
@@ -70,7 +91,7 @@ class Product:
             [loop for loop in order if loop in rhs.loops - lhs.loops],
             [loop for loop in generic.reductions if loop in lhs.loops & rhs.loops],
         )
-        if not all(classes) or not isinstance(op.result.type, AnyFloat | IntegerType):
+        if not all(classes) or not isinstance(factors[0].type, AnyFloat | IntegerType):
             return None
         # The last loop is the contiguous one, but a short one would waste most of each instruction.
         m, n, k = (max(x[::-1], key=lambda loop: min(generic.points([loop]), 16)) for x in classes)
@@ -104,7 +125,7 @@ class Product:
         return f"{sign * isinstance(element, IntegerType)}{element}"
 
 
-def _operand(generic: Generic, value: SSAValue) -> ProductOperand:
+def operand_of(generic: Generic, value: SSAValue) -> ProductOperand:
     is_unsigned = False
     while is_exact_cast(op := generic.op_of(value)):
         assert op is not None

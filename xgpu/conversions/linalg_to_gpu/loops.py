@@ -42,7 +42,7 @@ class OpLoops:
 
     def elementwise(self) -> None:
         def step(_: Sequence[Tile]) -> Sequence[Tile]:
-            self._keep(self._body().compute(self.generic.yields))
+            self.keep(self._body().compute(self.generic.yields))
             return ()
 
         self._loop(step, ())
@@ -53,7 +53,7 @@ class OpLoops:
         if (combiners := combiners_of(generic)) is None:
             inits = [Tile(t.along(each, loops), loops) for each in inits]
             last = self._loop(lambda old: self._body().compute(generic.yields, old), inits)
-            return self._keep(last)
+            return self.keep(last)
         # Each thread combines its own elements in the loop, and the threads meet only once.
         every = tuple(sorted((*loops, *(x for x, (size, _) in self.inner.items() if size > 1))))
         across = [place for place, loop in enumerate(every) if loop not in loops]
@@ -70,13 +70,13 @@ class OpLoops:
         starts = [Tile(t.along(each, every), every) for each in (identities if across else inits)]
         partial = self._loop(step, starts)
         if not across:
-            return self._keep(partial)
+            return self.keep(partial)
         kept = tuple(loop for loop in every if loop in loops)
         ops = (
             MultiDimReductionOp(x.value, t.along(init, kept), across, each.kind)
             for x, init, each in zip(partial, inits, combiners, strict=True)
         )
-        return self._keep([Tile(t.b.add(op).dest, kept) for op in ops])
+        return self.keep([Tile(t.b.add(op).dest, kept) for op in ops])
 
     def contraction(self, product: Product, schedule: Schedule, chip: Chip) -> None:
         t, generic, element = self.t, self.generic, product.element(chip)
@@ -86,37 +86,22 @@ class OpLoops:
         batch = t.long(loop for loop in generic.parallel if loop not in (product.m, product.n))
         loops, self.inner[product.k] = (*batch, product.m, product.n), self.inner.pop(product.k)
         reduced = tuple(loop for loop, (size, _) in self.inner.items() if size > 1)
-        order = [*loops, *reduced]
 
         def step(old: Sequence[Tile]) -> Sequence[Tile]:
             operands = product.lhs, product.rhs
             tiles = self._body().compute([each.value for each in operands], unused=generic.parallel)
             lhs, rhs = (
-                self._operand(*pair, element, reduced) for pair in zip(operands, tiles, strict=True)
+                self.operand(*pair, element, reduced) for pair in zip(operands, tiles, strict=True)
             )
-            missing = tuple(loop for loop in loops if loop not in (*lhs.loops, *rhs.loops))
-            lhs = Tile(t.along(lhs, (*missing, *lhs.loops)), (*missing, *lhs.loops))
-            maps = [
-                AffineMap(len(order), 0, tuple(AffineDimExpr(order.index(x)) for x in each.loops))
-                for each in (lhs, rhs, old[0])
-            ]
-            iterators = ["parallel"] * len(loops) + ["reduction"] * len(reduced)
-            op = ContractionOp(lhs.value, rhs.value, old[0].value, maps, iterators)
-            if schedule.instruction:
-                op.attributes[INSTRUCTION] = StringAttr(schedule.instruction)
-            if (counts := schedule.subgroups)[1:]:
-                grid = SubgroupGrid(1, counts[product.m], counts[product.n], counts[product.k])
-                op.attributes[SUBGROUP_GRID] = grid.as_attribute()
-            inherit_span(op, generic.op)
-            return [Tile(t.b.add(op).result, loops)]
+            return [contracted(t, product, schedule, lhs, rhs, old[0], reduced)]
 
         for each in generic.inputs:  # What is the same for all of K is read once.
             if each.argument.uses and generic.loops_of(each.argument).isdisjoint(self.inner):
                 self._body().read(each, generic.parallel)
         init = self._body().read(generic.outputs[0])
-        self._keep(self._loop(step, [Tile(t.along(init, loops), loops)]))
+        self.keep(self._loop(step, [Tile(t.along(init, loops), loops)]))
 
-    def _operand(
+    def operand(
         self, operand: ProductOperand, tile: Tile, element: Attribute, reduced: Loops
     ) -> Tile:
         t = self.t
@@ -160,10 +145,39 @@ class OpLoops:
         values = t.b.loop(0, extent, size, body, [each.value for each in carried], attributes)
         return list(map(Tile, values, shapes))
 
-    def _keep(self, tiles: Sequence[Tile]) -> None:
+    def keep(self, tiles: Sequence[Tile]) -> None:
         generic = self.generic
         for result, output, tile in zip(generic.op.results, generic.outputs, tiles, strict=True):
             dims = cast(list[int | None], generic.loops_along(output))
             self.results[result] = Tile(tile.value, tuple(map(dims.index, tile.loops)))
             for buffer in destinations_of(result):
                 transfers.store(self.t, tile, buffer, dims)
+
+
+def contracted(
+    t: Tiles,
+    product: Product,
+    schedule: Schedule,
+    lhs: Tile,
+    rhs: Tile,
+    accumulator: Tile,
+    reduced: Loops = (),
+) -> Tile:
+    """It sums along the `reduced` loops, by default along K."""
+    loops, reduced = accumulator.loops, reduced or (product.k,)
+    missing = tuple(loop for loop in loops if loop not in (*lhs.loops, *rhs.loops))
+    lhs = Tile(t.along(lhs, (*missing, *lhs.loops)), (*missing, *lhs.loops))
+    order = [*loops, *reduced]
+    maps = [
+        AffineMap(len(order), 0, tuple(AffineDimExpr(order.index(x)) for x in each.loops))
+        for each in (lhs, rhs, accumulator)
+    ]
+    iterators = ["parallel"] * len(loops) + ["reduction"] * len(reduced)
+    op = ContractionOp(lhs.value, rhs.value, accumulator.value, maps, iterators)
+    if schedule.instruction:
+        op.attributes[INSTRUCTION] = StringAttr(schedule.instruction)
+    if (counts := schedule.subgroups)[1:]:
+        grid = SubgroupGrid(1, counts[product.m], counts[product.n], counts[product.k])
+        op.attributes[SUBGROUP_GRID] = grid.as_attribute()
+    inherit_span(op, product.generic.op)
+    return Tile(t.b.add(op).result, loops)

@@ -51,12 +51,14 @@ class Span(NamedTuple):
     extent: Number
     overlap: Number = 0
     """Of a tile that slid back from the end: how much of its start its neighbour covers too."""
+    is_inside: bool = False
+    """Whether it is known not to be the last, ragged one."""
 
     @property
     def is_ragged(self) -> bool:
         """Whether it may reach past the end."""
         is_even = isinstance(self.extent, int) and self.extent % self.size == 0
-        return self.size > 1 and not is_even and self.overlap == 0
+        return self.size > 1 and not is_even and self.overlap == 0 and not self.is_inside
 
     def coarser(self, times: int) -> "Span":
         """With one element for so many. That divides the size, and the tile has not slid."""
@@ -152,7 +154,7 @@ class Tiles:
     def position(self, loop: int) -> Subscript:
         if loop not in self.spans:
             return Subscript({})
-        origin, size, extent, overlap = self.spans[loop]
+        origin, size, extent, overlap, _ = self.spans[loop]
         known, lane = extent if isinstance(extent, int) else None, Subscript.below(Lane(loop), size)
         if isinstance(origin, int):
             return lane + origin

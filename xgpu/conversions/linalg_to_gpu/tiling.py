@@ -26,6 +26,7 @@ from xgpu.analysis.launches import callee_of
 from xgpu.analysis.linalg.dispatches import Axis
 from xgpu.analysis.linalg.generics import Generic, destinations_of
 from xgpu.analysis.linalg.programs import DISPATCH, FUSED, NOTES, dispatch_functions, has_tensors
+from xgpu.conversions.linalg_to_gpu.attention import OnlineSoftmax
 from xgpu.conversions.linalg_to_gpu.grid import BAND, tile_numbers
 from xgpu.conversions.linalg_to_gpu.loops import OpLoops
 from xgpu.conversions.linalg_to_gpu.narrowness import is_narrow
@@ -149,6 +150,9 @@ class _Kernel:
         spans: dict[Axis, Span] = {}
         band = wgmma.BAND if uses_wgmma(self.schedule) else BAND
         for loop, number in tile_numbers(b, position, self.counts(extents), product, band).items():
+            if dispatch.attention and loop == dispatch.attention.query:
+                # Under a causal mask the last queries take longest, so they start first.
+                number = self.counts(extents)[loop] - 1 - number
             span = Span(number * tile[loop], tile[loop], extent := extents[loop])
             has_room = isinstance(extent, int) and extent > span.size
             if product and span.is_ragged and has_room and self._can_slide(loop):
@@ -182,7 +186,11 @@ class _Kernel:
         t = Tiles(b, {loop: spans[dispatch.axes[op][loop]] for loop in dispatch.grid_loops(op)})
         inner = {x: (tile[x], _number(b, self.extents[op][x])) for x in dispatch.inner_loops(op)}
         loops = OpLoops(t, op, inner, results, written)
-        if (product := dispatch.product) and product.generic is op and is_tiled(dispatch, tile):
+        if (attention := dispatch.attention) and op in attention:
+            if op is attention.output:
+                keys = _number(b, self.extents[op][attention.key])
+                OnlineSoftmax(t, attention, keys, schedule, self.chip, results, written).build()
+        elif (product := dispatch.product) and product.generic is op and is_tiled(dispatch, tile):
             loops.stages = schedule.stages
             loops.contraction(product, schedule, self.chip)
         elif op.is_elementwise:

@@ -7,9 +7,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from xgpu.analysis.linalg.generics import Generic, Point
+from xgpu.analysis.linalg.generics import Point
+from xgpu.analysis.linalg.inversion import point_for
 from xgpu.analysis.linalg.programs import host_ops
-from xgpu.analysis.linalg.subscripts import Subscript
 from xgpu.transforms.linalg.builder import GenericBuilder, rebuild
 from xgpu.transforms.linalg.folding import pull
 from xgpu.transforms.linalg.fusion_policy import FusionPlan
@@ -69,17 +69,10 @@ class InlineProducers(RewritePattern):
             if (generic := self.plan.generics.get(producer)) is None:
                 return read(producer.operands[0], pull(producer, point, self.sizes))
             place = cast(OpResult, source).index
-            loops = _point_for(generic, place, point)
+            loops = point_for(generic, place, point)
             return b.remembered(
                 (source, *point),
                 lambda: b.inline(generic, loops, [generic.yields[place]], read=read),
             )[0]
 
         rewriter.replace(op, [], rebuild(root, b, read).results)
-
-
-def _point_for(generic: Generic, output: int, element: Point) -> Point:
-    """The point of its loops at which an elementwise op makes that element."""
-    loops = cast(list[int | None], generic.loops_along(generic.outputs[output]))
-    positions = dict(zip(loops, element, strict=True))
-    return [positions.get(loop, Subscript({})) for loop in range(len(generic.extents))]

@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from xgpu.hardware.chips import Chip
+from xgpu.transforms.linalg.attention import FuseAttentionPass
 from xgpu.transforms.linalg.bufferization import BufferizePass
 from xgpu.transforms.linalg.decomposition import DecomposePass
 from xgpu.transforms.linalg.dispatches import FormDispatchesPass
@@ -15,6 +16,7 @@ from xgpu.transforms.linalg.fusion import FoldViewsPass, FuseProducersPass
 from xgpu.transforms.linalg.inlining import InlinePass
 from xgpu.transforms.linalg.outlining import OutlineDispatchesPass
 from xgpu.transforms.linalg.reshapes import SinkReshapesPass
+from xgpu.transforms.linalg.scales import MoveScalesPass
 from xgpu.transforms.linalg.shape_checks import CheckShapesPass
 from xgpu.transforms.linalg.strided_views import StrideOperandsPass
 from xgpu.transforms.linalg.tensorization import BuffersToTensorsPass
@@ -33,7 +35,9 @@ def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
     yield DecomposePass()
     yield SinkReshapesPass()
     yield FoldViewsPass()
+    yield MoveScalesPass()
     yield FuseProducersPass()
+    yield FuseAttentionPass(chip=chip.name)
     yield FormDispatchesPass()
     yield BufferizePass()
     yield OutlineDispatchesPass()

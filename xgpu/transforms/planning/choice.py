@@ -15,7 +15,7 @@ from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
-from xgpu.transforms.planning import hopper, products, tiles
+from xgpu.transforms.planning import attention, hopper, products, tiles
 from xgpu.transforms.planning.notes import notes_on
 from xgpu.transforms.planning.products import Impossible
 from xgpu.transforms.tile.dependences import MAX_STAGES
@@ -71,6 +71,8 @@ class ChooseSchedulesPass(ModulePass):
             )
         if (schedule.stages or 1) > MAX_STAGES:
             raise Impossible(f"a loop has at most {MAX_STAGES} stages")
+        if dispatch.attention:
+            return attention.checked(dispatch.attention, schedule, chip)
         if root.reductions and not combiners_of(root) and any(tile[x] > 1 for x in root.reductions):
             raise Impossible(
                 "the op's iterations must run in order, so its reductions need tiles of 1"
@@ -108,6 +110,8 @@ def dispatch_in(function: FuncOp) -> Dispatch:
 
 def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedule]:
     """The schedules worth timing, with the best guess first."""
+    if dispatch.attention:
+        return attention.candidates(dispatch.attention, chip, allow_tf32)
     if dispatch.product:
         found = products.candidates(dispatch.product, chip, allow_tf32)
         with suppress(Impossible):

@@ -15,7 +15,7 @@ from xgpu.dialects.tile import Schedule
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import ASSUMED_EXTENT, instructions_for
-from xgpu.transforms.planning import hopper
+from xgpu.transforms.planning import attention, hopper
 from xgpu.transforms.planning.products import FMA, Impossible, is_tiled, main_read, problem_of
 
 
@@ -30,6 +30,8 @@ def notes_on(
                 hopper.candidates(dispatch, chip, allow_tf32)
             except Impossible as cause:
                 notes["why"].append(f"no wgmma and TMA: {cause}")
+    elif dispatch.attention:
+        notes = attention.notes_on(dispatch.attention, schedule)
     else:
         notes = _of_loops(root, schedule)
     if is_given:
