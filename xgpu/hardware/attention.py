@@ -42,7 +42,9 @@ def parts_of_keys(batch: int, queries: int, keys: int | None, chip: Chip) -> int
     if queries > _FEW_QUERIES or batch >= chip.compute_units:
         return 1
     keys = keys or _ASSUMED_KEYS
-    parts = max(min(2 * chip.compute_units // max(batch, 1), keys // _FEWEST_KEYS), 1)
+    # A single query needs no workgroup memory, so more of its workgroups fit into a unit.
+    wanted = chip.compute_units * (4 if queries == 1 else 2)
+    parts = max(min(wanted // max(batch, 1), keys // _FEWEST_KEYS), 1)
     return -(-keys // (-(-keys // (parts * KEY_MULTIPLE)) * KEY_MULTIPLE))
 
 

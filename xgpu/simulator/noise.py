@@ -18,6 +18,7 @@ from xgpu.dialects.llvm.instructions import AtomicRMWOp
 from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.pointers import member_types
+from xgpu.simulator.probabilities import Probabilities
 from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
@@ -54,9 +55,9 @@ def asks_for_tf32(ops: Iterable[Operation]) -> bool:
 class Noise:
     """Random errors. All threads get the same, so that those which agreed still do."""
 
-    def __init__(self, tf32: bool):
+    def __init__(self, tf32: bool, probabilities: Probabilities):
         self._rng = np.random.default_rng(0)
-        self._tf32 = tf32
+        self._tf32, self._probabilities = tf32, probabilities
         self._keeps_whole = True
         """No longer once a fraction is added to whole numbers, since it might come first."""
         self.is_silent = True
@@ -81,6 +82,8 @@ class Noise:
             noisy = self._addition(step, scalar, kind in ("subf", "fsub"))
         else:
             noisy = self._relative(step, scalar, "mul" in kind)
+        if op in self._probabilities.factors:
+            noisy = self._weighted(noisy, scalar, self._probabilities.factors[op])
         if self._tf32 and scalar.bits == 32 and (is_product or _MULTIPLICATION.search(op.name)):
             return lambda threads, a, b, *rest: noisy(threads, *map(self._cut, (a, b)), *rest)
         return noisy
@@ -129,6 +132,23 @@ class Noise:
             return moved(results) if isinstance(results, np.ndarray) else tuple(map(moved, results))
 
         return apply
+
+    def _weighted(self, step: Step, scalar: Scalar, place: int) -> Step:
+        """The probability may be rounded, and a hidden key may be left out with its NaNs."""
+        rounding = self._probabilities.rounding
+
+        def multiply(threads: Threads, *factors: Array) -> Array:
+            x = scalar.widened(factors[place])
+            if rounding:
+                tiny = float(ml_dtypes.finfo(rounding.dtype).smallest_normal)
+                noise = self._rng.uniform(
+                    -rounding.epsilon, rounding.epsilon, shape_of(x) + UNIFORM
+                )
+                x, self.is_silent = x + np.fmax(np.abs(x), tiny) * noise, False
+            product = step(threads, scalar.convert(x), factors[1 - place])
+            return np.where(np.isnan(product), np.zeros_like(product), product)
+
+        return multiply
 
     def _atomic(self, step: Step, scalar: Scalar, position: int) -> Step:
         """The total stays in memory, so a second update adds the error."""

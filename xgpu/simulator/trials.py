@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from xgpu.simulator.functions import Function
 from xgpu.simulator.inputs import InputSearch
 from xgpu.simulator.makers import Flavour, compares, steering_values, takes_only_scalars, thresholds
 from xgpu.simulator.noise import Noise
+from xgpu.simulator.probabilities import Probabilities, probabilities_in
 from xgpu.simulator.races import GlobalRace
 from xgpu.simulator.threads import Launch
 from xgpu.xdsl_extras.diagnostics import report
@@ -140,4 +141,9 @@ class Trials:
         return self._reference(replace(trial, finds_global_races=self._finds_races), outcome)
 
     def _reference(self, trial: Trial, outcome: Outcome) -> Reference:
-        return Reference(parameters_of(self.function), trial, outcome, self.run, Noise(self.tf32))
+        noise = Noise(self.tf32, self._probabilities)
+        return Reference(parameters_of(self.function), trial, outcome, self.run, noise)
+
+    @cached_property
+    def _probabilities(self) -> Probabilities:
+        return probabilities_in(self.function.all_ops())

@@ -160,6 +160,7 @@ class NVVMBackend(Backend):
     dialect = nvvm.NVVM.name
     subgroup_size = WARP_SIZE
     stack_space = 0
+    flushing_exp2 = "llvm.nvvm.ex2.approx.ftz.f32"
     patterns = _PATTERNS | wmma.PATTERNS | NVGPU_PATTERNS
     legalizations = (
         partial(fold_extensions, wmma.SHAPES),

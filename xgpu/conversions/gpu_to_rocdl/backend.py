@@ -112,6 +112,7 @@ def _fp8_conversions(type: Attribute) -> PairConversions:
 class ROCDLBackend(Backend):
     dialect = rocdl.ROCDL.name
     stack_space = 5
+    flushing_exp2 = "llvm.amdgcn.exp2.f32"
     has_narrow_offsets = True
     registers = {
         gpu.ThreadIdOp.name: (rocdl.ThreadIdXOp, rocdl.ThreadIdYOp, rocdl.ThreadIdZOp),

@@ -53,7 +53,8 @@ class KeyRanges:
     def unmasked(self, bounds: Sequence[Bound], within: Range) -> Range:
         """Where each query sees all keys."""
         start, stop = self._between(bounds, lambda bound: self._row(bound, not bound.is_upper))
-        start = self._t.b.minimum(ceil_div(start, self._size) * self._size, within.stop)
+        if start != 0:
+            start = self._t.b.minimum(ceil_div(start, self._size) * self._size, within.stop)
         return self._ordered(start, stop // self._size * self._size)
 
     def sees_a_key(self, bounds: Sequence[Bound]) -> SSAValue | None:

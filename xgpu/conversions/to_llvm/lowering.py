@@ -64,6 +64,8 @@ class Backend(ABC):
     """The address space of `llvm.alloca` and of private memory."""
     has_narrow_offsets = False
     """Whether a load from global memory adds an unsigned offset of 32 bits to its base for free."""
+    flushing_exp2: str | None = None
+    """The intrinsic for an f32's `exp2` in one instruction, whose subnormal results are 0."""
 
     @abstractmethod
     def lane_id(self, b: Lowering) -> SSAValue:

@@ -23,7 +23,7 @@ from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
 from xgpu.dialects.tile.products import MmaOp
-from xgpu.dialects.vector import MaskOp
+from xgpu.dialects.vector import ExtractStridedSliceOp, MaskOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.captured_vectors import SinkCapturedVectors
 from xgpu.transforms.dead_code import erase_dead_code, function_of
@@ -132,6 +132,7 @@ class WorkgroupConversion:
             for each in users.values()
             for user in each
         )
+        is_chain = any(user in matmuls for each in users.values() for user in each)
         for op, matmul in matmuls.items():
             if op.results[0] not in tilings:
                 asked = (
@@ -140,6 +141,8 @@ class WorkgroupConversion:
                 fitting = (contraction.as_accumulators(matmul, each) for each in asked)
                 tiling: Tiling | None = next(filter(None, fitting), None)
                 best = next(contraction.choices(matmul))
+                if is_chain and not matmul.subgroup_grid:
+                    best = contraction.for_chain(matmul)
                 tilings.fix(
                     op.results[0], tiling or contraction.own_tiling(matmul, best, prefers_rows)
                 )
@@ -154,7 +157,7 @@ class WorkgroupConversion:
             slot, parent = self.flow.carried.slot_fed_by(use), use.operation.parent_op()
             user = parent if isinstance(parent, MaskOp) else use.operation
             is_summed = user in matmuls and use.index == matmuls[user].acc_index
-            if slot or is_summed or is_elementwise(user):
+            if slot or is_summed or is_elementwise(user) or isinstance(user, ExtractStridedSliceOp):
                 onward = [x for x in (slot.received if slot else user.results) if x not in seen]
                 seen.update(onward)
                 reached += onward if len(reached) < _MAX_FOLLOWED else ()

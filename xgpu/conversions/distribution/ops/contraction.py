@@ -59,6 +59,20 @@ class Contraction(Rule[Operation]):
         if len(refusals) == 2:
             raise refusals[0]
 
+    def for_chain(self, matmul: Matmul) -> Choice:
+        """For a product that feeds another, whose rows are to lie in few lanes.
+
+        With MFMA that is the transpose, whose accumulator is also laid out as the next B is.
+        """
+        choices = list(self.choices(matmul))
+
+        def lanes_in_a_row(choice: Choice) -> int:
+            lanes = choice.multiply.c.layout.lanes
+            return prod(x.size for x in lanes if x.dim == choice.axes.index(matmul.axes[1]))
+
+        same = (each for each in choices if each.multiply.c == choices[0].multiply.c)
+        return min(same, key=lanes_in_a_row)
+
     def own_tiling(self, matmul: Matmul, choice: Choice, prefers_rows: bool = False) -> Tiling:
         """The instruction's accumulator, repeated over a grid of the scope's subgroups."""
         accumulator, shape = choice.multiply.c, shape_of(matmul.acc)
@@ -66,8 +80,11 @@ class Contraction(Rule[Operation]):
         if matmul.subgroup_grid and self.analysis.scope.is_workgroup:
             return self._on_grid(matmul, choice, matmul.subgroup_grid)
         if (subgroups := self.analysis.scope.subgroups) > 1:
-            sizes = tuple(shape[axis] for axis in choice.axes)
-            block = spread_over_subgroups(piece, sizes, subgroups, prefers_rows)
+            # Whole rows of the result are whole columns of its transpose.
+            order = (1, 0) if prefers_rows and choice.axes != matmul.axes else (0, 1)
+            sizes = tuple(shape[choice.axes[dim]] for dim in order)
+            block = spread_over_subgroups(piece.remap(order, 2), sizes, subgroups, prefers_rows)
+            block = block.remap(order, 2)
             piece = block._replace(registers=piece.registers)
         return Tiling(piece, block, accumulator.role).changed(
             lambda x: x.remap(choice.axes, len(shape))

@@ -73,6 +73,9 @@ def _c_function(b: Lowering, op: Operation) -> SSAValue:
         return by_rows(b, op, lambda x, _: _small_power(b, x, int(cast(float, exponent))))
     if function == "exp" and (element_bits(b.type_of(op.results[0])) < 32 or _is_approximate(op)):
         function = "rough_exp"
+    is_f32 = element_type_of(op.results[0].type) == f32
+    if function == "exp2" and is_f32 and _is_approximate(op) and b.backend.flushing_exp2:
+        return by_rows(b, op, partial(_by_intrinsic, b, b.backend.flushing_exp2))
     return by_rows(b, op, partial(_inline, b, function))
 
 
@@ -95,6 +98,11 @@ def _inline(b: Lowering, function: str, *rows: SSAValue) -> SSAValue:
         return b.pure(_EXACT_INTRINSICS[function], *rows)
     wide = (b.resize(x, at_least_f32(x.type)) if is_float(x.type) else x for x in rows)
     return b.resize(call_elementary(b, function, *wide), rows[0].type)
+
+
+def _by_intrinsic(b: Lowering, name: str, row: SSAValue) -> SSAValue:
+    calls = (b.emit(llvm.CallIntrinsicOp(name, [x], [x.type])) for x in b.elements(row))
+    return b.from_elements(row.type, [call.results[0] for call in calls])
 
 
 def _from_library(b: Lowering, function: str, *rows: SSAValue) -> SSAValue:
