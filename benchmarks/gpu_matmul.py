@@ -10,6 +10,11 @@ from kernels_source import linear_source
 from kernels_tma_tilings import TMA_TILINGS, TmaTiling
 from ml_dtypes import bfloat16
 
+import xgpu
+from xgpu.conversions.compilation.tuning import candidate_schedules, set_schedule
+from xgpu.dialects.tile import ScheduleAttr
+from xgpu.runtime.cuda.launcher import installed_chip
+
 _PROBES = 16
 _TOLERANCE = 0.01
 """Rounding to bf16 gives about 0.003."""
@@ -24,7 +29,7 @@ _LLAMA_LAYER = {
 
 
 def square(quick: bool) -> list[Case]:
-    sizes = [256] if quick else [1024, 2048, 4096, 8192, 16384]
+    sizes = [512] if quick else [1024, 2048, 4096, 8192, 16384]
     return [_matmul(f"{size} cubed", size, size, size, is_transposed=False) for size in sizes]
 
 
@@ -36,6 +41,25 @@ def llama(quick: bool) -> list[Case]:
         for tokens in counts
         for name, (n, k) in layer.items()
     ]
+
+
+def schedules(quick: bool) -> list[Case]:
+    """For work on the compiler's choices. The JSON has the time of each one that uses TMA."""
+    shapes = (
+        [(72, 64, 64)] if quick else [(x, x, x) for x in (1024, 4096, 8192)] + [(128, 4096, 4096)]
+    )
+    cases = []
+    for shape in shapes:
+        case = _matmul("x".join(map(str, shape)), *shape, is_transposed=False)
+        module = xgpu.parse(linear_source(*shape))
+        ((op, candidates),) = candidate_schedules(module, installed_chip().name).items()
+        others = []
+        for schedule in [each for each in candidates if each.cluster] or candidates:
+            set_schedule(op, schedule)
+            contender = compiled(xgpu.to_mlir(module), "xgpu, tuned")
+            others.append(contender._replace(variant=str(ScheduleAttr(schedule))))
+        cases.append(case._replace(contenders=[case.contenders[0], *others, case.contenders[-1]]))
+    return cases
 
 
 def _matmul(name: str, m: int, n: int, k: int, is_transposed: bool) -> Case:

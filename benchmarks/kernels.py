@@ -87,7 +87,8 @@ def compare_on_hopper(quick: bool) -> None:
         kernel = xgpu.compile(source, "sm_90")
         print_profile("sm_90", name, profile(kernel.assembly, "sm_90"), kernel.dynamic_shared_bytes)
     for tiling in TMA_TILINGS:
-        if tiling.kind == "specialised" if quick else tiling.m > 64:
+        # A persistent kernel without a producer has its epilogue inside the main loop.
+        if tiling.kind == "specialised" or (tiling.kind == "plain" and tiling.m > 64 and not quick):
             peer = kernels_tma.compile_matmul(tiling)
             code = profile(peer.asm["ptx"], "sm_90")
             print_profile("sm_90", f"Triton, {tiling}", code, peer.metadata.shared)

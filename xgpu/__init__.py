@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from xdsl.ir import Operation
 
     from xgpu.runtime import Kernel
+    from xgpu.tuning import tune
     from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, collect_diagnostics, report
     from xgpu.xdsl_extras.plugin_context import context
     from xgpu.xdsl_extras.printer import to_mlir
@@ -28,28 +29,30 @@ __all__ = [
     "report",
     "splat_value",
     "to_mlir",
+    "tune",
     "verify",
 ]
 
-_FROM_XDSL_EXTRAS = {
-    "Diagnostic": "diagnostics",
-    "LocatedError": "diagnostics",
-    "collect_diagnostics": "diagnostics",
-    "context": "plugin_context",
-    "report": "diagnostics",
-    "splat_value": "splats",
-    "to_mlir": "printer",
+_MODULE_OF = {
+    "Diagnostic": "xdsl_extras.diagnostics",
+    "LocatedError": "xdsl_extras.diagnostics",
+    "collect_diagnostics": "xdsl_extras.diagnostics",
+    "context": "xdsl_extras.plugin_context",
+    "report": "xdsl_extras.diagnostics",
+    "splat_value": "xdsl_extras.splats",
+    "to_mlir": "xdsl_extras.printer",
+    "tune": "tuning",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _FROM_XDSL_EXTRAS:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'xgpu' has no attribute '{name}'")
-    return resolve_name(f"xgpu.xdsl_extras.{_FROM_XDSL_EXTRAS[name]}:{name}")
+    return resolve_name(f"xgpu.{_MODULE_OF[name]}:{name}")
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_FROM_XDSL_EXTRAS]
+    return [*globals(), *_MODULE_OF]
 
 
 def parse(source: str | bytes, name: str = "<input>", *, ctx: Context | None = None) -> ModuleOp:

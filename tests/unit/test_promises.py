@@ -17,7 +17,7 @@ STORED = sorted(Path(__file__).with_name("stored").glob("*.mlir"))
 
 NAMES = {
     "xgpu": "Diagnostic LocatedError collect_diagnostics compile context parse report splat_value "
-    "to_mlir verify",
+    "to_mlir tune verify",
     "xgpu.analysis.affine_scopes": "AffineScope AffineScopes affine_scope is_valid_dim "
     "is_valid_symbol",
     "xgpu.conversions.compilation": "CompilePipeline",

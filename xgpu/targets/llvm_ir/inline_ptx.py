@@ -39,7 +39,7 @@ def assembly_lines(op: AssemblyOp, label: str, name: Callable[[SSAValue], str]) 
     """`label` names the op's result, if it has one, and begins the names of its temporaries."""
     outputs = [type for result in op.results for type in _registers(result.type)]
     constraints = [f"={_constraint(type)}" for type in outputs]
-    numbers = dict.fromkeys(op.results, range(len(outputs)))
+    numbers: dict[SSAValue, range] = dict.fromkeys(op.results, range(len(outputs)))
     arguments: list[str] = []
 
     def pass_in(value: SSAValue) -> Iterator[str]:
