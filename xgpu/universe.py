@@ -103,6 +103,7 @@ PASSES = {
     "xgpu-sink-reshapes": "transforms.linalg.reshapes:SinkReshapesPass",
     "xgpu-slice-contractions": "transforms.tile.slicing:SliceContractionsPass",
     "xgpu-specialize": "transforms.tile.hopper.specialization:SpecializePass",
+    "xgpu-split-reductions": "transforms.linalg.splitting:SplitReductionsPass",
     "xgpu-stride-operands": "transforms.linalg.strided_views:StrideOperandsPass",
     "xgpu-tile-dispatches": "conversions.linalg_to_gpu:TileDispatchesPass",
     "xgpu-use-tma": "transforms.tile.hopper.tma:UseTMAPass",

@@ -131,7 +131,7 @@ def fma_instruction(lanes: int, input: str, accumulator: str) -> MatrixInstructi
 
 # Where several instructions fit a contraction, the first is taken.
 
-TURING = (
+_TURING_AND_LATER = (
     *(
         _wmma(m, n, 16, input, accumulator)
         for m, n in [(16, 16), (32, 8), (8, 32)]
@@ -141,10 +141,12 @@ TURING = (
     _mma_sync(16, 8, 8, "f16", "f16", run=2),
 )
 
+TURING = (*_TURING_AND_LATER, _mma_sync(8, 8, 16, "si8", "i32", run=4))
+
 AMPERE = (
     _mma_sync(16, 8, 16, "f16", "f32", run=2),
     _mma_sync(16, 8, 16, "f16", "f16", run=2),
-    *TURING,
+    *_TURING_AND_LATER,
     _mma_sync(16, 8, 16, "bf16", "f32", run=2),
     _mma_sync(16, 8, 8, "bf16", "f32", run=2),
     _mma_sync(16, 8, 8, "tf32", "f32", run=1),
@@ -195,5 +197,6 @@ RDNA4 = (
 )
 
 INSTRUCTIONS = {
-    each.name: each for each in (*CONSUMER_BLACKWELL, *CDNA2, *CDNA3, *CDNA4, *RDNA3, *RDNA4)
+    each.name: each
+    for each in (*TURING, *CONSUMER_BLACKWELL, *CDNA2, *CDNA3, *CDNA4, *RDNA3, *RDNA4)
 }

@@ -24,7 +24,7 @@ ASSUMED_EXTENT = 2048
 _TILE_SIDES = (256, 128, 64, 32, 16)
 _SIMT_TILE_SIDES = (128, 64, 32, 16)
 _ROW_BYTES = (128, 64, 32)
-_LONGEST_STEP = 256
+_LONGEST_STEP = 512
 _ASYNC_STAGES = (4, 3)
 _MAX_PREFETCH_REGISTERS = 48
 _SUBGROUPS = 4
@@ -227,9 +227,8 @@ def _with_steps(outline: Tiling, problem: Problem, chip: Chip) -> list[Tiling]:
     """For each step along K that fits the memory and the registers, its best depth; best first."""
     widths = problem.lhs.bits, problem.rhs.bits, 8 * problem.lhs.element_bytes
     lengths = {8 * size // bits for size in _ROW_BYTES for bits in widths}
-    steps = [
-        outline.workers.shape[2] * x for x in sorted(lengths, reverse=True) if x <= _LONGEST_STEP
-    ]
+    steps = [outline.workers.shape[2] * each for each in sorted(lengths, reverse=True)]
+    steps = [each for each in steps if each <= _LONGEST_STEP]
     subgroups = prod(outline.block) // chip.subgroup_size
     should_share = subgroups < _MAX_SUBGROUPS and outline.workgroups(problem) > chip.compute_units
 

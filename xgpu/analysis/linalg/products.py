@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IntegerType, bf16, f16, f32, f64
+from xdsl.dialects.builtin import AnyFloat, IntegerType, bf16, f16, f32, f64, i8, i16, i32
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.linalg.generics import Generic, uniform_value
 from xgpu.analysis.linalg.numbers import number_of
+from xgpu.analysis.linalg.reads import window_loops
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.hardware.chips import Chip
 
+_FEW_FILTERS = 4
 _UNSIGNED = (arith.ExtUIOp, arith.UIToFPOp)
 _SIGNIFICANT_BITS: dict[Attribute, int] = {bf16: 8, f16: 11, f32: 24, f64: 53}
 
@@ -63,6 +65,8 @@ class ProductOperand(NamedTuple):
     """In its narrowest type: exact casts lead from it to the multiplication."""
     is_unsigned: bool
     loops: frozenset[int]
+    shift: tuple[SSAValue, int] | None = None
+    """A zero point that is added to it on the way, with its sign. It is the same along K."""
 
 
 @dataclass(frozen=True)
@@ -93,13 +97,22 @@ class Product:
         )
         if not all(classes) or not isinstance(factors[0].type, AnyFloat | IntegerType):
             return None
+        if _is_depthwise(generic, lhs.loops & rhs.loops, classes[:2]):
+            return None
         # The last loop is the contiguous one, but a short one would waste most of each instruction.
         m, n, k = (max(x[::-1], key=lambda loop: min(generic.points([loop]), 16)) for x in classes)
         return cls(generic, lhs, rhs, m, n, k)
 
     @property
     def accumulator(self) -> Attribute:
-        return self.generic.outputs[0].argument.type
+        """Narrower sums of bytes are the low bits of an i32's."""
+        type = self.generic.outputs[0].argument.type
+        return i32 if type in (i8, i16) and self._has_bytes else type
+
+    @property
+    def _has_bytes(self) -> bool:
+        types = self.lhs.value.type, self.rhs.value.type
+        return all(isinstance(each, IntegerType) and each.bitwidth <= 8 for each in types)
 
     def element(self, chip: Chip) -> Attribute:
         """The narrowest type that holds both operands exactly, and that the chip multiplies."""
@@ -111,21 +124,38 @@ class Product:
             for name in each.inputs
         }
         if isinstance(self.accumulator, IntegerType):
-            names = {self.type_name(each, each.value.type) for each in (self.lhs, self.rhs)}
-            return types[0] if types[0] == types[1] and names <= native else self.accumulator
+            is_signed = not (self.lhs.is_unsigned or self.rhs.is_unsigned)
+            if is_signed and types[0] == types[1] and self.type_name(types[0]) in native:
+                return types[0]
+            return i8 if self._has_bytes and self.type_name(i8) in native else self.accumulator
         exact = (x for x in (types[0], f16, bf16) if all(_holds(x, each) for each in types))
         return next(
             (x for x in exact if isinstance(x, AnyFloat) and str(x) in native), self.accumulator
         )
 
     @staticmethod
-    def type_name(operand: ProductOperand, element: Attribute) -> str:
+    def type_name(element: Attribute) -> str:
         """As `MatrixInstruction` spells it."""
-        sign = "u" if operand.is_unsigned else "s"
-        return f"{sign * isinstance(element, IntegerType)}{element}"
+        return f"s{element}" if isinstance(element, IntegerType) else str(element)
+
+
+def _is_depthwise(generic: Generic, shared: frozenset[int], sides: Sequence[list[int]]) -> bool:
+    """Whether each channel has a few filters to itself, which would leave the matrix units idle."""
+    has_channels = not shared.isdisjoint(generic.parallel)
+    has_few_filters = min(map(generic.points, sides)) <= _FEW_FILTERS
+    return has_channels and has_few_filters and window_loops(generic) == {*generic.reductions}
 
 
 def operand_of(generic: Generic, value: SSAValue) -> ProductOperand:
+    if isinstance(op := generic.op_of(value), arith.AddiOp | arith.SubiOp):
+        bytes_, sign = _narrowest(generic, op.lhs), 1 if isinstance(op, arith.AddiOp) else -1
+        is_level = generic.loops_of(op.rhs).isdisjoint(generic.reductions)
+        if is_level and bytes_.value.type == i8 != value.type:
+            return bytes_._replace(shift=(op.rhs, sign))
+    return _narrowest(generic, value)
+
+
+def _narrowest(generic: Generic, value: SSAValue) -> ProductOperand:
     is_unsigned = False
     while is_exact_cast(op := generic.op_of(value)):
         assert op is not None

@@ -55,12 +55,15 @@ def reads_of(generic: Generic, values: Sequence[SSAValue] | None = None) -> list
     return [each for each in reads if each.element in used]
 
 
-def has_window(generic: Generic) -> bool:
-    """Whether a parallel loop and a reduction add up to one index, as in a convolution."""
-    indices = (each for read in reads_of(generic) for each in read.point)
-    return any(
-        len({x.key in generic.reductions for x in each.variables()}) == 2 for each in indices
+def window_loops(generic: Generic) -> set[int]:
+    """The reductions that share an index with a parallel loop, as in a convolution."""
+    reductions = set(generic.reductions)
+    indices = (
+        {x.key for x in each.variables()} for read in reads_of(generic) for each in read.point
     )
+    return {
+        loop for keys in indices if not keys <= reductions for loop in reductions if loop in keys
+    }
 
 
 def _computed_by(op: Operation, operands: Sequence[Subscript] | None) -> Subscript | None:

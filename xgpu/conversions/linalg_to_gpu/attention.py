@@ -19,9 +19,10 @@ from xgpu.analysis.linalg.attention import Attention
 from xgpu.analysis.linalg.generics import Generic
 from xgpu.analysis.linalg.key_bounds import Assuming, Bound, key_bounds
 from xgpu.analysis.linalg.products import Product, ProductOperand
+from xgpu.conversions.linalg_to_gpu.contraction import as_operand, contracted
 from xgpu.conversions.linalg_to_gpu.indices import Value
 from xgpu.conversions.linalg_to_gpu.key_ranges import KeyRanges, Range, is_certain
-from xgpu.conversions.linalg_to_gpu.loops import OpLoops, contracted
+from xgpu.conversions.linalg_to_gpu.loops import OpLoops
 from xgpu.conversions.linalg_to_gpu.tiles import Span, Tile, Tiles
 from xgpu.conversions.linalg_to_gpu.vectorization import Vectorizer
 from xgpu.dialects.arith import CmpfOp, SelectOp, TruncFOp
@@ -196,7 +197,7 @@ class OnlineSoftmax:
     def _operand(self, t: Tiles, product: Product, operand: ProductOperand) -> Tile:
         [tile] = self._body(t, product.generic).compute([operand.value])
         element = product.element(self.chip)
-        return self._loops(t, product.generic).operand(operand, tile, element, (product.k,))
+        return as_operand(t, product, operand, tile, element)
 
     def _reduced(self, kind: Kind, tile: Tile, start: Tile) -> Tile:
         """Along its last dimension."""

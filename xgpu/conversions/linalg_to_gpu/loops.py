@@ -4,25 +4,22 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, StringAttr, i64
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Attribute, SSAValue
-from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.linalg.generics import Generic, destinations_of
-from xgpu.analysis.linalg.products import Product, ProductOperand
+from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.reductions import Combiner, combiners_of
 from xgpu.conversions.linalg_to_gpu import transfers
-from xgpu.conversions.linalg_to_gpu.tiles import Loops, Span, Tile, Tiles
+from xgpu.conversions.linalg_to_gpu.contraction import Contraction
+from xgpu.conversions.linalg_to_gpu.tiles import Span, Tile, Tiles
 from xgpu.conversions.linalg_to_gpu.vectorization import Vectorizer
-from xgpu.dialects.arith import ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp
-from xgpu.dialects.tile import INSTRUCTION, SUBGROUP_GRID, Schedule
-from xgpu.dialects.tile.hints import SubgroupGrid
-from xgpu.dialects.vector import ContractionOp, GatherOp, MultiDimReductionOp
+from xgpu.dialects.tile import Schedule
+from xgpu.dialects.vector import MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.combining import combining_op, identity_of
 from xgpu.transforms.kernel_builder import Number
 from xgpu.transforms.tile.loops import STAGES
-from xgpu.xdsl_extras.positions import inherit_span
 
 Step = Callable[[Sequence[Tile]], Sequence[Tile]]
 """One iteration, from the accumulators to their next values."""
@@ -79,45 +76,9 @@ class OpLoops:
         return self.keep([Tile(t.b.add(op).dest, kept) for op in ops])
 
     def contraction(self, product: Product, schedule: Schedule, chip: Chip) -> None:
-        t, generic, element = self.t, self.generic, product.element(chip)
-        is_unsigned = product.lhs.is_unsigned or product.rhs.is_unsigned
-        if isinstance(element, IntegerType) and is_unsigned:
-            element = product.accumulator  # A contraction would extend its operands with a sign.
-        batch = t.long(loop for loop in generic.parallel if loop not in (product.m, product.n))
-        loops, self.inner[product.k] = (*batch, product.m, product.n), self.inner.pop(product.k)
-        reduced = tuple(loop for loop, (size, _) in self.inner.items() if size > 1)
-
-        def step(old: Sequence[Tile]) -> Sequence[Tile]:
-            operands = product.lhs, product.rhs
-            tiles = self._body().compute([each.value for each in operands], unused=generic.parallel)
-            lhs, rhs = (
-                self.operand(*pair, element, reduced) for pair in zip(operands, tiles, strict=True)
-            )
-            return [contracted(t, product, schedule, lhs, rhs, old[0], reduced)]
-
-        for each in generic.inputs:  # What is the same for all of K is read once.
-            if each.argument.uses and generic.loops_of(each.argument).isdisjoint(self.inner):
-                self._body().read(each, generic.parallel)
-        init = self._body().read(generic.outputs[0])
-        self.keep(self._loop(step, [Tile(t.along(init, loops), loops)]))
-
-    def operand(
-        self, operand: ProductOperand, tile: Tile, element: Attribute, reduced: Loops
-    ) -> Tile:
-        t = self.t
-        if isinstance(tile.element, AnyFloat):
-            kind = ExtFOp
-        elif isinstance(element, AnyFloat):
-            kind = UIToFPOp if operand.is_unsigned else SIToFPOp
-        else:
-            kind = ExtUIOp if operand.is_unsigned else ExtSIOp
-        is_read = self.generic.op_of(operand.value) is None or isinstance(
-            tile.value.owner, GatherOp
-        )
-        is_padded = is_read and {*reduced} <= {*tile.loops}
-        loops = (*tile.loops, *(loop for loop in reduced if loop not in tile.loops))
-        tile = Tile(t.along(t.cast(kind, tile, element), loops), loops)
-        return tile if is_padded else t.masked(tile, t.inside(loops, reduced), t.zero(element))
+        self.inner[product.k] = self.inner.pop(product.k)
+        op = Contraction(self.t, self._body, product, schedule, chip, self.inner)
+        self.keep([op.finish(self._loop(op.step, op.start()))])
 
     def _combined(self, combiner: Combiner, accumulator: Tile, term: Tile) -> Tile:
         return self.t.map(lambda x, y: combining_op(combiner.kind, x, y), accumulator, term)
@@ -152,32 +113,3 @@ class OpLoops:
             self.results[result] = Tile(tile.value, tuple(map(dims.index, tile.loops)))
             for buffer in destinations_of(result):
                 transfers.store(self.t, tile, buffer, dims)
-
-
-def contracted(
-    t: Tiles,
-    product: Product,
-    schedule: Schedule,
-    lhs: Tile,
-    rhs: Tile,
-    accumulator: Tile,
-    reduced: Loops = (),
-) -> Tile:
-    """It sums along the `reduced` loops, by default along K."""
-    loops, reduced = accumulator.loops, reduced or (product.k,)
-    missing = tuple(loop for loop in loops if loop not in (*lhs.loops, *rhs.loops))
-    lhs = Tile(t.along(lhs, (*missing, *lhs.loops)), (*missing, *lhs.loops))
-    order = [*loops, *reduced]
-    maps = [
-        AffineMap(len(order), 0, tuple(AffineDimExpr(order.index(x)) for x in each.loops))
-        for each in (lhs, rhs, accumulator)
-    ]
-    iterators = ["parallel"] * len(loops) + ["reduction"] * len(reduced)
-    op = ContractionOp(lhs.value, rhs.value, accumulator.value, maps, iterators)
-    if schedule.instruction:
-        op.attributes[INSTRUCTION] = StringAttr(schedule.instruction)
-    if (counts := schedule.subgroups)[1:]:
-        grid = SubgroupGrid(1, counts[product.m], counts[product.n], counts[product.k])
-        op.attributes[SUBGROUP_GRID] = grid.as_attribute()
-    inherit_span(op, product.generic.op)
-    return Tile(t.b.add(op).result, loops)

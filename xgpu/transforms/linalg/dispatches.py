@@ -43,11 +43,11 @@ class FormDispatchesPass(ProgramPass):
             return isinstance(op, FillOp) or value in on_device
 
         for block in host_blocks(function):
-            for group in _groups(block):
+            for group in groups_in(block):
                 sink_into(_wrap(group).region.block, is_sunk)
 
 
-def _groups(block: Block) -> list[list[Generic]]:
+def groups_in(block: Block) -> list[list[Generic]]:
     """A group is open until another op needs one of its results, so it can move to its last op."""
     groups, open_groups = dict[Operation, list[Generic]](), dict[SSAValue, list[Generic]]()
     places = {op: place for place, op in enumerate(block.ops)}

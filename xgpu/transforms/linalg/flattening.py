@@ -16,7 +16,7 @@ from xgpu.analysis.linalg.dispatches import Axis, Dispatch
 from xgpu.analysis.linalg.generics import Generic, Point, buffer_of, destinations_of, uniform_value
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.programs import dispatch_functions
-from xgpu.analysis.linalg.reads import Read, has_window, reads_of
+from xgpu.analysis.linalg.reads import Read, reads_of, window_loops
 from xgpu.analysis.linalg.subscripts import Subscript, delinearize
 from xgpu.dialects.linalg import FillOp
 from xgpu.transforms.linalg.builder import GenericBuilder, Output
@@ -83,7 +83,7 @@ class _Flattening:
     def __init__(self, dispatch: Dispatch, product: Product):
         self._dispatch, self._product, root = dispatch, product, product.generic
         self._loops = {axis: loop for loop, axis in dispatch.axes[root].items()}
-        self._destinations, self._has_window = _destinations(dispatch), has_window(root)
+        self._destinations, self._has_window = _destinations(dispatch), bool(window_loops(root))
         first = next(iter(self._destinations))
         order = sorted(self._destinations[first], key=lambda x: -(self._stride(first, x) or 2**63))
         self._parallel = _runs(order, self._are_pixels)

@@ -6,6 +6,7 @@ It goes forwards to learn what each op costs, and then backwards to learn who re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import tensor
@@ -15,8 +16,9 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.linalg.generics import Generic, is_computation
 from xgpu.analysis.linalg.products import Product, is_exact_cast
 from xgpu.analysis.linalg.programs import has_host_regions, is_tensor
-from xgpu.analysis.linalg.reads import has_window
+from xgpu.analysis.linalg.reads import window_loops
 from xgpu.dialects.linalg import scalar_type, shape_of
+from xgpu.hardware.tiling import ASSUMED_EXTENT
 from xgpu.transforms.linalg.folding import is_foldable
 from xgpu.transforms.linalg.sizes import Sizes
 
@@ -141,8 +143,11 @@ class FusionPlan:
         cost = self._costs[op.results[0]]
         if not self._epilogues.isdisjoint(op.results):
             return readers == 1 and reader.is_aligned and reader.root.is_elementwise
-        is_widened = sum(map(_bytes_in, cost.reads)) < _bytes_in(op.results[0])
-        if reader.is_operand and not (is_widened or (_pads(generic) and has_window(reader.root))):
+        result = op.results[0]
+        is_widened = sum(_bytes_in(x) * _share(x, result) for x in cost.reads) < _bytes_in(result)
+        if reader.is_operand and not (
+            is_widened or (_only_moves(generic) and window_loops(reader.root))
+        ):
             return False
         return readers == 1 or cost.is_cheap
 
@@ -152,7 +157,7 @@ class FusionPlan:
             is_same = _keeps_loops(op)
             return self._read(op.operands[0], reader, None if is_same else op, is_same)
         # An operand that is widened on its way, as quantised weights are, takes all its ops along.
-        is_free = _pads(generic) or all(map(is_exact_cast, _work_of(generic)))
+        is_free = _only_moves(generic) or all(map(is_exact_cast, _work_of(generic)))
         if generic is not reader.root and not is_free:
             reader = reader._replace(is_operand=False)
         written = generic.outputs[0].map if generic.outputs else None
@@ -173,11 +178,16 @@ def _work_of(generic: Generic) -> list[Operation]:
     return [op for op in generic.body.walk() if op.results and is_computation(op)]
 
 
-def _pads(generic: Generic) -> bool:
-    """Whether it only reads one tensor, where its indices allow."""
-    is_tested = (x.name in ("arith.cmpi", "arith.andi", "scf.if") for x in _work_of(generic))
+def _only_moves(generic: Generic) -> bool:
+    """Whether it has the elements of one tensor in other places, as a pad or a flip does."""
     extracts = list(generic.extracts())
-    return len(extracts) == 1 and extracts[0].parent is not generic.body and all(is_tested)
+    if len(extracts) != 1 or any(each.argument.uses for each in generic.inputs):
+        return False
+    values = [
+        extracts[0].result,
+        *(x for op in generic.body.walk() if op.regions for x in op.results),
+    ]
+    return all(use.operation.name.endswith(".yield") for value in values for use in value.uses)
 
 
 def _keeps_loops(view: Operation) -> bool:
@@ -186,6 +196,12 @@ def _keeps_loops(view: Operation) -> bool:
         return isinstance(view, tensor.CastOp)
     before, after = shape_of(view.operands[0]), shape_of(view.results[0])
     return [x for x in before if x != 1] == [x for x in after if x != 1]
+
+
+def _share(source: SSAValue, result: SSAValue) -> float:
+    """How many of its elements there are for each of the result's, as far as that is below 1."""
+    own, total = (prod(size or ASSUMED_EXTENT for size in shape_of(x)) for x in (source, result))
+    return min(own / total, 1) if None not in shape_of(result) else 1
 
 
 def _bytes_in(value: SSAValue) -> int:

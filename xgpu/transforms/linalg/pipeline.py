@@ -18,6 +18,7 @@ from xgpu.transforms.linalg.outlining import OutlineDispatchesPass
 from xgpu.transforms.linalg.reshapes import SinkReshapesPass
 from xgpu.transforms.linalg.scales import MoveScalesPass
 from xgpu.transforms.linalg.shape_checks import CheckShapesPass
+from xgpu.transforms.linalg.splitting import SplitReductionsPass
 from xgpu.transforms.linalg.strided_views import StrideOperandsPass
 from xgpu.transforms.linalg.tensorization import BuffersToTensorsPass
 
@@ -38,6 +39,7 @@ def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
     yield MoveScalesPass()
     yield FuseProducersPass()
     yield FuseAttentionPass(chip=chip.name)
+    yield SplitReductionsPass(chip=chip.name)
     yield FormDispatchesPass()
     yield BufferizePass()
     yield OutlineDispatchesPass()

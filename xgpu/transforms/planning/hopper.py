@@ -9,7 +9,7 @@ from math import prod
 from typing import cast
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import FixedBitwidthType, MemRefType
+from xdsl.dialects.builtin import FixedBitwidthType, IntegerType, MemRefType
 
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic, Operand, buffer_of, destinations_of
@@ -110,9 +110,11 @@ def _problem(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> Problem:
 def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:
     """That of the operands as they are stored, or else that of a type which holds both."""
     operands, element = (product.lhs, product.rhs), product.element(chip)
+    if isinstance(element, IntegerType) and any(x.shift or x.is_unsigned for x in operands):
+        raise Impossible("an operand is unsigned or has a zero point")
     are_read = not any(product.generic.op_of(each.value) for each in operands)
     for types in [[each.value.type for each in operands]] * are_read + [[element] * 2]:
-        names = (product.type_name(*each) for each in zip(operands, types, strict=True))
+        names = map(product.type_name, types)
         if kind := kind_for(*names, str(product.accumulator)):
             if kind.name == "tf32" and not allow_tf32:
                 break

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import gcd, inf, prod
 from typing import cast
 
-from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr
+from xdsl.dialects.builtin import FixedBitwidthType, IntegerType, MemRefType, NoneAttr
 
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import buffer_of
@@ -80,7 +80,7 @@ def problem_of(product: Product, chip: Chip) -> Problem:
     others = (generic.extents[x] for x in generic.parallel if x not in (product.m, product.n))
 
     def described(operand: ProductOperand) -> tiling.Operand:
-        name, size = product.type_name(operand, element), cast(FixedBitwidthType, element).size
+        name, size = product.type_name(element), cast(FixedBitwidthType, element).size
         read = main_read(product, operand)
         loop = read and contiguous_loop(read.value, read.point)
         if read is None or loop not in (product.m, product.n, product.k):
@@ -88,8 +88,7 @@ def problem_of(product: Product, chip: Chip) -> Problem:
         widest, is_row_major = _widest_run(read, size)
         width = gcd(widest, _row_length(read, generic.extents[loop]))
         is_row_major &= all(stepping(each) for each in read.point if each.terms)
-        piece, stored = widest if is_row_major else width, _stored_bits(read)
-        packed = stored if 0 < stored < 8 * size else None
+        piece, packed = widest if is_row_major else width, _packed_bits(read, 8 * size)
         return tiling.Operand(name, size, loop == product.k, width * size, piece * size, packed)
 
     batch = prod(extent or _ASSUMED_BATCH for extent in others)
@@ -107,10 +106,13 @@ def main_read(product: Product, operand: ProductOperand) -> Read | None:
     return max(reads_of(product.generic, [operand.value]), key=size, default=None)
 
 
-def _stored_bits(read: Read) -> int:
-    """Of the buffer, for each element of the operand."""
-    times = prod(step[1] for each in read.point if (step := stepping(each)))
-    return getattr(read.element.type, "bitwidth", 0) // times
+def _packed_bits(read: Read, unpacked: int) -> int | None:
+    """What the buffer has for each element of the operand, if that is less than the operand's."""
+    type, steps = read.element.type, [stepping(each) for each in read.point if each.terms]
+    bits = type.bitwidth if isinstance(type, FixedBitwidthType) else unpacked
+    if isinstance(type, IntegerType) and None not in steps:
+        bits //= prod(step[1] for step in steps if step)
+    return bits if bits in (2, 4, 8, 16) and bits < unpacked else None
 
 
 def _row_length(read: Read, extent: int | None) -> int:

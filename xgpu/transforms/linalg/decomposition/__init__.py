@@ -23,10 +23,10 @@ class DecomposePass(ProgramPass):
     """Rewrites all that computes on tensors as `linalg.generic`.
 
     That covers named ops, `linalg.softmax`, `pack` and `unpack`, `arith` and `math` on tensors, and
-    `tensor.pad`, `concat`, `generate`, `gather` and the like. Reshapes, slices and inserts stay.
-    A reduction whose order is free starts from a constant, and works in f32 at least. Its initial
-    value is added afterwards, so the result is rounded once. Sizes that are equal become the same
-    value, however they were computed.
+    `tensor.pad`, `concat`, `generate`, `gather` and the like. Reshapes and slices stay, and so
+    do inserts, but for those into a fill. A reduction whose order is free starts from a constant,
+    and works in f32 at least. Its initial value is added afterwards, so the result is rounded once.
+    Sizes that are equal become the same value, however they were computed.
     """
 
     name = "xgpu-decompose"
@@ -41,7 +41,7 @@ class DecomposePass(ProgramPass):
             *(values.Elementwise, values.Splat, values.FromElements, values.Generate),
             *(values.Empty, values.FoldQuery, values.FoldExtract, values.DropBufferHint),
             *(movement.Pad, movement.Concat, movement.Pack, movement.Unpack),
-            *(movement.Gather, movement.Scatter, movement.Reshape),
+            *(movement.InsertIntoFill, movement.Gather, movement.Scatter, movement.Reshape),
         ]
         applier = GreedyRewritePatternApplier([each(sizes) for each in patterns], dce_enabled=False)
         apply_in_order(applier, host_ops(function))

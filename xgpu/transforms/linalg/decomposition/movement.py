@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import IndexType, MemRefType, TensorType
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from xgpu.analysis.linalg.generics import Point
+from xgpu.analysis.linalg.generics import Point, uniform_value
 from xgpu.analysis.linalg.subscripts import Subscript
 from xgpu.dialects.arith import CmpiOp, DivUIOp, IndexCastOp
 from xgpu.dialects.linalg import PackOp, UnpackOp, scalar_type, shape_of
@@ -63,6 +63,31 @@ class Pad(SizedPattern):
             return _padded(b, op.source, inner, b.point, low, high, padding)
 
         rewriter.replace(op, [], [generated(rewriter, op.result.type, sizes, element)])
+
+
+class InsertIntoFill(SizedPattern):
+    """It is a pad, which may also have gaps, as the input of a transposed convolution has."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.InsertSliceOp, rewriter: PatternRewriter) -> None:
+        (offsets, sizes, steps), shape = self.sizes.box(op), shape_of(op.source)
+        box = [x for x in (*offsets, *steps) if isinstance(x, int) and x >= 0]
+        is_plain = len(box) == 2 * len(shape) == 2 * len(sizes) and 0 not in (*steps, *shape)
+        if not is_plain or (padding := uniform_value(op.dest)) is None:
+            return
+        whole = self.sizes.all(op.dest)
+
+        def element(b: GenericBuilder) -> SSAValue:
+            point, low, gaps = list(b.point), list[Size](), list[SSAValue]()
+            for dim, (offset, step) in enumerate(zip(box, box[len(shape) :], strict=False)):
+                position = point[dim] + -offset % step
+                point[dim], low = position // step, [*low, -(-offset // step)]
+                if step > 1:
+                    gaps.append(b.add(CmpiOp(b.index(position % step), b.index(0), "eq")))
+            high = [int(x != y) for x, y in zip(sizes, whole, strict=True)]
+            return _padded(b, op.source, sizes, point, low, high, lambda: padding, gaps)
+
+        rewriter.replace(op, [], [generated(rewriter, op.result.type, whole, element)])
 
 
 class Concat(SizedPattern):
@@ -220,10 +245,11 @@ def _padded(
     low: Sequence[Size],
     high: Sequence[Size],
     padding: Callable[[], SSAValue],
+    others: Sequence[SSAValue] = (),
 ) -> SSAValue:
     if 0 in sizes:
         return padding()
-    point, conditions = list(point), list[SSAValue]()
+    point, conditions = list(point), list(others)
     for dim, (start, size, extent) in enumerate(zip(low, sizes, shape_of(source), strict=True)):
         if start != 0 or high[dim] != 0:
             position = b.add(arith.SubiOp(b.index(point[dim]), b.index(start)))

@@ -49,7 +49,7 @@ def schedule_of(
 def _instruction(intrinsic: MMAAttr, product: Product, chip: Chip) -> MatrixInstruction | None:
     name = intrinsic.meaning
     family = _FAMILIES.get(name.family.removesuffix("R3").removesuffix("R4"))
-    element = product.type_name(product.lhs, product.element(chip))
+    element = product.type_name(product.element(chip))
     fitting = (
         each
         for each in chip.instructions
