@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from xgpu.runtime import Kernel
     from xgpu.tuning import tune
     from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, collect_diagnostics, report
-    from xgpu.xdsl_extras.plugin_context import context
     from xgpu.xdsl_extras.printer import to_mlir
     from xgpu.xdsl_extras.splats import splat_value
 
@@ -37,7 +36,6 @@ _MODULE_OF = {
     "Diagnostic": "xdsl_extras.diagnostics",
     "LocatedError": "xdsl_extras.diagnostics",
     "collect_diagnostics": "xdsl_extras.diagnostics",
-    "context": "xdsl_extras.plugin_context",
     "report": "xdsl_extras.diagnostics",
     "splat_value": "xdsl_extras.splats",
     "to_mlir": "xdsl_extras.printer",
@@ -53,6 +51,17 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*globals(), *_MODULE_OF]
+
+
+def context(*, allow_unregistered: bool = False) -> Context:
+    """A context with the dialects of xDSL, xgpu and every other installed plugin."""
+    from xgpu.xdsl_extras import plugin_context
+    from xgpu.xdsl_extras.verification.affine_rules import obey_affine_rules
+
+    ctx = plugin_context.context(allow_unregistered=allow_unregistered)
+    # A pass may build affine ops in a module that had none, and so never load the dialect.
+    obey_affine_rules(resolve_name("xdsl.dialects.affine:Affine").operations)
+    return ctx
 
 
 def parse(source: str | bytes, name: str = "<input>", *, ctx: Context | None = None) -> ModuleOp:
@@ -89,6 +98,7 @@ def compile(
     from xgpu.cache import Options, Text, executable_for
     from xgpu.runtime import Kernel
     from xgpu.xdsl_extras.limits import read_within_limits
+    from xgpu.xdsl_extras.scoped import deep_recursion
 
     if isinstance(module, PathLike):
         with open(module, "rb") as file:
@@ -97,4 +107,5 @@ def compile(
         source = Text(module)
     elif not isinstance(source := module, resolve_name("xdsl.dialects.builtin:ModuleOp")):
         raise TypeError(f"expected a ModuleOp, its text or a Path, not a {type(module).__name__}")
-    return Kernel(executable_for(source, Options(chip, entry, allow_tf32, index_bitwidth)))
+    with deep_recursion:
+        return Kernel(executable_for(source, Options(chip, entry, allow_tf32, index_bitwidth)))

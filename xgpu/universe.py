@@ -3,16 +3,14 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from pkgutil import resolve_name
 from types import FrameType
 from typing import Any
 
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
-from xgpu.xdsl_extras.definition.dialect_extension import extended
-from xgpu.xdsl_extras.verification.tree_checks import add_tree_check
-from xgpu.xdsl_extras.wrapping import wrap_on_import
+from xgpu import compatibility
 
 DIALECTS = {
     "affine": "dialects.affine:Affine",
@@ -164,19 +162,19 @@ def _driver_of_the_command() -> object | None:
 
 
 def _install() -> Universe:
-    dialects = XDSL_UNIVERSE.all_dialects
+    """A plugin cannot register a name twice, so it changes the factories of xDSL's own."""
+    from xgpu import xdsl_fixes
+    from xgpu.xdsl_extras.definition.dialect_extension import extended
+
+    dialects, passes = XDSL_UNIVERSE.all_dialects, XDSL_UNIVERSE.all_passes
     for name in DIALECTS.keys() & dialects.keys():
         dialects[name] = partial(extended, dialects[name], _lazy(DIALECTS[name]))
-    passes = XDSL_UNIVERSE.all_passes
     passes["lower-affine"] = _lazy("xdsl_fixes.affine:LowerAffinePass")
-    wrap_on_import(resolve_name("xgpu.xdsl_fixes:FIXES"))
+    for name in xdsl_fixes.PASSES:
+        passes[name] = cache(partial(xdsl_fixes.fixed, passes[name]))
+    XDSL_UNIVERSE.all_frontends["mlir"] = _lazy("xdsl_extras.xdsl_opt:MLIRFrontend")
     if (driver := _driver_of_the_command()) is not None:
         resolve_name("xgpu.tools.xdsl_opt:take_over")(driver)
-    XDSL_UNIVERSE.all_frontends["mlir"] = _lazy("xdsl_extras.xdsl_opt:MLIRFrontend")
-    # A pass may build affine ops in a module that had none, and so never load the dialect.
-    add_tree_check(
-        "xgpu.dialects.affine.verification:verify_affine_ops", once_imported="xdsl.dialects.affine"
-    )
     return Universe(
         all_dialects=_unclaimed(DIALECTS, dialects),
         all_passes=_unclaimed(PASSES, passes)
@@ -185,4 +183,19 @@ def _install() -> Universe:
     )
 
 
-XGPU_UNIVERSE = _install()
+def _step_aside(conflict: str) -> Universe:
+    """Leaves xDSL as it is. The passes and targets whose names are free say why."""
+    universe, others = Universe(), [XDSL_UNIVERSE, *compatibility.other_plugins().values()]
+    refusing = partial(compatibility.refusing, ends_process=_driver_of_the_command() is not None)
+    for kind in ("pass", "target"):
+        free = {*_NAMES[kind]}.difference(*(compatibility.names_in(x, kind) for x in others))
+        table = {name: partial(refusing, name, conflict) for name in free}
+        setattr(universe, compatibility.table_of(kind), table)
+    return universe
+
+
+_NAMES = {"dialect": DIALECTS, "pass": PASSES | MLIR_OPT_NAMES, "target": _TARGETS}
+
+CONFLICT = compatibility.version_conflict() or compatibility.name_conflict(_NAMES)
+
+XGPU_UNIVERSE = _install() if CONFLICT is None else _step_aside(CONFLICT)

@@ -16,6 +16,7 @@ from xgpu.xdsl_extras.limits import MAX_FILE_SIZE, MAX_NESTING, MAX_OPS
 from xgpu.xdsl_extras.parser.frontend import parse_module
 from xgpu.xdsl_extras.positions import locate, span_of
 from xgpu.xdsl_extras.printer import to_mlir
+from xgpu.xdsl_extras.scoped import deep_recursion
 from xgpu.xdsl_extras.verification.verifier import verify
 
 BITS = ", ".join("true" if i % 3 else "false" for i in range(130))
@@ -220,6 +221,7 @@ def nested_loops(depth):
     return f"func.func @f(%n: index) {{\n{loops}{'}' * depth}\nreturn\n}}"
 
 
+@deep_recursion
 def test_the_deepest_nesting_survives_printing_and_cloning():
     depth = MAX_NESTING - 6
     module = load(nested_loops(depth)).clone()

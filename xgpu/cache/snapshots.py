@@ -11,7 +11,7 @@ from xdsl.utils.lexer import Input, Span
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.parser.frontend import parse_attributes
 from xgpu.xdsl_extras.plugin_context import context
-from xgpu.xdsl_extras.positions import record_span, span_of
+from xgpu.xdsl_extras.positions import record_span, span_of, stated_location
 from xgpu.xdsl_extras.printer.attributes import AttributePrinter
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
 
@@ -92,7 +92,7 @@ class _Writer(AttributePrinter):
             self._values(op.results),
             {name: self.attribute(each) for name, each in op.properties.items()},
             {name: self.attribute(each) for name, each in op.attributes.items()},
-            None if op.location is UNKNOWN_LOC else self.attribute(op.location),
+            None if (stated := stated_location(op)) is UNKNOWN_LOC else self.attribute(stated),
             self._places.numbers(span_of(op)),
             list(map(self._number, op.successors)),
             [list(map(self._block, region.blocks)) for region in op.regions],

@@ -37,6 +37,7 @@ from xgpu.simulator.running import find_entry, functions_in_use
 from xgpu.simulator.trials import Runner, Trials
 from xgpu.xdsl_extras.diagnostics import Diagnostic, collect_diagnostics, report
 from xgpu.xdsl_extras.plugin_context import context, multiverse
+from xgpu.xdsl_extras.scoped import deep_recursion
 from xgpu.xdsl_extras.verification.verifier import verify
 
 
@@ -84,6 +85,7 @@ class Report:
         )
 
 
+@deep_recursion
 def check(
     before: ModuleOp,
     after: ModuleOp | str | Sequence[Pass],

@@ -21,8 +21,10 @@ from xgpu.simulator.machine import Progress
 from xgpu.simulator.races import WorkgroupsRace
 from xgpu.simulator.symbols import lookup
 from xgpu.xdsl_extras.diagnostics import report
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 
+@deep_recursion
 def run(
     module: ModuleOp,
     inputs: Sequence[ArrayLike] | None = None,

@@ -18,6 +18,7 @@ from xgpu.targets.codegen import generate
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel
 from xgpu.targets.pressure import checked_live_bytes
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 __all__ = ["PTXTarget", "to_ptx"]
 
@@ -30,6 +31,7 @@ _NEED_LIBDEVICE = {
 }
 
 
+@deep_recursion
 def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
     """PTX for the lowered kernels of `module`; by default for the chip that it records."""
     code = DeviceCode.of(module)

@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 from xdsl.utils.exceptions import DiagnosticException
 
+from xgpu.compatibility import IncompatibleError
+
 
 class CommandError(Exception):
     """A fault in the command line, or any other that has no place in the input."""
@@ -28,7 +30,7 @@ def wants_traceback() -> bool:
 
 def cause(error: Exception) -> str:
     match error:
-        case CommandError() | DiagnosticException():
+        case CommandError() | DiagnosticException() | IncompatibleError():
             return str(error)
         case NotImplementedError() if error.args:  # How xDSL's passes and targets refuse.
             return f"NotImplementedError: {error}"

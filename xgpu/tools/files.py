@@ -14,10 +14,10 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-import xgpu
 from xgpu.tools.errors import CommandError
 from xgpu.xdsl_extras.limits import exceeded_size_limit, read_within_limits
 from xgpu.xdsl_extras.parser.frontend import parse_module
+from xgpu.xdsl_extras.plugin_context import context
 from xgpu.xdsl_extras.verification.verifier import verify
 
 _DESCRIPTOR = re.compile(r"/dev/stderr|(?:/dev|/proc/self)/fd/(\d{1,9})")
@@ -60,7 +60,7 @@ def load_module(ctx: Context, source: SourceFile, *, mlir_affine_forms: bool = F
 
 
 def read_module(path: str) -> ModuleOp:
-    return load_module(xgpu.context(), read_source(path))
+    return load_module(context(), read_source(path))
 
 
 def is_worth_writing(output: str, source: str, parts: int, printed_parts: int) -> bool:

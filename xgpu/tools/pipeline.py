@@ -15,11 +15,11 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove, SymbolTable
 
-import xgpu
 from xgpu.tools.errors import CommandError, wants_traceback
 from xgpu.tools.passes import build_pass, pass_failure
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.limits import MAX_NESTING
+from xgpu.xdsl_extras.plugin_context import context
 from xgpu.xdsl_extras.symbols import pass_scope, symbol_name
 from xgpu.xdsl_extras.verification.verifier import verify
 
@@ -112,7 +112,7 @@ class _PipelineParser:
         return build_pass(name, f"{self.preset.get(name, '')} {options}")
 
     def _nested(self, anchor: str) -> Nested:
-        if anchor != "any" and xgpu.context().get_optional_op(anchor) is None:
+        if anchor != "any" and context().get_optional_op(anchor) is None:
             raise CommandError(f"cannot nest passes under '{anchor}': no such op")
         if self._accept(")"):
             return Nested(anchor, [])

@@ -8,10 +8,14 @@ from typing import Any
 
 from xgpu.tools.errors import CommandError, cause, wants_traceback
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.scoped import deep_recursion
+from xgpu.xdsl_fixes import fixes
 
 INTERRUPTED = 130
 
 
+@deep_recursion
+@fixes
 def run_command(program: str, body: Callable[[], int], error_status: int = 1) -> int:
     """The exit status of `body`. Setting XGPU_TRACEBACK=1 lets its exceptions through."""
     prepare_streams()

@@ -3,27 +3,44 @@
 Every start of the command loads this module, so it imports the rest only when it is needed.
 """
 
+import gc
 import io
 import sys
 from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import IO, Any
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import AnyFloat, ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.printer import Printer
 from xdsl.utils.arg_spec import parse_spec
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from xgpu.tools.errors import CommandError, wants_traceback
+from xgpu.xdsl_extras.scoped import deep_recursion
+from xgpu.xdsl_fixes import fixes
 
 _OUR_PACKAGES = {"__main__", "xdsl", "xgpu", *sys.stdlib_module_names}
+_stock_print_float = Printer.print_float
 
 
 def take_over(driver: xDSLOptMain) -> None:
     """Changes the one driver of this process, which is still looking for its plugins."""
     driver.__class__ = _Command
     sys.excepthook = _show
+    Printer.print_float = _print_float
+    deep_recursion.keep()
+    fixes.keep()
+
+
+def _print_float(self: Printer, value: float, type: AnyFloat) -> None:
+    """xDSL's printer fails on every `f80` and `f128`, whose bits it cannot give."""
+    if type.bitwidth <= 64:
+        return _stock_print_float(self, value, type)
+    from xgpu.xdsl_extras.printer.floats import format_float
+
+    self.print_string(format_float(value, type))
 
 
 class _HeldOutput(io.StringIO):
@@ -74,7 +91,10 @@ class _Command(xDSLOptMain):
         self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
     ) -> ModuleOp | None:
         self._parts += 1
-        return super().parse_chunk(chunk, file_extension, start_offset)
+        gc.unfreeze()
+        module = super().parse_chunk(chunk, file_extension, start_offset)
+        gc.freeze()  # It lives until the next is read, so the collector need not look through it.
+        return module
 
     def output_resulting_program(self, prog: ModuleOp) -> str:
         text = super().output_resulting_program(prog)
@@ -123,7 +143,7 @@ def _show(kind: type[BaseException], error: BaseException, trace: TracebackType 
     if wants_traceback() or not (is_verdict or packages <= _OUR_PACKAGES):
         sys.__excepthook__(kind, error, trace)
     elif isinstance(error, ParseError):
-        print(error, file=sys.stderr)
+        print(vars(error).get("located", error), file=sys.stderr)
     elif not isinstance(error, Exception):  # As xDSL's error for a malformed option is not.
         show_error("xdsl-opt", CommandError(str(error).rstrip()))
     elif failed_pass is not None:

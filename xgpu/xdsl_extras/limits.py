@@ -1,7 +1,6 @@
 """The limits on input, within which time and memory grow linearly."""
 
 import re
-import sys
 from typing import IO
 
 MAX_FILE_SIZE = 64 * 2**20
@@ -23,12 +22,6 @@ MAX_RANK = 256
 
 MAX_INTEGER_WIDTH = 2**24 - 1
 """In bits, as in MLIR."""
-
-_FRAMES_PER_LEVEL = 32
-
-# xDSL parses, walks and prints by recursion. The limit is raised once, on import, so that it never
-# changes under code that sets it for a while, as Hypothesis does.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_NESTING * _FRAMES_PER_LEVEL))
 
 
 def exceeded_size_limit(source: str | bytes) -> str | None:

@@ -1,14 +1,19 @@
 """A context that sees plugins, which xDSL's `get_all_dialects` does not."""
 
 from functools import cache
+from pkgutil import resolve_name
 
 from xdsl.context import Context
 from xdsl.universe import Universe
+
+from xgpu.compatibility import IncompatibleError
 
 
 @cache
 def multiverse() -> Universe:
     """The dialects and passes of xDSL and all plugins. Finding them reads every package's files."""
+    if conflict := resolve_name("xgpu.universe:CONFLICT"):
+        raise IncompatibleError(conflict)
     return Universe.get_multiverse()
 
 

@@ -1,16 +1,14 @@
 """Where in its source file each op was written.
 
-Positions live in a side table, because setting `op.location` would change what
-`xdsl-opt --print-debuginfo` prints.
+An op's location is a copy of the stated one that also holds the position. It compares and prints as
+the original does, so `--print-debuginfo` is unchanged, and xDSL hands it on to the op's clones.
 """
 
 import os
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any
-from weakref import WeakKeyDictionary
+from functools import cached_property
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, LocationAttr, StringAttr
 from xdsl.ir import Operation
@@ -38,25 +36,29 @@ def locate(span: Span) -> Location:
     return Location(source.name, line + source.line_offset, column)
 
 
-_SPANS = WeakKeyDictionary[Operation, Span]()
-
-
 def record_span(op: Operation, span: Span) -> None:
-    _SPANS[op] = span
+    stated = stated_location(op)
+    op.location = object.__new__(type(stated))
+    vars(op.location).update(vars(stated), span=span, stated=stated)
+
+
+def stated_location(op: Operation) -> LocationAttr:
+    """Its `loc(...)`. That is `UNKNOWN_LOC` itself only if it has none."""
+    return getattr(op.location, "stated", op.location)
 
 
 def inherit_span(new: Operation, old: Operation) -> None:
     """Makes diagnostics on `new`, and its `loc(...)`, point at the op that it stands for."""
     new.location = old.location
-    if (span := span_of(old)) is not None:
-        _SPANS[new] = span
+    if not hasattr(old.location, "span") and (span := span_of(old)) is not None:
+        record_span(new, span)
 
 
 def span_of(op: Operation) -> Span | None:
     """The source text of the op or, for an op built in Python, of its closest parsed ancestor."""
     ancestor: Operation | None = op
     while ancestor is not None:
-        if (span := _SPANS.get(ancestor)) is not None:
+        if (span := getattr(ancestor.location, "span", None)) is not None:
             return span
         ancestor = ancestor.parent_op()
     return None
@@ -64,22 +66,9 @@ def span_of(op: Operation) -> Span | None:
 
 def location_of(op: Operation) -> LocationAttr:
     """Its `loc(...)` or, as in MLIR, the place where an op without one was written."""
-    if op.location is not UNKNOWN_LOC or op not in _SPANS:  # `loc(unknown)` is another instance.
-        return op.location
-    file, line, column = locate(_SPANS[op])
+    span = getattr(op.location, "span", None)
+    if (stated := stated_location(op)) is not UNKNOWN_LOC or span is None:
+        return stated
+    file, line, column = locate(span)
     name = os.fsencode(file).decode(errors="replace")
     return FileLineColLoc(StringAttr(name), IntAttr(line), IntAttr(column))
-
-
-_stock_clone = Operation.clone_without_regions
-
-
-@wraps(_stock_clone)
-def _clone_with_span(self: Operation, *arguments: Any, **keywords: Any) -> Operation:
-    """Every way of cloning comes through here, so diagnostics on a copy have a place too."""
-    copy = _stock_clone(self, *arguments, **keywords)
-    inherit_span(copy, self)
-    return copy
-
-
-Operation.clone_without_regions = _clone_with_span

@@ -1,28 +1,22 @@
 """xDSL's passes on `linalg`, which know only the plainest form of each op."""
 
-from collections.abc import Callable, Sequence
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import AnyFloat, MemRefType, ModuleOp, TensorType
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.utils.hints import isa
 
-from xgpu.dialects.linalg import WINDOW_OPS
+from xgpu.dialects.linalg.view import mend_pooling
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_fixes.originals import Apply, Rewrite
 
 
-def pooling_body(
-    original: Callable[..., Region],
-    cls: type,
-    inputs: Sequence[SSAValue],
-    outputs: Sequence[SSAValue],
-) -> Region:
-    """xDSL's compares the image with the window, which is there only for its shape."""
-    return WINDOW_OPS["linalg.pooling_nchw_max"].get_hidden_region(inputs, outputs)
+def with_mended_pooling(original: Apply, self: ModulePass, ctx: Context, op: ModuleOp) -> None:
+    for each in op.walk():
+        mend_pooling(each)
+    original(self, ctx, op)
 
 
 def vectorize_matmuls(original: Apply, self: ModulePass, ctx: Context, op: ModuleOp) -> None:

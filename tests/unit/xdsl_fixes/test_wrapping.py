@@ -1,4 +1,4 @@
-"""The fixes hold however xDSL's passes are reached."""
+"""On an unsigned loop, the fixes hold however xDSL's passes are reached."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ import pytest
 from xdsl.transforms import get_all_passes
 
 import xgpu
-from xgpu.xdsl_fixes import FIXES
+from xgpu.xdsl_fixes import FIXES, fixes
 
 NESTED_LOOPS = """
 func.func @f(%n: i8, %m: memref<i8>) {
@@ -75,8 +75,8 @@ def test_the_order_of_imports_does_not_matter(imports):
 
 
 def test_every_fix_is_in_place():
-    xgpu.context()
-    for module, fixes in FIXES.items():
-        for name, fix in fixes.items():
-            assert resolve_name(f"{module}:{name}").__code__.co_name == "wrapped"
+    for module, wrappers in FIXES.items():
+        for name, fix in wrappers.items():
+            with fixes:
+                assert resolve_name(f"{module}:{name}").__code__.co_name == "call"
             assert callable(resolve_name(fix))

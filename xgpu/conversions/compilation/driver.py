@@ -14,10 +14,12 @@ from xgpu.conversions.compilation.pipeline import CompilePipeline
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.hardware.chips import chip_named
 from xgpu.host.program import Program
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 AfterPass = Callable[[str, ModuleOp], None]
 
 
+@deep_recursion
 def compile_kernel(
     module: ModuleOp,
     chip: str,

@@ -25,6 +25,7 @@ from xgpu.host.checking import has_dynamic_layout
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,7 @@ class CompilePipeline(ModulePass):
     allow_tf32: bool = False
     index_bitwidth: int | None = None
 
+    @deep_recursion
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for step in self.steps(op):
             step.apply(ctx, op)

@@ -15,6 +15,7 @@ from xgpu.conversions.to_llvm.lowering import Backend, Options
 from xgpu.dialects.gpu.memory_space import is_workgroup_memory
 from xgpu.dialects.llvm import ChipTargetAttr
 from xgpu.transforms.kernel_outlining import GPUKernelOutliningPass
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class LoweringPipeline(ModulePass, ABC):
     def backend_and_target(self, op: ModuleOp) -> tuple[Backend, ChipTargetAttr]:
         """For the chip that the subclass's option names."""
 
+    @deep_recursion
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         backend, target = self.backend_and_target(op)
         bare_pointers = self.kernel_bare_ptr_calling_convention

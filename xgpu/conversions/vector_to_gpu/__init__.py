@@ -27,6 +27,7 @@ from xgpu.transforms.subgroup_size import default_subgroup_size
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.garbage import collector_paused
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 __all__ = ["ConvertVectorToGPUPass"]
 
@@ -54,6 +55,7 @@ class ConvertVectorToGPUPass(ModulePass):
     remarks: bool = True
     strict: bool = False
 
+    @deep_recursion
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = None if self.chip is None else chip_option(op, self.chip)
         if self.use_nvgpu and chip and chip.vendor is not Vendor.NVIDIA:

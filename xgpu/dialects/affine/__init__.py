@@ -10,6 +10,7 @@ Deviations from MLIR:
 - There is no `affine.prefetch`, `affine.dma_start` or `affine.dma_wait`.
 """
 
+from xdsl.dialects import affine
 from xdsl.ir import Dialect
 
 from xgpu.dialects.affine.arithmetic import (
@@ -28,7 +29,7 @@ from xgpu.dialects.affine.parallel import (
     parallel_bounds,
     parallel_reductions,
 )
-from xgpu.xdsl_extras.verification.tree_checks import add_tree_check
+from xgpu.xdsl_extras.verification.affine_rules import obey_affine_rules
 
 __all__ = [
     "Affine",
@@ -70,6 +71,4 @@ Affine = Dialect(
     ],
 )
 
-add_tree_check(
-    "xgpu.dialects.affine.verification:verify_affine_ops", once_imported="xdsl.dialects.affine"
-)
+obey_affine_rules([*affine.Affine.operations, *Affine.operations])

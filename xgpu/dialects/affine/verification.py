@@ -17,12 +17,9 @@ class _AffineError(LocatedError, VerifyException):
     """Caught by users who expect either."""
 
 
-def verify_affine_ops(root: Operation) -> None:
-    scopes = AffineScopes()
-    for op in root.walk():
-        if op.name.startswith("affine."):
-            _verify_structure(op)
-            _verify_operands(op, scopes)
+def verify_op(op: Operation, scopes: AffineScopes) -> None:
+    _verify_structure(op)
+    _verify_operands(op, scopes)
 
 
 def _verify_structure(op: Operation) -> None:

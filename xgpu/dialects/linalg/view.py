@@ -6,7 +6,7 @@ from typing import Self
 
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
-from xdsl.dialects.linalg.ops import BroadcastOp, ReduceOp
+from xdsl.dialects.linalg.ops import BroadcastOp, PoolingNchwMaxOp, ReduceOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
@@ -15,6 +15,14 @@ from xgpu.dialects.linalg.operands import shape_of
 
 STRUCTURED_OPS = (LinalgStructuredOperation, BroadcastOp, MapOp, ReduceOp, VariadicReduceOp)
 """Every structured op is an instance of one of these."""
+
+
+def mend_pooling(op: Operation) -> None:
+    """xDSL's class compares the image with the window, which is there only for its shape."""
+    if type(op) is PoolingNchwMaxOp and len(arguments := op.body.block.args) == 3:
+        image, window, output = arguments
+        for use in list(window.uses):
+            use.operation.operands = output, image
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class StructuredView:
     @classmethod
     def of(cls, op: Operation) -> Self | None:
         if isinstance(op, LinalgStructuredOperation):
+            mend_pooling(op)
             maps = tuple(attr.data for attr in op.get_indexing_maps())
             iterators = tuple(attr.data for attr in op.get_iterator_types())
             return cls(op, tuple(op.inputs), tuple(op.outputs), maps, iterators)

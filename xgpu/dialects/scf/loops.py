@@ -1,6 +1,8 @@
 """The sequential loops."""
 
 from collections.abc import Sequence
+from functools import cache
+from pkgutil import resolve_name
 from typing import Self
 
 from xdsl.dialects import scf
@@ -21,6 +23,12 @@ from xgpu.dialects.loop_syntax import (
 from xgpu.dialects.scf.regions import verify_flow, verify_yields
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import terminated, with_attr_dict
+
+
+@cache
+def _guard_xdsls_passes() -> None:
+    """They would take an unsigned loop for a signed one, however a program reaches them."""
+    resolve_name("xgpu.xdsl_fixes:fixes").keep()
 
 
 @op_extension
@@ -45,8 +53,11 @@ class ForOp(scf.ForOp):
         super().__init__(lb, ub, step, iter_args, body)
         if unsigned:
             self.unsigned_cmp = UnitAttr()
+            _guard_xdsls_passes()
 
     def verify_(self) -> None:
+        if self.unsigned_cmp is not None:
+            _guard_xdsls_passes()
         block = self.body.block
         if not block.args or block.args[0].type != self.lb.type:
             raise VerifyException("expected induction variable to be same type as bounds and step")

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from io import StringIO
 
-import xgpu
 from xgpu.targets.upstream import UpstreamTarget
 from xgpu.tools.files import SourceFile, is_worth_writing, load_module, read_source, write_output
 from xgpu.tools.opt.arguments import PROGRAM, Arguments, parse_arguments
@@ -13,6 +12,7 @@ from xgpu.tools.opt.expectations import mismatches
 from xgpu.tools.process import run_command
 from xgpu.xdsl_extras.diagnostics import LocatedError, collect_diagnostics
 from xgpu.xdsl_extras.garbage import freeze_for_good
+from xgpu.xdsl_extras.plugin_context import context
 
 _SPLIT_MARKER = "// -----\n"
 _SPLIT_LINE = re.compile(rb"^[ \t]*// -----[ \t\r]*$", re.MULTILINE)
@@ -60,7 +60,7 @@ def _parts(source: SourceFile) -> Iterator[SourceFile]:
 
 
 def _transform(source: SourceFile, arguments: Arguments) -> str:
-    ctx = xgpu.context(allow_unregistered=arguments.allow_unregistered_dialect)
+    ctx = context(allow_unregistered=arguments.allow_unregistered_dialect)
     module = load_module(ctx, source, mlir_affine_forms=True)
     arguments.pipeline.apply(ctx, module)
     target = UpstreamTarget(

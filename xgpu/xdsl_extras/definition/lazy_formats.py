@@ -12,6 +12,8 @@ from typing import Any
 
 from xdsl.irdl import OpDef, operations
 
+from xgpu.xdsl_extras.scoped import Setting, replaced
+
 _is_deferring = ContextVar("is_deferring", default=False)
 _eager_members = operations.get_accessors_from_op_def
 
@@ -21,7 +23,8 @@ def formats_deferred() -> Generator[None]:
     """For importing finished dialects. Outside it, a faulty format fails at its definition."""
     token = _is_deferring.set(True)
     try:
-        yield
+        with _own_members:
+            yield
     finally:
         _is_deferring.reset(token)
 
@@ -47,4 +50,4 @@ def op_members(definition: OpDef, verifier: Callable[[Any], None] | None) -> dic
     }
 
 
-operations.get_accessors_from_op_def = op_members
+_own_members = Setting(lambda: replaced(operations, "get_accessors_from_op_def", op_members))

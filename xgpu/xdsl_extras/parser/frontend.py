@@ -13,11 +13,13 @@ from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.limits import exceeded_size_limit
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 BYTECODE_MAGIC = b"ML\xefR"
 BYTECODE_REFUSAL = "xgpu reads text, not MLIR bytecode; convert it with `mlir-opt FILE -o NEW`"
 
 
+@deep_recursion
 def parse_module(
     ctx: Context,
     source: str | bytes | Source,

@@ -17,11 +17,13 @@ from xgpu.xdsl_extras.printer.op_formats import (
     mlir_cannot_read,
     with_extra_spaces,
 )
+from xgpu.xdsl_extras.scoped import deep_recursion
 
 _DEFAULT_DIALECTS = {"builtin.module": "builtin", "func.func": "func"}
 """The dialect whose prefix is left out directly inside an op: `return` for `func.return`."""
 
 
+@deep_recursion
 def to_mlir(
     op: Operation,
     *,

@@ -58,6 +58,7 @@ def _needs_running(trait: OpTrait) -> bool:
     return kind.verify is not OpTrait.verify and f"{kind.__module__}.{kind.__name__}" not in (
         "xdsl.traits.IsolatedFromAbove",
         "xdsl.dialects.func.CallOpSymbolUserOpInterface",
+        "xgpu.xdsl_extras.verification.affine_rules.ObeysAffineRules",
     )
 
 

@@ -1,5 +1,6 @@
 """Verifies a module in linear time, and reports the first fault at its op in MLIR's words."""
 
+import sys
 from collections.abc import Iterable
 
 from xdsl.ir import Block, ErasedSSAValue, Operation, OpResult, Region, SSAValue
@@ -8,9 +9,10 @@ from xdsl.traits import IsolatedFromAbove
 
 from xgpu.xdsl_extras.definition.op_extension import as_extension
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, op_message, op_name
+from xgpu.xdsl_extras.scoped import deep_recursion
+from xgpu.xdsl_extras.verification.affine_rules import verify_affine_ops
 from xgpu.xdsl_extras.verification.dominance import dominator_tree
 from xgpu.xdsl_extras.verification.op_checks import OpChecker
-from xgpu.xdsl_extras.verification.tree_checks import run_tree_checks
 
 # xDSL does not mark graph regions, where a use may come before its definition. So only the
 # regions of the dialects that xgpu knows are held to an order.
@@ -19,6 +21,7 @@ _GRAPH_OPS = ("gpu.module",)
 _ISOLATED_WITHOUT_THE_TRAIT = ("llvm.func", "llvm.mlir.global")
 
 
+@deep_recursion
 def verify(module: Operation, *, stock_verifiers: bool = False) -> None:
     """Raises `LocatedError` unless the op and all that it holds are valid.
 
@@ -33,7 +36,8 @@ def verify(module: Operation, *, stock_verifiers: bool = False) -> None:
     except Exception as error:  # xDSL's verifiers also assert and index without checking.
         op = verifier.current
         raise LocatedError.at(op, op_message(op_name(op), error)) from error
-    run_tree_checks(module)
+    if "xdsl.dialects.affine" in sys.modules:
+        verify_affine_ops(module)
 
 
 class _Verifier:
