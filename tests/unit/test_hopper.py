@@ -52,6 +52,7 @@ OTHERS = {
     ),
     "tall": Matmul((304, 128, 136), (256, 128, 64), transposed="a"),
     "two results": Matmul((200, 144, 136), fused="two results"),
+    "f32 accumulator read first": Matmul((200, 144, 136), (64, 64, 64), fused="accumulate"),
     "row sums": Matmul((200, 144, 136), fused="row sums"),
     "gate": Matmul((200, 144, 136), (128, 128, 64), fused="gate"),
     "computed B": Matmul((200, 144, 200), (128, 128, 64), fused="dequantize"),

@@ -25,7 +25,8 @@ WARPGROUP_COUNTS = (2, 3, 1, 4)
 WIDEST = (256, 128, 64)
 """Limits on an instruction's N, to try in turn until the registers suffice."""
 PRODUCER_REGISTERS = 40
-ENOUGH_STAGES, MOST_STAGES = 4, 8
+FEW_STAGES, ENOUGH_STAGES, MOST_STAGES = 3, 4, 8
+"""It is worth going down to few, so that TMA can load what the epilogue reads."""
 BAND = 16
 """Workgroups run down this many rows of tiles, so those that run together cover about a square."""
 SLOTS = 2

@@ -11,6 +11,7 @@ from xgpu.hardware.instructions import MatrixInstruction
 from xgpu.hardware.tiling import LOAD_COST
 from xgpu.hardware.wgmma import (
     ENOUGH_STAGES,
+    FEW_STAGES,
     MOST_STAGES,
     ROWS,
     SLOTS,
@@ -53,6 +54,8 @@ class Problem:
     rhs: Operand
     results: int
     """How many matrices it stores."""
+    epilogue_bytes: int
+    """For each element of the result, of the other matrices that TMA can load."""
 
 
 class Tiling(NamedTuple):
@@ -65,8 +68,8 @@ class Tiling(NamedTuple):
     def tiles(self, problem: Problem) -> int:
         return problem.batch * -(-problem.m // self.m) * -(-problem.n // self.n)
 
-    def most_stages(self, problem: Problem, chip: Chip, slots: int, workgroups: int = 1) -> int:
-        """That fit beside so many slots, for each of the workgroups on a multiprocessor."""
+    def most_stages(self, problem: Problem, room: int, slots: int = 0) -> int:
+        """That fit beside so many slots."""
         kind, sides = problem.kind, ((self.m, problem.lhs), (self.n, problem.rhs))
         stage = sum(side * self.k * sum(operand.loaded_bytes) for side, operand in sides)
         turned = sum(
@@ -74,14 +77,20 @@ class Tiling(NamedTuple):
         )
         others = turned * self.k * kind.input_bytes * kind.rewritten_stages
         others += slots * problem.results * self.warpgroups * WARPGROUP * SUBGROUP_ROWS * LINE
-        return (room_for_buffers(chip, workgroups) - others) // stage
+        return (room - others) // stage
 
     def stages(self, problem: Problem, chip: Chip) -> int:
         """A lone warpgroup with several tiles leaves room for a workgroup that runs in its gaps."""
         is_shared = self.warpgroups == 1 and self.tiles(problem) > chip.compute_units
-        options = product((2, 1) if is_shared else (1,), range(SLOTS, 0, -1))
-        found = [self.most_stages(problem, chip, slots, each) for each, slots in options]
-        stages = next((each for each in found if each >= ENOUGH_STAGES), max(found))
+        rooms = [room_for_buffers(chip, each) for each in ((2, 1) if is_shared else (1,))]
+
+        def beside(taken: int) -> int:
+            options = product(rooms, range(SLOTS, 0, -1))
+            found = [self.most_stages(problem, room - taken, slots) for room, slots in options]
+            return next((each for each in found if each >= ENOUGH_STAGES), max(found))
+
+        if (stages := beside(self.m * self.n * problem.epilogue_bytes)) < FEW_STAGES:
+            stages = beside(0)
         loads = _waves(self, problem, chip) * -(-problem.k // self.k)
         return min(stages, MOST_STAGES, max(loads, 2))
 

@@ -6,7 +6,7 @@ from xgpu.dialects.tile.bulk import LoadOp, StoreOp
 from xgpu.dialects.tile.copies import CopyOp
 from xgpu.dialects.tile.hints import ANY_PADDING, INSTRUCTION, SUBGROUP_GRID, SUBGROUPS
 from xgpu.dialects.tile.layouts import LayoutAttr, ToLayoutOp
-from xgpu.dialects.tile.products import MmaOp, MmaResultOp, MmaWaitOp
+from xgpu.dialects.tile.products import MmaOp, MmaResultOp, MmaWaitOp, PassTurnOp, TakeTurnOp
 from xgpu.dialects.tile.rings import (
     AcquireOp,
     AwaitOp,
@@ -36,7 +36,7 @@ Tile = Dialect(
     "tile",
     [
         *(CopyOp, ToLayoutOp, LoadOp, StoreOp, MmaOp, MmaWaitOp, MmaResultOp),
-        *(SpecializeOp, RingOp, AcquireOp, CommitOp, AwaitOp, ReleaseOp),
+        *(SpecializeOp, RingOp, AcquireOp, CommitOp, AwaitOp, ReleaseOp, TakeTurnOp, PassTurnOp),
     ],
     [LayoutAttr, ScheduleAttr, RingType],
 )

@@ -143,3 +143,21 @@ class MmaResultOp(IRDLOperation):
 
     def __init__(self, source: SSAValue):
         super().__init__(operands=[source], result_types=[source.type])
+
+
+@irdl_op_definition
+class TakeTurnOp(IRDLOperation):
+    """Each warpgroup waits until the one before it has passed its turn on. The first starts."""
+
+    name = "tile.take_turn"
+
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class PassTurnOp(IRDLOperation):
+    """One follows each `tile.take_turn`, with no barrier between. The two change no result."""
+
+    name = "tile.pass_turn"
+
+    assembly_format = "attr-dict"

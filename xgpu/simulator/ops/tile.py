@@ -109,7 +109,7 @@ def _mma(op: Operation) -> Step:
     return mma
 
 
-@step("tile.mma_wait")
+@step("tile.mma_wait", "tile.take_turn", "tile.pass_turn")
 def _mma_wait(_: Threads) -> None:
     pass
 

@@ -10,6 +10,7 @@ from typing import cast
 
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import FixedBitwidthType, IntegerType, MemRefType
+from xdsl.ir import SSAValue
 
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic, Operand, buffer_of, destinations_of
@@ -19,7 +20,7 @@ from xgpu.analysis.linalg.tiles import box_of, contiguous_loop
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware import wgmma_tiling
 from xgpu.hardware.chips import Chip
-from xgpu.hardware.wgmma import WARPGROUP, Kind, kind_for, wgmma_named
+from xgpu.hardware.wgmma import WARPGROUP, Kind, kind_for, room_for_buffers, wgmma_named
 from xgpu.hardware.wgmma_tiling import Problem, Tiling, tilings, tilings_of
 from xgpu.transforms.planning.products import Impossible, by_loop, problem_of
 from xgpu.transforms.tile.hopper.matrices import obstacle_to_tma
@@ -59,7 +60,7 @@ def completed(dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bo
     if not fitting:
         on = f" on {subgroups} subgroups" if subgroups else ""
         raise Impossible(f"{name or 'wgmma'} cannot compute a {m}x{n}x{k} tile of these types{on}")
-    if (most := fitting[0].most_stages(problem, chip, slots=0)) < (schedule.stages or 2):
+    if (most := fitting[0].most_stages(problem, room_for_buffers(chip))) < (schedule.stages or 2):
         raise Impossible(f"the workgroup memory holds only {max(most, 0)} of its stages")
     default = _schedule(product, fitting[0], problem, chip)
     return replace(
@@ -104,7 +105,21 @@ def _problem(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> Problem:
     if rhs.is_computed:
         raise Impossible("B is computed, and wgmma takes it only from memory")
     results = sum(len(destinations_of(x)) for op in dispatch.ops for x in op.op.results)
-    return Problem(sizes.batch, sizes.m, sizes.n, sizes.k, kind, lhs, rhs, results)
+    return Problem(
+        sizes.batch, sizes.m, sizes.n, sizes.k, kind, lhs, rhs, results, _epilogue_bytes(dispatch)
+    )
+
+
+def _epilogue_bytes(dispatch: Dispatch) -> int:
+    product, sizes = cast(Product, dispatch.product), dict[SSAValue, int]()
+    axes = {dispatch.axes[product.generic][loop] for loop in (product.m, product.n)}
+    for op in dispatch.ops:
+        for operand in (x for x in (*op.inputs, *op.outputs) if x.argument.uses):
+            along = {dispatch.axes[op][x] for x in op.loops_along(operand) or () if x is not None}
+            buffer = buffer_of(operand.value) if axes <= along else None
+            if buffer and not obstacle_to_tma(cast(MemRefType, buffer.type)):
+                sizes[buffer] = cast(FixedBitwidthType, operand.argument.type).size
+    return sum(sizes.values())
 
 
 def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:

@@ -11,6 +11,7 @@ from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.memory_effects import STORES
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.distribution.hopper.loads import Cluster
+from xgpu.conversions.distribution.hopper.meetings import lower_barriers, lower_turns
 from xgpu.conversions.distribution.hopper.panels import stack_panels
 from xgpu.conversions.distribution.hopper.rings import Ring
 from xgpu.conversions.distribution.scope import Scope
@@ -36,7 +37,6 @@ from xgpu.transforms.tile.loops import builder_before
 from xgpu.xdsl_extras.constants import integer_constant
 
 _X = gpu.DimensionEnum.X
-_CONSUMERS_BARRIER = 1
 
 
 def assign_roles(flow: ValueFlow, kernel: Operation, scope: Scope) -> None:
@@ -131,19 +131,15 @@ def _uniform(b: KernelBuilder, number: Index, scope: Scope) -> SSAValue:
 
 
 def _finish_consumer(consumer: Block, subgroup: SSAValue, scope: Scope) -> None:
-    ops = list(consumer.walk())
-    for op in ops:
-        if op.name == "gpu.subgroup_id":
+    for op in list(consumer.walk()):
+        if isinstance(op, gpu.SubgroupIdOp):
             Rewriter.replace_op(op, [], [subgroup])
         elif isinstance(op, MmaWaitOp):
             Rewriter.replace_op(op, nvvm.WgmmaWaitGroupOp(op.pending.value.data))
-        elif isinstance(op, gpu.BarrierOp):
-            b = builder_before(op)
-            threads = scope.subgroups * scope.lanes
-            numbers = (b.constant(IntegerAttr(each, i32)) for each in (_CONSUMERS_BARRIER, threads))
-            Rewriter.replace_op(op, nvvm.BarrierOp(*numbers))
-    if any(isinstance(op, TmaAsyncStoreOp) for op in ops):
-        consumer.add_op(nvvm.CpAsyncBulkWaitGroupOp(0, read=True))
+    # The memory must last until TMA has read all that is to be stored.
+    consumer.add_op(end := nvvm.CpAsyncBulkWaitGroupOp(0, read=True))
+    lower_barriers(consumer, scope)
+    lower_turns(consumer, subgroup, scope, end)
 
 
 def _meet(b: KernelBuilder, cluster: Cluster) -> None:

@@ -75,14 +75,16 @@ class DistributeStore(DistributionPattern[StoreOp]):
         for number, panel in enumerate(panels):
             if number == 0 or number >= slots:
                 pending = slots - 1 if number else 0
-                threads.only_if(is_leader, [nvvm.CpAsyncBulkWaitGroupOp(pending, read=True)])
+                threads.builder.insert(nvvm.CpAsyncBulkWaitGroupOp(pending, read=True))
                 _meet(threads)
             _fill_slot(threads, op.staging, number % slots, panel)
             threads.builder.insert(nvvm.FenceProxyOp())
             _meet(threads)
             view = threads.emit(box.view(op.staging, _offset(threads, op.staging, number % slots)))
-            store = TmaAsyncStoreOp(view, tensor_map, _coordinates(threads, op, panel)[::-1])
-            threads.only_if(is_leader, [store, nvvm.CpAsyncBulkCommitGroupOp()])
+            # With a branch here, LLVM would sink the epilogue past it, and hold all its inputs.
+            place = _coordinates(threads, op, panel)[::-1]
+            threads.builder.insert(TmaAsyncStoreOp(view, tensor_map, place, is_leader))
+            threads.builder.insert(nvvm.CpAsyncBulkCommitGroupOp())
         self.distribution.replace(op)
 
 

@@ -34,7 +34,7 @@ _RUN_BY_ALL = (
     *("gpu.block_id", "gpu.grid_dim", "gpu.subgroup_size", "gpu.dynamic_shared_memory"),
     *("nvgpu.device_async_create_group", "nvgpu.device_async_wait"),
     *("tile.specialize", "tile.ring", "tile.acquire", "tile.load", "tile.commit", "tile.await"),
-    *("tile.release", "tile.mma_wait"),
+    *("tile.release", "tile.mma_wait", "tile.take_turn", "tile.pass_turn"),
 )
 _SAME_IN_FIRST_THREAD = ("gpu.printf", "gpu.block_id", "gpu.grid_dim", "gpu.thread_id")
 _PER_THREAD = ("gpu.", "nvgpu.", "nvvm.", "rocdl.")

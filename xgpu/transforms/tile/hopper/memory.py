@@ -17,6 +17,7 @@ from xgpu.dialects.vector import MultiDimReductionOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.wgmma import (
     ENOUGH_STAGES,
+    FEW_STAGES,
     MOST_STAGES,
     PANEL_ALIGNMENT,
     ROWS,
@@ -37,8 +38,8 @@ _WORKGROUP = AddressSpaceAttr(AddressSpace.WORKGROUP)
 
 
 class Shares(NamedTuple):
-    stages: Sequence[int]
-    """For each buffer of loads."""
+    buffers: Sequence[tuple[Sequence[Matrix], int]]
+    """The loads into each, and its stages."""
     slots: int
     """For each subgroup and store. With none, the threads store for themselves."""
 
@@ -50,11 +51,14 @@ class _Choice(NamedTuple):
     outer_stages: int
     """Of what is loaded outside the loops. With two, the next tile's comes early."""
     slots: int
+    loads_all: bool
+    """Whether TMA also loads the tiles that are no operands."""
 
     @property
     def merit(self) -> tuple[int, ...]:
-        enough = min(self.stages, ENOUGH_STAGES)
-        return self.slots > 0, enough, self.workgroups, self.slots, self.outer_stages, self.stages
+        needed = self.slots > 0, min(self.stages, FEW_STAGES), self.loads_all
+        wanted = min(self.stages, ENOUGH_STAGES), self.workgroups, self.slots, self.outer_stages
+        return *needed, *wanted, self.stages
 
 
 def share_memory(selection: Selection, chip: Chip) -> Shares:
@@ -62,15 +66,19 @@ def share_memory(selection: Selection, chip: Chip) -> Shares:
     slot = sum(
         prod(staging_shape(selection, x, 1)) * x.matrix.element_bytes for x in selection.stores
     )
+    others = _other_bytes(selection)
     # A lone warpgroup leaves room for a second workgroup, which runs while it stores its result.
     workgroups = (1, 2) if selection.arrangement.warpgroups == 1 else (1,)
-    options = product(workgroups, range(2, MOST_STAGES + 1), (1, 2), range(SLOTS + 1))
+    options = product(
+        workgroups, range(2, MOST_STAGES + 1), (1, 2), range(SLOTS + 1), (False, True)
+    )
     for choice in sorted(map(_Choice._make, options), key=lambda x: x.merit, reverse=True):
-        stages = [_stages(loads, choice) for loads in selection.loads]
-        rings = (n * x[0].bytes for n, x in zip(stages, selection.loads, strict=True))
-        size = sum(map(_aligned, (*rings, slot * choice.slots))) + _other_bytes(selection)
+        loads = *selection.loads, *(selection.other_loads if choice.loads_all else ())
+        buffers = [(each, _stages(each, choice)) for each in loads]
+        rings = (stages * each[0].bytes for each, stages in buffers)
+        size = sum(map(_aligned, (*rings, slot * choice.slots))) + others
         if size <= room_for_buffers(chip, choice.workgroups):
-            return Shares(stages, choice.slots)
+            return Shares(buffers, choice.slots)
     raise Declined(selection.host.kernel, "has no room for its stages in workgroup memory")
 
 

@@ -11,10 +11,11 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile.products import MmaOp
+from xgpu.transforms.tile.dependences import stages_of
 from xgpu.transforms.tile.hopper.in_flight import KeepInFlight
 from xgpu.transforms.tile.hopper.rotation import DelaySecondProduct
 from xgpu.transforms.tile.kernels import tma_kernels
-from xgpu.transforms.tile.loops import counted_loops
+from xgpu.transforms.tile.loops import STAGES, counted_loops
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class OverlapProductsPass(ModulePass):
 
     A loop that only accumulates keeps the products of one iteration in flight while the next starts
     its own. Where one product feeds another, as in attention, the second is put off by an
-    iteration, so that it runs during the arithmetic between the two.
+    iteration, so that it runs during the arithmetic between the two. A loop marked
+    `xgpu.stages = 1` stays as it is.
     """
 
     name = "xgpu-overlap-products"
@@ -39,4 +41,6 @@ class OverlapProductsPass(ModulePass):
 
 def _waits_for_its_products(loop: scf.ForOp) -> bool:
     products = [op for op in loop.walk() if isinstance(op, MmaOp)]
+    if STAGES in loop.attributes and stages_of(loop) == 1:
+        return False
     return bool(products) and all(x.parent_op() is loop and x.is_async is None for x in products)

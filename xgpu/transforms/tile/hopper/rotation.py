@@ -5,6 +5,8 @@ for j:                              S = Q x K[0];  P = softmax(S)
     P = softmax(S)       becomes        start S = Q x K[j];  start O += P x V[j - 1]
     O += P x V[j]                       wait for S;  softmax(S);  wait for O;  P = ...
                                     O += P x V[last]
+
+The warpgroups also take turns to start their products, so one computes while another multiplies.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +20,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from xgpu.analysis.intervals import Intervals
 from xgpu.analysis.memory_effects import effects_of
-from xgpu.dialects.tile.products import MmaOp, MmaWaitOp
+from xgpu.dialects.tile.products import MmaOp, MmaWaitOp, PassTurnOp, TakeTurnOp
 from xgpu.dialects.tile.rings import AwaitOp, ReleaseOp
 from xgpu.transforms.kernel_builder import Index, KernelBuilder
 from xgpu.transforms.tile.hopper.in_flight import (
@@ -42,8 +44,9 @@ class _Parts(NamedTuple):
     """What can run beside the second product of the iteration before."""
     tail: Sequence[Operation]
     """What needs that product's result, or overwrites its A."""
-    delayed: Sequence[Operation]
-    """The second product, after the waits for its stages."""
+    waits: Sequence[Operation]
+    """For the second product's stages."""
+    second: MmaOp
     releases: Sequence[Operation]
     """Of those stages."""
     slot: int
@@ -79,18 +82,19 @@ def _parts(loop: scf.ForOp) -> _Parts | None:
         return None
     slot, start = end.operands.index(second.result), ops.index(first) + 1
     waits = _beside(reversed(ops[: ops.index(second)]), AwaitOp)
-    delayed, releases = [*waits, second], _beside(ops[ops.index(second) + 1 :], ReleaseOp)
+    releases = _beside(ops[ops.index(second) + 1 :], ReleaseOp)
+    moved = {*waits, second, *releases}
     late: set[SSAValue] = {loop.body.block.args[1 + slot]}
     tail: list[Operation] = []
-    for op in (each for each in ops if each not in (*delayed, *releases)):
+    for op in (each for each in ops if each not in moved):
         makes_a = second.a in op.results and second.a.has_one_use()
         if makes_a or any(not late.isdisjoint(each.operands) for each in op.walk()):
             if op in ops[:start] or any(map(effects_of, op.walk())):
                 return None
             tail.append(op)
             late.update(op.results)
-    between = [op for op in ops[start:] if op not in (*tail, *delayed, *releases)]
-    return _Parts(ops[:start], between, tail, delayed, releases, slot)
+    between = [op for op in ops[start:] if op not in moved and op not in tail]
+    return _Parts(ops[:start], between, tail, waits, second, releases, slot)
 
 
 def _beside(ops: Iterable[Operation], kind: type[Operation]) -> list[Operation]:
@@ -109,7 +113,7 @@ def _rotated(b: KernelBuilder, loop: scf.ForOp, parts: _Parts) -> Sequence[SSAVa
     index, *arguments = loop.body.block.args
     yielded = list(cast(Operation, loop.body.block.last_op).operands)
     result, acc = yielded.pop(parts.slot), arguments.pop(parts.slot)
-    taken = dict.fromkeys(x for op in (*parts.delayed, *parts.releases) for x in op.operands)
+    taken = dict.fromkeys(x for op in (parts.second, *parts.releases) for x in op.operands)
     handed_on = [each for each in taken if is_inside(each, loop)]
 
     def run(ops: Iterable[Operation], values: _Values) -> list[Operation]:
@@ -121,11 +125,15 @@ def _rotated(b: KernelBuilder, loop: scf.ForOp, parts: _Parts) -> Sequence[SSAVa
     def iteration(at: Index, *state: SSAValue) -> list[SSAValue]:
         values = _Values(zip((index, *arguments), (b.value(at), *state), strict=False))
         before = _Values(zip(handed_on, state[len(arguments) :], strict=True))
-        first, second = run(parts.head, values)[-1], run(parts.delayed, before)[-1]
+        run(parts.head[:-1], values)
+        b.add(TakeTurnOp())
+        (first,), (second,) = run(parts.head[-1:], values), run([parts.second], before)
         cast(MmaOp, first).is_async = cast(MmaOp, second).is_async = UnitAttr()
+        b.add(PassTurnOp())
         b.add(MmaWaitOp(1))
         values[parts.head[-1].results[0]] = take_result(b, first.results[0])
-        run(parts.between, values)
+        # An await is a loop to ptxas, which then cannot hoist the wait above the arithmetic.
+        run((*parts.between, *parts.waits), values)
         b.add(MmaWaitOp(0))
         values[acc] = take_result(b, second.results[0])
         run(parts.releases, before)
@@ -133,11 +141,11 @@ def _rotated(b: KernelBuilder, loop: scf.ForOp, parts: _Parts) -> Sequence[SSAVa
         return next_state(values)
 
     values = _Values(zip(loop.body.block.args, (loop.lb, *loop.iter_args), strict=True))
-    run((*parts.head, *parts.between, *parts.tail), values)
+    run((*parts.head, *parts.between, *parts.waits, *parts.tail), values)
     start, stop, step = map(b.number, loop.operands[:3])
     state = b.loop(start + step, stop, step, iteration, next_state(values))
     if isinstance(new := state[-1].owner, scf.ForOp):
         inherit_span(new, loop)
     last = _Values(zip(handed_on, state[len(arguments) :], strict=True))
-    run((*parts.delayed, *parts.releases), last)
+    run((parts.second, *parts.releases), last)
     return [*state[: parts.slot], last[result], *state[parts.slot : len(arguments)]]

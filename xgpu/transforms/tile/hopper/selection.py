@@ -1,7 +1,7 @@
 """Decides, without touching the IR, whether and how a tile kernel runs on TMA and wgmma."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import gcd, prod
@@ -16,7 +16,7 @@ from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.products import find_sums_of_products
 from xgpu.analysis.tile_copies import pads_with_zeros
-from xgpu.analysis.transfers import WRITES, transfer_of
+from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.gpu import launch_sizes
@@ -42,6 +42,12 @@ _OPS = {
 """Beside views. Any other op may need workgroup memory, which the stages will have taken."""
 
 
+class _Load(NamedTuple):
+    matrix: Matrix
+    span: range
+    """The places at which it needs its stage."""
+
+
 class Store(NamedTuple):
     matrix: Matrix
     value: SSAValue
@@ -56,7 +62,9 @@ class Selection:
     products: Sequence[Product]
     arrangement: Arrangement
     loads: Sequence[Sequence[Matrix]]
-    """Those that take turns in one buffer are together."""
+    """Of the operands. Those that take turns in one buffer are together."""
+    other_loads: Sequence[Sequence[Matrix]]
+    """Of the tiles that meet a result, which TMA may load too."""
     stores: Sequence[Store]
     """The writes that TMA may make."""
     reductions: Sequence[MultiDimReductionOp]
@@ -90,8 +98,9 @@ class Selector:
         widths = defaultdict[tuple[int, int], int](int)
         for each, instruction in zip(products, arrangement.instructions, strict=True):
             widths[each.shape] = gcd(widths[each.shape], instruction.n)
-        loads, stores = self._loads(products, results), list(self._stores(results, widths))
-        return Selection(self._host, products, arrangement, loads, stores, reductions)
+        operands, stores = self._operands(products, results), list(self._stores(results, widths))
+        loads, others = map(_in_buffers, (operands, self._others(products, operands)))
+        return Selection(self._host, products, arrangement, loads, others, stores, reductions)
 
     def _check_launches(self) -> None:
         kernel, launches = self._kernel, self._host.launches
@@ -119,7 +128,7 @@ class Selector:
                 raise Declined(user, "changes the layout of a product")
         return seen
 
-    def _loads(self, products: Sequence[Product], results: set[SSAValue]) -> list[list[Matrix]]:
+    def _operands(self, products: Sequence[Product], results: set[SSAValue]) -> list[_Load]:
         users = defaultdict[Operation, list[Operation]](list)
         for each in products:
             lhs, rhs = each.a.reads(), each.b.reads()
@@ -129,26 +138,26 @@ class Selector:
                 raise Declined(each.op, "has an operand that is not computed from reads")
             for read in (*(lhs or ()), *rhs):
                 users[read.op].append(each.op)
-        buffers: list[list[Matrix]] = []
-        last: dict[object, tuple[list[Matrix], range]] = {}
-        for op in sorted(users, key=self._ordering.places.__getitem__):
-            matrix, span = self._matrix_read_by(op), self._ordering.span(op, users[op])
-            self._ordering.check_can_run_ahead(matrix.transfer, span)
-            earlier, busy = last.get(key := (matrix.transfer.buffer, matrix.shape), ([], span))
-            if busy.stop > span.start:
-                buffers.append(earlier := [])
-            earlier.append(matrix)
-            last[key] = earlier, span
-        return buffers
+        return [self._load(op, self._ordering.span(op, each)) for op, each in users.items()]
 
-    def _matrix_read_by(self, op: Operation) -> Matrix:
+    def _others(self, products: Sequence[Product], operands: Sequence[_Load]) -> Iterator[_Load]:
+        """None may be a reason for the host to fall back."""
+        shapes, taken = {x.shape for x in products}, {x.matrix.transfer.op for x in operands}
+        for op in self._ordering.places:
+            if isinstance(op, READS) and op not in taken and shape_of(op.results[0]) in shapes:
+                with suppress(Declined):
+                    load = self._load(op, self._ordering.span(op, [op]))
+                    yield from [] if load.matrix.may_be_misaligned else [load]
+
+    def _load(self, op: Operation, span: range) -> _Load:
         matrix = matrix_of(read := transfer_of(op), self._host, self._congruences)
         (rows, columns), size = matrix.shape, matrix.element_bytes
         if rows % SWIZZLE_ROWS or not panel_bytes(columns * size):
             raise Declined(op, f"reads no multiple of {SWIZZLE_ROWS} rows of 32 bytes")
         if isinstance(op, vector.TransferReadOp) and not pads_with_zeros(read, op.padding):
             raise Declined(op, "pads with something else than zeros")
-        return matrix
+        self._ordering.check_can_run_ahead(read, span)
+        return _Load(matrix, span)
 
     def _stores(
         self, results: set[SSAValue], widths: dict[tuple[int, int], int]
@@ -164,6 +173,19 @@ class Selector:
                 panel = is_result and panel_bytes(widths[matrix.shape] * size)
                 if panel and self._ordering.can_lag_behind(write):
                     yield Store(matrix, value, panel // size)
+
+
+def _in_buffers(loads: Iterable[_Load]) -> list[list[Matrix]]:
+    """A load takes over the buffer of an earlier one from the same source, if that has ended."""
+    buffers: list[list[Matrix]] = []
+    last: dict[object, tuple[list[Matrix], range]] = {}
+    for matrix, span in sorted(loads, key=lambda each: each.span.start):
+        earlier, busy = last.get(key := (matrix.transfer.buffer, matrix.shape), ([], span))
+        if busy.stop > span.start:
+            buffers.append(earlier := [])
+        earlier.append(matrix)
+        last[key] = earlier, span
+    return buffers
 
 
 def _is_only_written(value: SSAValue) -> bool:

@@ -14,7 +14,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.dialects.tile.bulk import LoadOp
+from xgpu.dialects.tile.bulk import LoadOp, StoreOp
 from xgpu.dialects.tile.products import MmaOp
 from xgpu.dialects.tile.rings import (
     AcquireOp,
@@ -96,6 +96,8 @@ def _specialize(body: Block) -> None:
         writes = [(ops, [(op, op.operands.index(op.target)) for op in ops]) for ops in fills]
         _go_round(ring, producer, AcquireOp, CommitOp, writes)
         reads = [(turn.readers(), turn.reads) for turn in turns]
+        if len(turns) == 1:
+            reads[0][0].extend(_store_after(reads[0][0][-1]))
         _go_round(ring, roles.consumer.block, AwaitOp, ReleaseOp, reads)
     for load in loads:
         Rewriter.erase_op(load)
@@ -124,6 +126,14 @@ def _rings(body: Block) -> list[list[_Turn]]:
             load.detach()
         Rewriter.insert_op(turn.loads, place)
     return list(rings.values())
+
+
+def _store_after(reader: Operation) -> list[Operation]:
+    """An epilogue keeps its stage until then, so that it need not hold the whole tile at once."""
+    op = reader
+    while op is not None and not (op.regions or isinstance(op, MmaOp | StoreOp)):
+        op = op.next_op
+    return [op] if isinstance(op, StoreOp) else []
 
 
 def _needed_by(loads: Sequence[Operation]) -> set[Operation]:

@@ -32,13 +32,14 @@ from xgpu.dialects.tile.bulk import LoadOp, StoreOp
 from xgpu.dialects.tile.hints import CLUSTER, NOT_EMPTY, PERSISTENT
 from xgpu.hardware.wgmma import WARPGROUP, wgmma_named
 from xgpu.transforms.chip_option import chip_option
+from xgpu.transforms.tile.dependences import stages_of
 from xgpu.transforms.tile.hopper.hosts import Host
 from xgpu.transforms.tile.hopper.matrices import Declined, Matrix, suit_tma
 from xgpu.transforms.tile.hopper.memory import Shares, allocate, share_memory, staging_shape
 from xgpu.transforms.tile.hopper.operands import instruction_named_by
 from xgpu.transforms.tile.hopper.selection import Selection, Selector, Store
 from xgpu.transforms.tile.kernels import tile_kernels
-from xgpu.transforms.tile.loops import STAGES, builder_before
+from xgpu.transforms.tile.loops import STAGES, builder_before, counted_loops
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.positions import inherit_span
 
@@ -47,8 +48,9 @@ from xgpu.xdsl_extras.positions import inherit_span
 class UseTMAPass(ModulePass):
     """Gives the transfers around a tile kernel's products to TMA, if wgmma can do the products.
 
-    The operands are read by `tile.load`, into buffers with several stages, and the results are
-    written by `tile.store`. Each product is marked with its instruction. Where dynamic sizes or
+    The operands are read by `tile.load`, into buffers with several stages. So are other tiles of a
+    result's shape, such as a residual, if there is room. The results are written by `tile.store`.
+    Each product is marked with its instruction. Where dynamic sizes or
     strides may not suit TMA, the host checks them, and launches the old kernel if they do not.
 
     Options:
@@ -81,7 +83,7 @@ class UseTMAPass(ModulePass):
 
 def _carry_out(selection: Selection, shares: Shares) -> None:
     kernel, stores = selection.host.kernel, selection.stores if shares.slots else ()
-    matrices = [*chain(*selection.loads), *(each.matrix for each in stores)]
+    matrices = [*chain(*(loads for loads, _ in shares.buffers)), *(each.matrix for each in stores)]
     if dynamic := [each for each in matrices if each.is_dynamic]:
         _check_on_host(selection.host, dynamic)
     kernel.attributes.pop(NOT_EMPTY, None)
@@ -89,12 +91,12 @@ def _carry_out(selection: Selection, shares: Shares) -> None:
     kernel.attributes[SUBGROUPS] = IntegerAttr(warpgroups * WARPGROUP, i64)
     for product, instruction in zip(selection.products, instructions, strict=True):
         product.op.attributes[INSTRUCTION] = StringAttr(instruction.name)
-    for op in kernel.walk():
-        op.attributes.pop(STAGES, None)
+    for loop in (each for each in counted_loops(kernel) if stages_of(each) > 1):
+        del loop.attributes[STAGES]  # The buffers now say it.
     for store in stores:
         op, shape = store.matrix.transfer.op, staging_shape(selection, store, shares.slots)
         StoreByTMA(store, shape).match_and_rewrite(op, PatternRewriter(op))
-    for loads, stages in zip(selection.loads, shares.stages, strict=True):
+    for loads, stages in shares.buffers:
         first = loads[0].transfer
         buffer = allocate(first.op, first.memref_type.element_type, [stages, *loads[0].shape])
         for matrix in loads:
