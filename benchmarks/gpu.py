@@ -24,6 +24,8 @@ from xgpu.runtime.cuda import driver
 GROUPS = {
     "square": "gpu_matmul:square",
     "llama": "gpu_matmul:llama",
+    "resnet": "gpu_products:resnet",
+    "quantised": "gpu_products:quantised",
 }
 """Each is a function from `quick` to a list of `gpu_cases.Case`."""
 

@@ -31,7 +31,7 @@ _TRITON_TILINGS = {
 
 def resnet(quick: bool) -> list[Case]:
     """A batch of 64, in NHWC, which is what suits cuDNN."""
-    layers = [Convolution(2, 9, 16, 24)] if quick else [Convolution(64, *x) for x in _RESNET_50]
+    layers = [Convolution(2, 7, 32, 40)] if quick else [Convolution(64, *x) for x in _RESNET_50]
     return list(map(_convolution, layers))
 
 

@@ -30,6 +30,7 @@ def reduction(loops, operands, reduced, body, *shapes):
 # Each is a source, its entry, and the sizes of its dynamic dimensions in turn.
 ONE_LAUNCH = {
     "nhwc": (Convolution(2, 6, 16, 24).source(), None, ()),
+    "nhwc, whole K tiles": (Convolution(3, 5, 32, 40, dilation=2).source(), None, ()),
     "nhwc, three channels": (Convolution(1, 9, 3, 20, window=5, stride=2).source(), None, ()),
     "nchw, dilated": (Convolution(2, 5, 6, 20, dilation=2, layout="nchw").source(), None, ()),
     "nchw, sampled": (Convolution(2, 9, 20, 18, 1, stride=2, layout="nchw").source(), None, ()),
@@ -93,6 +94,11 @@ def test_it_is_one_launch_on_the_matrix_units(name, chip):
 def test_turing_multiplies_bytes():
     kernel, _ = compiled_and_right(*ONE_LAUNCH["zero points"], "sm_75")
     assert "mma.sync.aligned.m8n8k16" in kernel.assembly
+
+
+def test_hopper_loads_the_taps_of_a_convolution_by_tma():
+    kernel, _ = compiled_and_right(*ONE_LAUNCH["nhwc, whole K tiles"], "sm_90")
+    assert "cp.async.bulk.tensor" in kernel.assembly
 
 
 def test_windows_and_packed_weights_are_copied_asynchronously():

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.ir import SSAValue
 
 from xgpu.analysis.linalg.generics import Generic, Operand, Point, buffer_of
-from xgpu.analysis.linalg.subscripts import Division, Subscript, Term, Variable
+from xgpu.analysis.linalg.reads import Read
+from xgpu.analysis.linalg.subscripts import Division, Subscript, Term, Variable, linearize
+from xgpu.dialects.linalg import shape_of
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 _LONGEST_STRIDE = 4
@@ -69,14 +71,37 @@ def is_read_as_box(generic: Generic, operand: Operand, tile: Sequence[int]) -> b
 
 def box_of(generic: Generic, operand: Operand, tile: Sequence[int]) -> Box | None:
     """What any of the tiles reads, if that is one."""
+    return as_box(operand.at(_any_tile(generic, tile)))
+
+
+def matrix_of(buffer: SSAValue, point: Point) -> Box | None:
+    """The tile as a box in the rows of a row-major buffer, whose inner sizes are static.
+
+    A tap of a convolution that keeps its image's size is one: the same pixels, moved by a few rows.
+    """
+    _, *sizes = shape_of(buffer) or [None]
+    if not sizes or None in sizes or not isinstance(cast(MemRefType, buffer.type).layout, NoneAttr):
+        return None
+    box = as_box([linearize(point[:-1], cast(list[int], sizes[:-1])), point[-1]])
+    return (
+        box if box and None not in box.loops and not box.repeats and point[-1].least >= 0 else None
+    )
+
+
+def is_read_as_matrix(generic: Generic, read: Read, tile: Sequence[int]) -> bool:
+    places, buffer = _any_tile(generic, tile), buffer_of(read.value)
+    point = [each.substituted(lambda x: places[cast(int, x.key)]) for each in read.point]
+    return buffer is not None and matrix_of(buffer, point) is not None
+
+
+def _any_tile(generic: Generic, tile: Sequence[int]) -> Point:
     counts = (
         extent and -(-extent // size) for extent, size in zip(generic.extents, tile, strict=True)
     )
-    point = [
+    return [
         Subscript.below(loop, count) * size + Subscript.below(Lane(loop), size)
         for loop, (count, size) in enumerate(zip(counts, tile, strict=True))
     ]
-    return as_box(operand.at(point))
 
 
 def contiguous_loop(value: SSAValue, point: Point) -> int | None:

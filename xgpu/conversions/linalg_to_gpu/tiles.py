@@ -79,6 +79,8 @@ class Tiles:
     """Of the loops that have been entered."""
     conditions: list[Tile] = field(default_factory=list[Tile])
     """Of the branches around the ops that are being built. All their sides are computed."""
+    reads_matrices: bool = False
+    """Whether to read a whole matrix and then mask it, as suits TMA, rather than to gather."""
 
     def type_of(self, element: Attribute, loops: Loops) -> Attribute:
         return VectorType(element, [self.spans[x].size for x in loops]) if loops else element

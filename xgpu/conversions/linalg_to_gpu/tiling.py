@@ -191,7 +191,7 @@ class _Kernel:
                 keys = _number(b, self.extents[op][attention.key])
                 OnlineSoftmax(t, attention, keys, schedule, self.chip, results, written).build()
         elif (product := dispatch.product) and product.generic is op and is_tiled(dispatch, tile):
-            loops.stages = schedule.stages
+            loops.stages, t.reads_matrices = schedule.stages, uses_wgmma(schedule)
             loops.contraction(product, schedule, self.chip)
         elif op.is_elementwise:
             loops.elementwise()

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BoolAttr,
     DenseArrayBase,
+    UnitAttr,
     VectorType,
     i1,
     i64,
@@ -17,11 +18,12 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.linalg.subscripts import Subscript, Variable
-from xgpu.analysis.linalg.tiles import Box, as_box, finest_term, lane_part, lanes_in
+from xgpu.analysis.linalg.tiles import Box, as_box, finest_term, lane_part, lanes_in, matrix_of
 from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, Tiles, union
 from xgpu.dialects.linalg import scalar_type
 from xgpu.dialects.memref import ExtractStridedMetaDataOp
 from xgpu.dialects.tile import ANY_PADDING
+from xgpu.dialects.tile.hints import PADS_START
 from xgpu.dialects.vector import GatherOp
 from xgpu.transforms.kernel_builder import Number
 from xgpu.transforms.linalg.sizes import Size, Sizes, add, index, multiply, product
@@ -63,6 +65,12 @@ def load_at(t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile]) -> Ti
     subscripts = [each for each in point if isinstance(each, Subscript)]
     if len(subscripts) == len(point) and not t.conditions and (box := as_box(subscripts)):
         return _read_box(t, buffer, box)
+    if (
+        len(subscripts) == len(point)
+        and t.reads_matrices
+        and (box := matrix_of(buffer, subscripts))
+    ):
+        return _read_matrix(t, buffer, box)
     flat, position = _flattened(t, buffer, point)
     mask, zero = t.active(position.loops), t.zero(scalar_type(buffer))
     mask = mask or t.constant(wrapped_integer(1, i1))
@@ -85,6 +93,17 @@ def _read_box(t: Tiles, buffer: SSAValue, box: Box) -> Tile:
     for loop, times in box.repeats.items():
         value = t.b.repeated(value, loops.index(loop), times)
     return t.masked(Tile(value, loops), t.inside(loops, box.repeats), t.zero(scalar_type(buffer)))
+
+
+def _read_matrix(t: Tiles, buffer: SSAValue, box: Box) -> Tile:
+    host, zero, loops = t.b.outermost(), t.zero(scalar_type(buffer)), t.long(box.loops)
+    *others, columns = Sizes().all(buffer)
+    rows = reinterpret(host, buffer, 0, [product(host, others), columns], [columns, 1])
+    origins, type = [t.computed(each).value for each in box.origin], t.type_of(zero.element, loops)
+    guarded, map = ArrayAttr([BoolAttr.from_bool(False)] * 2), AffineMapAttr(AffineMap.identity(2))
+    read = vector.TransferReadOp(rows, origins, zero.value, type, guarded, map)
+    read.attributes[PADS_START] = UnitAttr()
+    return t.masked(Tile(t.b.add(read).result, loops), t.active(loops), zero)
 
 
 def _closest_loop(point: Sequence[Subscript | Tile]) -> int | None:

@@ -23,7 +23,7 @@ from xgpu.conversions.linalg_to_gpu.indices import Value, as_address, as_data
 from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, Tiles, union
 from xgpu.dialects.arith import ExtSIOp, ExtUIOp, IndexCastOp, SelectOp, TruncIOp
 from xgpu.dialects.linalg import scalar_type
-from xgpu.dialects.vector import GatherOp, MultiDimReductionOp
+from xgpu.dialects.vector import MultiDimReductionOp
 from xgpu.transforms.linalg.capturing import ops_for
 from xgpu.xdsl_extras.constants import integer_constant, wrapped_integer
 from xgpu.xdsl_extras.definition.op_extension import widen
@@ -179,7 +179,11 @@ class Vectorizer:
             self._run(ops)
             sides.append([as_data(t, self._value(each)) for each in end.operands])
             t.conditions.pop()
-        if len(op.results) == 1 and _is_padded_with_zeros(op, sides[0][0], sides[1][0], t):
+        if (
+            len(op.results) == 1
+            and _only_guards_a_read(op)
+            and sides[1] == [t.zero(sides[1][0].element)]
+        ):
             return sides[0]
         return [t.map(SelectOp, condition, *pair) for pair in zip(*sides, strict=True)]
 
@@ -193,9 +197,7 @@ class Vectorizer:
         return []
 
 
-def _is_padded_with_zeros(op: scf.IfOp, then: Tile, otherwise: Tile, t: Tiles) -> bool:
-    """Whether the branch only says which elements a gather reads, as its mask does already."""
+def _only_guards_a_read(op: scf.IfOp) -> bool:
+    """Such a read gives zeros already where it is not active."""
     source = cast(Operation, op.true_region.block.last_op).operands[0].owner
-    is_read_here = isinstance(source, tensor.ExtractOp) and source.parent_op() is op
-    is_gathered = is_read_here and isinstance(then.value.owner, GatherOp)
-    return is_gathered and otherwise == t.zero(otherwise.element)
+    return isinstance(source, tensor.ExtractOp) and source.parent_op() is op

@@ -27,7 +27,7 @@ from xgpu.dialects.tile.rings import verify_stages
 
 @irdl_op_definition
 class LoadOp(IRDLOperation):
-    """Fills a stage of a workgroup buffer with a matrix. Past the source's end it gives zeros.
+    """Fills a stage of a workgroup buffer with a matrix. Outside the source it gives zeros.
 
         tile.load %a[%i, %k] rows 0 into %buffer[%stage] : memref<?x?xf16>, memref<4x128x64xf16, 3>
 

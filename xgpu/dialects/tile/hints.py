@@ -45,6 +45,9 @@ TILES = "xgpu.tiles"
 It promises that no iteration needs more barriers against another than the loop has.
 """
 
+PADS_START = "xgpu.pads_start"
+"""On a read or a copy, that it may start before its buffer, and gives the padding there too."""
+
 ALIGNED_ROWS = "xgpu.aligned_rows"
 """On a read, what `aligned_rows` is on a copy."""
 

@@ -81,7 +81,7 @@ def _matrix(
     for axis, dim in enumerate([row_dim, -1]):
         indices[dim] = indices[dim] + positions(shape[axis], axis, 2)
     for index, size in zip(indices, view.sizes, strict=True):
-        inside = inside & (index < size)
+        inside = inside & (index >= 0) & (index < size)
     return view.address(threads, indices, where=inside), inside
 
 

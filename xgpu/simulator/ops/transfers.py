@@ -51,6 +51,7 @@ class Transfer:
         self.extents = [self.shape[self.axes[d]] if d in self.axes else 1 for d in range(rank)]
         in_bounds = integers(attribute(op, "in_bounds"))
         self.padded = [dim for dim, axis in self.axes.items() if not in_bounds[axis]]
+        self.pads_start = "xgpu.pads_start" in op.attributes
 
     def locate(
         self, threads: Threads, view: MemRef, indices: Sequence[Array], mask: Array | None
@@ -60,7 +61,8 @@ class Transfer:
         where = None if mask is None else self._in_vector_order(mask)
         for dim in self.padded:
             index = starts[dim] + self.steps[dim]
-            if not (inside := index < view.sizes[dim]).all():
+            inside = index < view.sizes[dim]
+            if not (inside := inside & (index >= 0) if self.pads_start else inside).all():
                 where = _both(where, inside)
         if where is not None:
             everywhere = [start + self.steps.get(dim, 0) for dim, start in enumerate(starts)]

@@ -16,7 +16,7 @@ from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic, Operand, buffer_of, destinations_of
 from xgpu.analysis.linalg.products import Product, ProductOperand
 from xgpu.analysis.linalg.reads import reads_of
-from xgpu.analysis.linalg.tiles import box_of, contiguous_loop
+from xgpu.analysis.linalg.tiles import box_of, contiguous_loop, is_read_as_matrix
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware import wgmma_tiling
 from xgpu.hardware.chips import Chip
@@ -142,7 +142,8 @@ def _operand(
 ) -> wgmma_tiling.Operand:
     reads = [each for each in reads_of(generic, [operand.value]) if {*loops} <= {*each.loops}]
     ops, _ = generic.ops_behind([operand.value])
-    if not reads or any(isinstance(x, tensor.ExtractOp) for op in ops for x in op.walk()):
+    extracted = {x.result for op in ops for x in op.walk() if isinstance(x, tensor.ExtractOp)}
+    if not reads or not extracted <= {each.element for each in reads}:
         raise Impossible(f"{name} is not read as a matrix")
     contiguous = {contiguous_loop(each.value, each.point) for each in reads}
     for buffer in (buffer_of(each.value) for each in reads):
@@ -165,4 +166,9 @@ def _reads_boxes(product: Product, tile: Sequence[int]) -> bool:
         box = box_of(generic, read, tile)
         return is_even and box is not None and not box.repeats
 
-    return all(generic.loops_along(each) is not None or is_whole(each) for each in generic.inputs)
+    windows = (
+        each for each in reads_of(generic) if isinstance(each.element.owner, tensor.ExtractOp)
+    )
+    return all(is_read_as_matrix(generic, each, tile) for each in windows) and all(
+        generic.loops_along(each) is not None or is_whole(each) for each in generic.inputs
+    )

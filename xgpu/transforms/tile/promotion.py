@@ -24,7 +24,7 @@ from xgpu.analysis.transfers import transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
 from xgpu.dialects.tile import ANY_PADDING, CopyOp, LayoutAttr
-from xgpu.dialects.tile.hints import ALIGNED_ROWS
+from xgpu.dialects.tile.hints import ALIGNED_ROWS, PADS_START
 from xgpu.dialects.vector import GatherOp, TransposeOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.coalescing import coalesced_layout
@@ -103,8 +103,9 @@ class PromoteRead(RewritePattern):
         copy.layout = self._layout(read, order)
         if ALIGNED_ROWS in op.attributes:
             copy.aligned_rows = UnitAttr()
-        if ANY_PADDING in op.attributes:
-            copy.attributes[ANY_PADDING] = op.attributes[ANY_PADDING]
+        copy.attributes |= {
+            x: y for x, y in op.attributes.items() if x in (ANY_PADDING, PADS_START)
+        }
         dims = (
             AffineExpr.dimension(order.index(dim)) if dim in order else AffineExpr.constant(0)
             for dim in range(type.get_num_dims())
