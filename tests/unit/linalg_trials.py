@@ -9,6 +9,7 @@ python tests/unit/linalg_trials.py 17 18 --show                       print prog
 
 import argparse
 import gc
+import os
 import sys
 import time
 import traceback
@@ -70,11 +71,11 @@ def _apply_until(name, module, chip):
 
 def _compiled_outputs(module, inputs, chip, device):
     arrays = [x.copy() for x in inputs]
-    results = xgpu.compile(module, chip=chip, entry="main")(*arrays, device=device or "simulator")
-    return [
-        *(results if isinstance(results, tuple) else [results] * (results is not None)),
-        *arrays,
-    ]
+    kernel = xgpu.compile(module, chip=chip, entry="main")
+    assert kernel.assembly, "the simulator does not need it, but LLVM must be able to make it"
+    results = kernel(*arrays, device=device or "simulator")
+    results = results if isinstance(results, tuple) else [results] * (results is not None)
+    return [*results, *arrays]
 
 
 def failure_of(program, chip, options):
@@ -110,6 +111,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     parser.add_argument("--show", action="store_true", help="print programs and tracebacks")
     options, failed = parser.parse_args(), 0
+    os.environ["XGPU_CACHE"] = "off"
     gc.set_threshold(100_000)  # IR is many small objects, which the collector is slow to scan.
     for seed in range(options.first, options.end):
         program, chip = Program(seed, options.steps), chip_for(seed, options.device)

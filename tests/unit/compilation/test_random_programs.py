@@ -29,5 +29,4 @@ def test_a_fault_is_noticed(monkeypatch):
     """Here, each split dimension is read at index 0."""
     monkeypatch.setattr(folding, "linearize", lambda digits, _: digits[0] * 0)
     with pytest.raises(AssertionError, match="differs in"):
-        for seed in range(30):
-            test_tiled(seed)
+        list(map(test_tiled, range(30)))
