@@ -11,6 +11,10 @@ from xgpu.runtime import dlpack
 from xgpu.runtime.buffers import Array, Buffer
 from xgpu.runtime.cuda.driver import LEGACY_STREAM
 
+_CACHED_LAYOUTS = 4096
+_REFUSALS = (TypeError, BufferError, RuntimeError)
+"""What libraries raise for an array that they cannot share, such as a sparse one."""
+
 
 def is_a(value: object, library: str, name: str) -> bool:
     """Without importing the library."""
@@ -96,10 +100,6 @@ class Importer:
         return Buffer(address, shape, strides, dtype, True, tensor, self._torch_streams[gpu], gpu)
 
 
-_REFUSALS = (TypeError, BufferError, RuntimeError)
-"""What libraries raise for an array that they cannot share, such as a sparse one."""
-
-
 def host_array(name: str, array: Any) -> Array:
     """A NumPy array over the elements of another library's array on the CPU."""
     if not is_cpu_array(array):
@@ -128,7 +128,7 @@ def _torch_dtype(dtype: object) -> np.dtype[Any]:
     return np.dtype(str(dtype).removeprefix("torch."))
 
 
-@lru_cache(4096)
+@lru_cache(_CACHED_LAYOUTS)
 def _in_bytes(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return tuple(stride * itemsize for stride in strides)
 
@@ -143,18 +143,22 @@ def _from_gpu(array: Any, stream: int) -> Buffer:
     """A library that does not tell its stream is asked to have the array ready on `stream`."""
     interface = _array_interface(array)
     if interface.get("stream") is not None or not hasattr(array, "__dlpack__"):
-        buffer = _from_array_interface(interface, array)
-    elif (buffer := _exported(array, stream)).is_writable and interface and interface["data"][1]:
-        buffer = buffer._replace(is_writable=False)
-    return buffer._replace(gpu=gpu_of(array))
+        return _from_array_interface(interface, array)
+    buffer, is_read_only = _exported(array, stream), interface and interface["data"][1]
+    return buffer._replace(is_writable=buffer.is_writable and not is_read_only, gpu=gpu_of(array))
 
 
 def _from_array_interface(interface: dict[str, Any], array: Any) -> Buffer:
     if interface.get("mask") is not None:
         raise TypeError("it is a masked array")
-    shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    if dtype == np.dtype("V2"):  # The interface has no other spelling for bf16.
+    shape, (address, is_read_only) = tuple(interface["shape"]), interface["data"]
+    dtype, strides = _dense_layout(shape, interface["typestr"])
+    strides, stream = tuple(interface.get("strides") or strides), interface.get("stream")
+    return Buffer(address, shape, strides, dtype, not is_read_only, array, stream, gpu_of(array))
+
+
+@lru_cache(_CACHED_LAYOUTS)
+def _dense_layout(shape: tuple[int, ...], typestr: str) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    if (dtype := np.dtype(typestr)) == np.dtype("V2"):  # It is the only spelling for bf16.
         dtype = np.dtype("bfloat16")
-    strides = tuple(interface.get("strides") or dense_strides(shape, dtype.itemsize))
-    address, is_read_only = interface["data"]
-    return Buffer(address, shape, strides, dtype, not is_read_only, array, interface.get("stream"))
+    return dtype, dense_strides(shape, dtype.itemsize)
