@@ -46,9 +46,8 @@ class Gathered(NamedTuple):
         first = congruences.of_element(self.buffer, self.start or [0]).divisor
         length = gcd(shape_of(self.positions)[dim], max(WIDEST_ACCESS // size, 1), first)
         while length > 1:
-            runs = _Runs(length, congruences)
-            is_level = self.mask is None or _is_level(runs.of(self.mask, dim))
-            if is_level and runs.of(self.positions, dim) == _Run(True, length):
+            rises = _Runs(length, congruences).of(self.positions, dim) == _Run(True, length)
+            if rises and (self.mask is None or is_level(self.mask, dim, length, congruences)):
                 break
             length //= 2
         return length
@@ -60,14 +59,16 @@ def gathered_by(op: GatherOp | CopyOp) -> Gathered:
     return Gathered(op.source, (), op.source_indices[0], op.mask)
 
 
+def is_level(value: SSAValue, dim: int, length: int, congruences: Congruences) -> bool:
+    """For a length that is a power of two."""
+    run = _Runs(length, congruences).of(value, dim)
+    return run is not None and not run.rises
+
+
 class _Run(NamedTuple):
     rises: bool
     divisor: int
     """Of the run's first value, and of its length."""
-
-
-def _is_level(run: _Run | None) -> bool:
-    return run is not None and not run.rises
 
 
 class _Runs:

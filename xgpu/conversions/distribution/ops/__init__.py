@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 RULES = {
     "arith.constant": "constants:Splat",
+    "arith.select": "selects:SelectRuns",
     "arith.sitofp": "bytes:BytesToHalves",
     "arith.uitofp": "bytes:BytesToHalves",
     "tile.copy": "copies:Copy",

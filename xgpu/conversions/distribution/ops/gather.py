@@ -49,12 +49,18 @@ class DistributeGather(DistributionPattern[GatherOp]):
 
 def run_width(analysis: Analysis, source: Gathered, piece: Piece) -> int:
     """How many of the piece's first registers one load can fill."""
+    size, dim, _ = aligned_run(piece)
+    return 1 if dim is None or size == 1 else gcd(size, source.run(dim, analysis.congruences))
+
+
+def aligned_run(piece: Piece) -> Digit:
+    """Its first registers, as far as they hold neighbours from a multiple of their number on."""
     match piece.layout.registers:
-        case (Digit(size, int(dim), 1), *others) if size > 1:
+        case (Digit(size, int(dim), 1), *others):
             moves = (x.stride for x in (*others, *piece.layout.threads) if x.dim == dim)
-            return gcd(source.run(dim, analysis.congruences), size, piece.origin[dim], *moves)
+            return Digit(gcd(size, piece.origin[dim], *moves), dim, 1)
         case _:
-            return 1
+            return Digit(1)
 
 
 def starts_of_runs(piece: Piece, width: int) -> Piece:
