@@ -12,7 +12,7 @@ from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.linalg.attention import ATTENTION
-from xgpu.analysis.linalg.expressions import Element, Expression, Tracer, has_assertions
+from xgpu.analysis.linalg.expressions import Element, Expression, Tracer
 from xgpu.analysis.linalg.generics import Generic, Point
 from xgpu.analysis.linalg.inversion import inverse, point_for
 from xgpu.analysis.linalg.products import factors_of, is_sum_of_products, start_of
@@ -54,6 +54,8 @@ class Match:
     statistics: dict[SSAValue, Statistic]
     weight: Expression
     value: Expression
+    assertions: Sequence[tuple[Operation, Sequence[Expression]]]
+    """Those of the masks and biases."""
 
     @classmethod
     def starting_at(cls, scores: Generic) -> Self | None:
@@ -101,7 +103,10 @@ class Match:
             x.op.results[0]: _statistic(x, output, score, tracer, derived) for x in others
         }
         softmax = _softmax(key, weight, statistics)
-        logit = cast(Expression, softmax.logit)
+        logit, assertions = cast(Expression, softmax.logit), list(tracer.assertions)
+        checked = [x for _, used in assertions for x in used]
+        _require(not operands.assertions)
+        _require(all(derived.isdisjoint(x.tensors) and columns[-1] not in x.loops for x in checked))
         _require(source in logit.tensors and _bits(logit) <= _bits(weight))
         for each in (
             x for term in (weight, *(x.term for x in statistics.values())) for x in term.walk()
@@ -113,7 +118,18 @@ class Match:
             else:
                 _require(each is score or each.value not in derived)
         return cls(
-            scores, output, ops, key, columns[-1], pair, score, softmax, statistics, weight, value
+            scores,
+            output,
+            ops,
+            key,
+            columns[-1],
+            pair,
+            score,
+            softmax,
+            statistics,
+            weight,
+            value,
+            assertions,
         )
 
     @property
@@ -146,7 +162,7 @@ def _reductions_of(scores: Generic) -> list[Generic]:
             generic = op.parent is scores.op.parent and Generic.of(op)
             _require(bool(generic) and len(users) < _MOST_OPS)
             users[op] = generic = cast(Generic, generic)
-            _require(not has_assertions(generic) and generic.schedule is None)
+            _require(generic.schedule is None)
             values += op.results if generic.is_elementwise else ()
     return [each for each in users.values() if not each.is_elementwise]
 

@@ -176,11 +176,15 @@ class Generic:
             known |= dict.fromkeys(op.results, frozenset[int]().union(varies, *used))
         return known
 
-    def ops_behind(self, values: Sequence[SSAValue]) -> tuple[list[Operation], set[SSAValue]]:
+    def ops_behind(
+        self, values: Sequence[SSAValue], *, with_assertions: bool = True
+    ) -> tuple[list[Operation], set[SSAValue]]:
         """The ops of the body that assert, or compute the values, and all that those use."""
         needed, ops = set(values), list[Operation]()
         for op in reversed(self.body.ops):
-            if not needed.isdisjoint(op.results) or any(map(_asserts, op.walk())):
+            if not needed.isdisjoint(op.results) or (
+                with_assertions and any(map(_asserts, op.walk()))
+            ):
                 ops.append(op)
                 needed.update(value for inner in op.walk() for value in inner.operands)
         return ops[::-1], needed

@@ -54,10 +54,10 @@ def start_of(reduction: Generic) -> float | None:
 
 
 def is_sum_of_products(generic: Generic) -> bool:
-    """Of floats, from zero, with nothing to assert. Unlike a `Product`, it may have one row."""
+    """Of floats, from zero. Unlike a `Product`, it may have one row."""
     if not ((factors := factors_of(generic)) and isinstance(factors[0].type, AnyFloat)):
         return False
-    return start_of(generic) == 0 and not generic.ops_behind([])[0]
+    return start_of(generic) == 0
 
 
 class ProductOperand(NamedTuple):

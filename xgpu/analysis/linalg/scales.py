@@ -11,9 +11,15 @@ def is_scaling(generic: Generic) -> bool:
     """Whether it only widens a tensor and multiplies it by scalars, or computes such a scalar."""
     varying = [x for x in generic.inputs if x.argument.uses and generic.loops_of(x.argument)]
     ops = [op for op in generic.body.ops if any(map(generic.loops_of, op.results))]
-    return len(varying) <= 1 and all(
-        is_exact_cast(op) or (op.name in _SCALINGS and not all(map(generic.loops_of, op.operands)))
-        for op in ops
+    asserts = generic.ops_behind([])[0]
+    return (
+        len(varying) <= 1
+        and not asserts
+        and all(
+            is_exact_cast(op)
+            or (op.name in _SCALINGS and not all(map(generic.loops_of, op.operands)))
+            for op in ops
+        )
     )
 
 

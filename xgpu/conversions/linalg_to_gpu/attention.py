@@ -72,7 +72,7 @@ class OnlineSoftmax:
         attention, t, bounds = self.attention, self.t, key_bounds(self.attention)
         visible = Assuming.of(attention.logits, {x.comparison: x.if_visible for x in bounds})
         body = self._body(t, attention.logits)
-        ranges = KeyRanges(t, attention.query, self.keys, self.size, lambda x: body.compute([x])[0])
+        ranges = KeyRanges(t, attention.query, self.keys, self.size, body.compute_alone)
         certain = list(filter(is_certain, bounds))
         visited = every = ranges.visited(certain)
         # With no other mask, a query that sees a key has a logit far above the finite masks.

@@ -83,8 +83,7 @@ class KeyRanges:
             if isinstance(term, int) and term in t.spans:
                 total += (row if term == self._query else t.spans[term].origin) * factor
             elif isinstance(term, SSAValue):
-                tile = self._compute(term)
-                wide = t.cast(IndexCastOp if tile.element == INDEX else ExtSIOp, tile, i64)
+                wide = t.cast(ExtSIOp, self._compute(term), i64)
                 data.append(wide if factor == 1 else t.map(arith.MuliOp, wide, self._i64(factor)))
         if not data:
             return total

@@ -19,7 +19,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xgpu.analysis.linalg.subscripts import Subscript, Variable
 from xgpu.analysis.linalg.tiles import Box, as_box, finest_term, lane_part, lanes_in, matrix_of
-from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Tile, Tiles, union
+from xgpu.conversions.linalg_to_gpu.tiles import INDEX, Loops, Tile, Tiles, union
 from xgpu.dialects.linalg import scalar_type
 from xgpu.dialects.memref import ExtractStridedMetaDataOp
 from xgpu.dialects.tile import ANY_PADDING
@@ -60,11 +60,16 @@ def store(t: Tiles, tile: Tile, buffer: SSAValue, dims: Dims) -> None:
     t.b.add(vector.TransferWriteOp(value, buffer, indices, in_bounds, mask and mask.value, map))
 
 
-def load_at(t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile]) -> Tile:
-    """From any places. Elements that are not active are zeros."""
+def load_at(
+    t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile], ending: Loops = ()
+) -> Tile:
+    """From any places. Elements that are not active are zeros.
+
+    The `ending` loops end where the buffer does, so that a transfer needs no mask for them.
+    """
     subscripts = [each for each in point if isinstance(each, Subscript)]
     if len(subscripts) == len(point) and not t.conditions and (box := as_box(subscripts)):
-        return _read_box(t, buffer, box)
+        return _read_box(t, buffer, box, ending)
     if (
         len(subscripts) == len(point)
         and t.reads_matrices
@@ -86,10 +91,12 @@ def load_at(t: Tiles, buffer: SSAValue, point: Sequence[Subscript | Tile]) -> Ti
     return Tile(t.b.branch(mask.value, element, lambda: [zero.value])[0])
 
 
-def _read_box(t: Tiles, buffer: SSAValue, box: Box) -> Tile:
+def _read_box(t: Tiles, buffer: SSAValue, box: Box, ending: Loops) -> Tile:
     spans = {loop: t.spans[loop].coarser(times) for loop, times in box.repeats.items()}
     coarse, origins = Tiles(t.b, t.spans | spans), [t.computed(each).value for each in box.origin]
-    value, loops = _read(coarse, buffer, origins, box.loops, coarse.inside(t.long(box.loops)))
+    loops = t.long(box.loops)
+    mask = coarse.inside(loops, (loop for loop in loops if loop not in ending))
+    value, loops = _read(coarse, buffer, origins, box.loops, mask)
     for loop, times in box.repeats.items():
         value = t.b.repeated(value, loops.index(loop), times)
     return t.masked(Tile(value, loops), t.inside(loops, box.repeats), t.zero(scalar_type(buffer)))

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, IntegerType, i1, i
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.dialects.vector import CombiningKindFlag as Kind
 from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
 
 from xgpu.analysis.linalg.generics import (
     Generic,
@@ -62,6 +63,14 @@ class Vectorizer:
         self._run(ops)
         return [t.cast(IndexCastOp, as_data(t, self._value(each)), each.type) for each in values]
 
+    def compute_alone(self, value: SSAValue) -> Tile:
+        """Without the body's assertions, and so without the loops that only they need."""
+        _, used = self._generic.ops_behind([value], with_assertions=False)
+        for operand in (each for each in self._generic.inputs if each.argument in used):
+            self._known[operand.argument] = self._widened(self.read(operand))
+        self._run(op for op in self._generic.body.ops if not used.isdisjoint(op.results))
+        return as_data(self._t, self._value(value))
+
     def read(self, operand: Operand, unused: Iterable[int] = ()) -> Tile:
         t, source, dims = self._t, operand.value, self._generic.loops_along(operand)
         if source in self._results:
@@ -75,7 +84,8 @@ class Vectorizer:
             is_written = buffer in self._written
             return transfers.load(t, buffer, dims, is_written=is_written, unused=unused)
         point = list(map(t.position, range(len(self._generic.extents))))
-        return transfers.load_at(t, buffer, operand.at(point))
+        ending = tuple(x.position for x in operand.map.results if isinstance(x, AffineDimExpr))
+        return transfers.load_at(t, buffer, operand.at(point), ending)
 
     def _value(self, value: SSAValue) -> Value:
         """What the dispatch computes outside the body is computed again, so that it cannot wrap."""

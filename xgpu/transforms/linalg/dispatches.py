@@ -1,26 +1,22 @@
 """The pass `xgpu-form-dispatches`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.linalg.ops import FillOp
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Block, OpResult, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.analysis.linalg.attention import Attention, role_of
-from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic
+from xgpu.analysis.linalg.groups import groups_in
 from xgpu.analysis.linalg.programs import DISPATCH, depending_on_data, host_blocks
 from xgpu.dialects.scf import ExecuteRegionOp
 from xgpu.transforms.linalg.capturing import sink_into
 from xgpu.transforms.linalg.rewriting import ProgramPass
 from xgpu.xdsl_extras.positions import inherit_span
-
-_MOST_OPS = 16
 
 
 @dataclass(frozen=True)
@@ -43,56 +39,8 @@ class FormDispatchesPass(ProgramPass):
             return isinstance(op, FillOp) or value in on_device
 
         for block in host_blocks(function):
-            for group in groups_in(block):
+            for group in groups_in(list(block.ops)):
                 sink_into(_wrap(group).region.block, is_sunk)
-
-
-def groups_in(block: Block) -> list[list[Generic]]:
-    """A group is open until another op needs one of its results, so it can move to its last op."""
-    groups, open_groups = dict[Operation, list[Generic]](), dict[SSAValue, list[Generic]]()
-    places = {op: place for place, op in enumerate(block.ops)}
-    for own_ops in _units(block):
-        op, inners = own_ops[-1], (inner for each in own_ops for inner in each.walk())
-        values = (value for inner in inners for value in inner.operands)
-        read = {id(group): group for value in values if (group := open_groups.get(value))}
-        latest_first = sorted(read.values(), key=lambda group: -places[group[-1].op])
-        own = list(filter(None, map(Generic.of, own_ops)))
-        for group in latest_first:
-            joined = sorted([*group, *own], key=lambda each: places[each.op])
-            is_joined = own and len(joined) <= _MOST_OPS and _can_share(joined)
-            for value in (result for each in group for result in each.op.results):
-                del open_groups[value]
-            if is_joined:
-                own = joined
-                del groups[group[-1].op]
-        if own:
-            groups[op] = own
-            open_groups |= {result: own for each in own for result in each.op.results}
-    return list(groups.values())
-
-
-def _units(block: Block) -> Iterator[list[Operation]]:
-    """Each op by itself, but those of an attention together, where the last of them stands."""
-    marked = [op for op in block.ops if role_of(op) and Generic.of(op)]
-    units, count = dict[Operation, list[Operation]](), len(Attention._fields)
-    for start in (place for place, op in enumerate(marked) if role_of(op) == "scores"):
-        ops = marked[start : start + count]
-        dispatch = Dispatch.of([cast(Generic, Generic.of(op)) for op in ops])
-        if dispatch and dispatch.attention:
-            units |= dict.fromkeys(ops, ops)
-    return (unit for op in block.ops if (unit := units.get(op, [op]))[-1] is op)
-
-
-def _can_share(ops: Sequence[Generic]) -> bool:
-    """A schedule is for one op's own loops, so that op must be the one that decides the tiles."""
-    scheduled = [each for each in ops if each.schedule]
-    if (dispatch := Dispatch.of(ops)) is None or scheduled[1:]:
-        return False
-    if dispatch.attention:
-        return scheduled in ([], [dispatch.root])
-    return not scheduled or not (
-        dispatch.whole or (dispatch.product and dispatch.product.generic not in scheduled)
-    )
 
 
 def _wrap(group: Sequence[Generic]) -> ExecuteRegionOp:

@@ -1,11 +1,11 @@
 """Builds traced expressions into the body of a new generic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FloatAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.linalg.expressions import Element, Expression, Position, Result, used_by
 from xgpu.analysis.linalg.generics import Point
@@ -30,6 +30,12 @@ class Emitter:
             self._known[expression] = self._given(expression) or self._built(expression)
         return self._known[expression]
 
+    def copy(self, op: Operation, operands: Sequence[Expression]) -> dict[SSAValue, SSAValue]:
+        """Gives the new value for each of its results."""
+        pairs = zip(used_by(op), map(self, operands), strict=True)
+        self.b.copy([op], known := {old: new for old, new in pairs if old is not new})
+        return known
+
     def _built(self, expression: Expression) -> SSAValue:
         point = substituted(expression.point, self.point)
         if isinstance(expression, Element):
@@ -38,9 +44,7 @@ class Emitter:
             return self.b.index(point[0])
         if not isinstance(expression, Result):
             return expression.value
-        pairs = zip(used_by(expression.op), map(self, expression.operands), strict=True)
-        self.b.copy([expression.op], known := {old: new for old, new in pairs if old is not new})
-        return known[expression.value]
+        return self.copy(expression.op, expression.operands)[expression.value]
 
 
 def as_float(b: GenericBuilder, value: SSAValue, type: Attribute) -> SSAValue:

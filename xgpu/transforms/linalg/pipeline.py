@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from xgpu.hardware.chips import Chip
+from xgpu.transforms.linalg.argmax import DecomposeArgmaxPass
 from xgpu.transforms.linalg.attention import FuseAttentionPass
 from xgpu.transforms.linalg.bufferization import BufferizePass
 from xgpu.transforms.linalg.decomposition import DecomposePass
@@ -14,6 +15,7 @@ from xgpu.transforms.linalg.dispatches import FormDispatchesPass
 from xgpu.transforms.linalg.flattening import FlattenProductsPass
 from xgpu.transforms.linalg.fusion import FoldViewsPass, FuseProducersPass
 from xgpu.transforms.linalg.inlining import InlinePass
+from xgpu.transforms.linalg.lining_up import LineUpEpiloguesPass
 from xgpu.transforms.linalg.outlining import OutlineDispatchesPass
 from xgpu.transforms.linalg.reshapes import SinkReshapesPass
 from xgpu.transforms.linalg.scales import MoveScalesPass
@@ -38,7 +40,9 @@ def dispatch_passes(module: ModuleOp, chip: Chip) -> Iterator[ModulePass]:
     yield FoldViewsPass()
     yield MoveScalesPass()
     yield FuseProducersPass()
+    yield DecomposeArgmaxPass()
     yield FuseAttentionPass(chip=chip.name)
+    yield LineUpEpiloguesPass()
     yield SplitReductionsPass(chip=chip.name)
     yield FormDispatchesPass()
     yield BufferizePass()

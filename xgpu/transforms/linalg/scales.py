@@ -43,7 +43,11 @@ class MoveScale(SizedPattern):
         factors = tracer.trace(generic, generic.point, factors_of(generic))
         operands, wide = list(map(without_scales, factors)), scalar_type(output.value)
         scalings = [each for _, own in operands for each in own]
-        if not scalings or any(_bits(x) >= _bits(factors[0]) for x, _ in operands):
+        if (
+            tracer.assertions
+            or not scalings
+            or any(_bits(x) >= _bits(factors[0]) for x, _ in operands)
+        ):
             return
         b = GenericBuilder(rewriter, self.sizes.extents(generic), generic.reductions)
         b.attributes, emit = op.attributes, Emitter(b, b.point)

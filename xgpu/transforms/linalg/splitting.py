@@ -16,6 +16,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xgpu.analysis.linalg.attention import ATTENTION
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic
+from xgpu.analysis.linalg.groups import groups_in
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.programs import host_blocks
 from xgpu.analysis.linalg.reads import reads_of, window_loops
@@ -27,7 +28,6 @@ from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.combining import identity_of
 from xgpu.transforms.linalg.builder import GenericBuilder
 from xgpu.transforms.linalg.decomposition.structured import accumulated, filled
-from xgpu.transforms.linalg.dispatches import groups_in
 from xgpu.transforms.linalg.rewriting import ProgramPass, apply_in_order
 from xgpu.transforms.linalg.sizes import Sizes, empty, tensor_type
 
@@ -65,7 +65,9 @@ class SplitReductionsPass(ProgramPass):
 
     def rewrite(self, function: FuncOp) -> None:
         units, splits = chip_option(function, self.chip).compute_units, dict[Operation, Split]()
-        for group in (each for block in host_blocks(function) for each in groups_in(block)):
+        for group in (
+            each for block in host_blocks(function) for each in groups_in(list(block.ops))
+        ):
             dispatch = cast(Dispatch, Dispatch.of(group)) if group[1:] else None
             walking = [
                 op for op in group if (dispatch.inner_loops(op) if dispatch else op.reductions)

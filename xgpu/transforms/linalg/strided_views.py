@@ -1,7 +1,8 @@
 """The pass `xgpu-stride-operands`."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import cast
 
 from xdsl.builder import Builder
@@ -85,7 +86,11 @@ class ExtractToMap(RewritePattern):
         op.properties["operandSegmentSizes"] = counts
 
 
+@dataclass
 class MapToView(SizedPattern):
+    views: dict[Hashable, SSAValue] = field(default_factory=dict[Hashable, SSAValue])
+    """Ops that share a view also share the tiles that they read from it."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: GenericOp, rewriter: PatternRewriter) -> None:
         if (generic := Generic.of(op)) is None:
@@ -120,8 +125,10 @@ class MapToView(SizedPattern):
                     extents[x] if times[x] == 1 else -(-generic.points([x]) // times[x])
                     for x in loops
                 ]
-                view = reinterpret(rewriter, buffer, offset, sizes, [strides[x] for x in loops])
-                op.operands[place] = to_tensor(rewriter, view)
+                layout = offset, tuple(sizes), tuple(strides[x] for x in loops)
+                if (key := (buffer, layout)) not in self.views:
+                    self.views[key] = to_tensor(rewriter, reinterpret(rewriter, buffer, *layout))
+                op.operands[place] = self.views[key]
                 dims = tuple((generic.point[x] // times[x]).to_affine() for x in loops)
                 maps[place] = AffineMapAttr(AffineMap(len(extents), 0, dims))
         op.indexing_maps = ArrayAttr(maps)

@@ -12,7 +12,7 @@ from xgpu.analysis.linalg.tiles import contiguous_loop
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware.chips import Chip
 
-_SUBGROUPS = 4
+_SUBGROUPS, _MOST_THREADS = 4, 512
 _ELEMENTS_PER_THREAD = (8, 16, 4, 32)
 _CACHE_LINE = 32
 """In elements: what a tile needs along each loop that some operand is contiguous along."""
@@ -25,7 +25,15 @@ _MOST_DIMENSIONS = 4
 def candidates(dispatch: Dispatch, chip: Chip) -> list[Schedule]:
     threads = _SUBGROUPS * chip.subgroup_size
     tiles = (_tile(dispatch, threads * each) for each in _ELEMENTS_PER_THREAD)
-    return [Schedule(tile) for tile in dict.fromkeys(tiles)]
+    found = [Schedule(tile) for tile in dict.fromkeys(tiles)]
+    root = dispatch.root
+    is_long = root.points(root.reductions) > LONGEST_ROW and combiners_of(root)
+    if is_long and root.points(root.parallel) < chip.compute_units and dispatch.ops[1:]:
+        # With few rows, only many threads for each can keep the memory busy.
+        threads = min(_MOST_THREADS, chip.max_threads)
+        tile = _tile(dispatch, threads * _ELEMENTS_PER_THREAD[1])
+        found.insert(0, Schedule(tile, (threads // chip.subgroup_size,)))
+    return found
 
 
 def tile_of(dispatch: Dispatch, op: Generic, schedule: Schedule) -> list[int]:
@@ -54,7 +62,7 @@ def _tile(dispatch: Dispatch, elements: int) -> tuple[int, ...]:
         loops = root.parallel
     else:
         loops = [*root.parallel, *root.reductions]
-        longest = LONGEST_ROW // (1 if is_along_rows else _CACHE_LINE)
+        longest = LONGEST_ROW // (1 if is_along_rows else _CACHE_LINE // 2)
         if is_read_again and is_static and length <= longest:
             fixed = root.reductions
     for loop in fixed:
@@ -65,7 +73,13 @@ def _tile(dispatch: Dispatch, elements: int) -> tuple[int, ...]:
     free = [loop for loop in reversed(loops) if loop not in fixed]
     first = [loop for loop in contiguous if loop in free]
     if len(first) > 1 or (root.reductions and not is_along_rows):
-        _grow(root, tile, first[:2], min(max(elements, prod(tile) * 8), LONGEST_ROW), _CACHE_LINE)
+        _grow(
+            root,
+            tile,
+            first[:2],
+            min(max(elements, prod(tile) * _CACHE_LINE), LONGEST_ROW),
+            _CACHE_LINE,
+        )
         order = free
     else:
         order = list(dict.fromkeys([*first, *free]))

@@ -71,6 +71,8 @@ class NormalForm:
                 return b.read(scores, b.point) if x is match.score else band_in(emit, x)
 
             emit = Emitter(b, self._point(b), given)
+            for op, used in match.assertions:
+                emit.copy(op, used)
             value = as_float(b, emit(cast(Expression, match.softmax.logit)), wide)
             return value if chunk is None else _within_part(b, value, chunk)
 

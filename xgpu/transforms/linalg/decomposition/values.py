@@ -1,6 +1,7 @@
 """The ops that make a tensor of scalars, and those that ask a tensor for one."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, tensor
@@ -11,10 +12,10 @@ from xdsl.dialects.builtin import (
     TensorType,
     UnrealizedConversionCastOp,
 )
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
-from xgpu.analysis.linalg.generics import uniform_value
+from xgpu.analysis.linalg.generics import Generic, uniform_value
 from xgpu.analysis.linalg.subscripts import linearize
 from xgpu.dialects.arith import CmpiOp, SelectOp
 from xgpu.dialects.linalg import scalar_type, shape_of
@@ -25,6 +26,8 @@ from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.splats import dense_attr, splat_value
+
+_MOST_SCALAR_OPS = 4
 
 
 def generated(
@@ -153,12 +156,36 @@ class FoldExtract(SizedPattern):
         dense = source.value if isinstance(source, arith.ConstantOp) else None
         if (value := uniform_value(op.tensor)) is not None:
             rewriter.replace(op, [], [value])
+        elif _is_of_scalars(op.tensor):
+            rewriter.replace(op, [], [_on_host(rewriter, op.tensor)])
         elif isinstance(dense, DenseIntOrFPElementsAttr) and place is not None:
             size = (element := dense.get_element_type()).compile_time_size
             bits = dense.data.data[place * size : (place + 1) * size]
             number = splat_value(dense_attr(TensorType(element, []), bits))
             if number is not None and not _has_sign(op):
                 rewriter.replace(op, arith.ConstantOp(number))
+
+
+def _is_of_scalars(value: SSAValue, depth: int = _MOST_SCALAR_OPS) -> bool:
+    """Whether it is one element, which arithmetic makes of the host's own scalars."""
+    if uniform_value(value) is not None:
+        return True
+    generic = depth and Generic.of(value.owner)
+    if not generic or generic.extents or not generic.is_elementwise:
+        return False
+    is_arithmetic = all(op.dialect_name() == "arith" for op in list(generic.body.ops)[:-1])
+    return is_arithmetic and all(_is_of_scalars(x.value, depth - 1) for x in generic.inputs)
+
+
+def _on_host(host: Builder, value: SSAValue) -> SSAValue:
+    if (scalar := uniform_value(value)) is not None:
+        return scalar
+    generic = cast(Generic, Generic.of(value.owner))
+    known = {each.argument: _on_host(host, each.value) for each in generic.inputs}
+    for op in list(generic.body.ops)[:-1]:
+        host.insert(op.clone(known))
+    result = generic.yields[cast(OpResult, value).index]
+    return known.get(result, result)
 
 
 class DropBufferHint(SizedPattern):
