@@ -44,6 +44,8 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("jax", "torch"):
+        return resolve_name(f"xgpu.{name}:")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'xgpu' has no attribute '{name}'")
     return resolve_name(f"xgpu.{_MODULE_OF[name]}:{name}")

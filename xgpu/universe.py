@@ -39,6 +39,7 @@ DIALECTS = {
     "scf": "dialects.scf:Scf",
     "tensor": "dialects.tensor:Tensor",
     "tile": "dialects.tile:Tile",
+    "tm_tensor": "dialects.tm_tensor:TMTensor",
     "util": "dialects.iree.util:Util",
     "vector": "dialects.vector:Vector",
 }

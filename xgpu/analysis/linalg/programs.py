@@ -23,6 +23,9 @@ NOTES = "xgpu.notes"
 ARGUMENT_NAME = "xgpu.name"
 """On an argument that stands for something else, such as `binding 2`."""
 
+TENSOR_DIALECTS = ("linalg", "tensor", "tm_tensor")
+"""Their ops work on whole tensors, and the bodies of those on elements."""
+
 _ON_ELEMENTS = {*LOADS, *STORES, "memref.copy"}
 _ONLY_PASS_TENSORS_ON = (
     *("bufferization.to_buffer", "bufferization.to_tensor", "func.call", "func.return"),
@@ -74,7 +77,7 @@ def host_blocks(function: func.FuncOp) -> list[Block]:
 
 def has_host_regions(op: Operation) -> bool:
     is_kernel = is_launch(op) or DISPATCH in op.attributes
-    return not is_kernel and op.dialect_name() not in ("linalg", "tensor")
+    return not is_kernel and op.dialect_name() not in TENSOR_DIALECTS
 
 
 def is_launch(op: Operation) -> bool:

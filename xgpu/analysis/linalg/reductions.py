@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from xdsl.dialects.vector import CombiningKindFlag as Kind
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
 from xgpu.analysis.linalg.generics import Generic
 
@@ -20,6 +20,13 @@ class Combiner(NamedTuple):
 
     kind: Kind
     term: SSAValue
+
+
+def kind_of_body(body: Block) -> Kind | None:
+    """If all that it does is to combine its two arguments."""
+    *ops, end = body.ops
+    is_one_op = len(ops) == 1 and ops[0].results == tuple(end.operands)
+    return _KINDS.get(ops[0].name) if is_one_op and {*ops[0].operands} == {*body.args} else None
 
 
 def combiners_of(generic: Generic) -> list[Combiner] | None:

@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.launches import callee_of
-from xgpu.analysis.linalg.programs import has_tensors, is_launch, programs_in
+from xgpu.analysis.linalg.programs import TENSOR_DIALECTS, has_tensors, is_launch, programs_in
 from xgpu.dialects.scf import ExecuteRegionOp
 from xgpu.transforms.linalg.rewriting import apply_in_order
 from xgpu.xdsl_extras.diagnostics import LocatedError
@@ -99,7 +99,7 @@ def _is_inlined(call: func.CallOp, programs: Collection[Operation]) -> bool:
         parents.append(parent)
     if any(map(is_launch, parents)):
         return False
-    is_in_body = any(each.dialect_name() in ("linalg", "tensor") for each in parents)
+    is_in_body = any(each.dialect_name() in TENSOR_DIALECTS for each in parents)
     return is_in_body or has_tensors(call) or callee_of(call) in programs
 
 

@@ -15,7 +15,13 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator, is_side_effect_free
 
 from xgpu.analysis.linalg.generics import is_scalar_arithmetic
-from xgpu.analysis.linalg.programs import DISPATCH, host_ops, is_tensor, programs_in
+from xgpu.analysis.linalg.programs import (
+    DISPATCH,
+    TENSOR_DIALECTS,
+    host_ops,
+    is_tensor,
+    programs_in,
+)
 from xgpu.xdsl_extras.positions import inherit_span
 
 
@@ -51,7 +57,7 @@ def erase_unused(root: Operation) -> None:
 
 def is_pure(op: Operation) -> bool:
     """An assertion about a tensor that nobody uses may go with it."""
-    if op.dialect_name() in ("linalg", "tensor") or DISPATCH in op.attributes:
+    if op.dialect_name() in TENSOR_DIALECTS or DISPATCH in op.attributes:
         inner = (each for region in op.regions for each in region.walk())
         is_on_tensors = not op.regions or any(map(is_tensor, op.results))
         return is_on_tensors and all(map(_only_computes, inner))

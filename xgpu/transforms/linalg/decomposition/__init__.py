@@ -11,6 +11,9 @@ from xgpu.transforms.linalg.decomposition import (
     broadcasts,
     loops,
     movement,
+    scans,
+    scatters,
+    sorts,
     structured,
     values,
 )
@@ -42,6 +45,7 @@ class DecomposePass(ProgramPass):
             *(values.Empty, values.FoldQuery, values.FoldExtract, values.DropBufferHint),
             *(movement.Pad, movement.Concat, movement.Pack, movement.Unpack),
             *(movement.InsertIntoFill, movement.Gather, movement.Scatter, movement.Reshape),
+            *(scans.Scan, scatters.CombiningScatter, sorts.Sort),
         ]
         applier = GreedyRewritePatternApplier([each(sizes) for each in patterns], dce_enabled=False)
         apply_in_order(applier, host_ops(function))

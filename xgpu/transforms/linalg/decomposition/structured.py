@@ -68,13 +68,13 @@ class Generalize(SizedPattern):
     ) -> Sequence[SSAValue]:
         outputs, later = list[Output](), list[Kind | None]()
         for old, (kind, term) in zip(generic.outputs, combiners, strict=True):
-            wide, start = _widened(term.type), _constant_in(old.value)
+            wide, start = widened(term.type), _constant_in(old.value)
             later.append(kind if start is None else None)
             if isinstance(product := generic.op_of(term), arith.MulfOp) and wide != term.type:
                 x, y = b.inline(generic, b.point, product.operands)
-                value = b.add(arith.MulfOp(_cast(b, x, wide), _cast(b, y, wide)))
+                value = b.add(arith.MulfOp(cast_float(b, x, wide), cast_float(b, y, wide)))
             else:
-                value = _cast(b, b.inline(generic, b.point, [term])[0], wide)
+                value = cast_float(b, b.inline(generic, b.point, [term])[0], wide)
             if start is None:
                 start = identity_of(kind, wide)
             elif wide != term.type:
@@ -93,8 +93,10 @@ class Generalize(SizedPattern):
         b = GenericBuilder(host, self.sizes.all(init))
         value = b.read(result, b.point)
         if kind is not None:
-            value = b.add(combining_op(kind, _cast(b, b.read(init, b.point), value.type), value))
-        return b.result(_cast(b, value, scalar_type(init)), init.type)
+            value = b.add(
+                combining_op(kind, cast_float(b, b.read(init, b.point), value.type), value)
+            )
+        return b.result(cast_float(b, value, scalar_type(init)), init.type)
 
     def _in_order(self, b: GenericBuilder, generic: Generic) -> Sequence[SSAValue]:
         accumulators = [b.accumulator(each.argument.type) for each in generic.outputs]
@@ -119,13 +121,13 @@ class Softmax(SizedPattern):
             return
         sizes, dim = self.sizes.all(op.input), op.dimension.value.data
         element = scalar_type(op.input)
-        rows, wide = [loop for loop in range(len(sizes)) if loop != dim], _widened(element)
+        rows, wide = [loop for loop in range(len(sizes)) if loop != dim], widened(element)
         if 0 in sizes:
             return rewriter.replace(op, [], [op.output])
 
         def element_of(b: GenericBuilder, source: SSAValue) -> SSAValue:
             point = b.point if source in full else [b.point[loop] for loop in rows]
-            return _cast(b, b.read(source, point), wide)
+            return cast_float(b, b.read(source, point), wide)
 
         def reduced(kind: Kind, source: SSAValue) -> SSAValue:
             b, shape = GenericBuilder(rewriter, sizes, [dim]), [sizes[loop] for loop in rows]
@@ -140,7 +142,9 @@ class Softmax(SizedPattern):
         full.append(powers := b.result(b.add(math.ExpOp(shifted))))
         total, b = reduced(Kind.ADD, powers), GenericBuilder(rewriter, sizes)
         quotient = b.add(arith.DivfOp(element_of(b, powers), element_of(b, total)))
-        return rewriter.replace(op, [], [b.result(_cast(b, quotient, element), op.result.type)])
+        return rewriter.replace(
+            op, [], [b.result(cast_float(b, quotient, element), op.result.type)]
+        )
 
 
 def accumulated(
@@ -199,11 +203,11 @@ def _constant_in(init: SSAValue) -> Number | None:
     return cast(Number, op.value) if isinstance(op, arith.ConstantOp) else None
 
 
-def _widened(element: Attribute) -> Attribute:
+def widened(element: Attribute) -> Attribute:
     return f32 if isinstance(element, AnyFloat) and element.bitwidth < f32.bitwidth else element
 
 
-def _cast(b: GenericBuilder, value: SSAValue, type: Attribute) -> SSAValue:
+def cast_float(b: GenericBuilder, value: SSAValue, type: Attribute) -> SSAValue:
     if value.type == type:
         return value
     return b.add((ExtFOp if type == f32 else TruncFOp)(value, type))
