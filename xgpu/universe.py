@@ -14,6 +14,7 @@ from xgpu import compatibility
 
 DIALECTS = {
     "affine": "dialects.affine:Affine",
+    "amdgpu": "dialects.amdgpu:AMDGPU",
     "arith": "dialects.arith:Arith",
     "bufferization": "dialects.bufferization:Bufferization",
     "builtin": "dialects.builtin:Builtin",

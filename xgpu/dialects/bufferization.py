@@ -1,6 +1,6 @@
 """Additions to xDSL's `bufferization` dialect: buffers with a layout or a memory space."""
 
-from typing import cast
+from typing import Self, cast
 
 from xdsl.dialects import bufferization as stock
 from xdsl.dialects.builtin import (
@@ -9,12 +9,27 @@ from xdsl.dialects.builtin import (
     TensorType,
     UnrankedMemRefType,
     UnrankedTensorType,
+    i1,
 )
 from xdsl.ir import Attribute, Dialect
-from xdsl.irdl import ParsePropInAttrDict, operand_def, opt_prop_def, opt_result_def, result_def
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    opt_result_def,
+    result_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
+from xgpu.xdsl_extras.definition.op_syntax import parse_optional_typed_values, print_typed_values
 from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 __all__ = [
@@ -106,6 +121,66 @@ class MaterializeInDestinationOp(stock.MaterializeInDestinationOp):
             raise VerifyException("source/destination shapes are incompatible")
 
 
+@irdl_op_definition
+class DeallocOp(IRDLOperation):
+    """Frees each memref whose condition holds, unless a retained one shares its buffer."""
+
+    name = "bufferization.dealloc"
+
+    memrefs = var_operand_def(_Buffer)
+    conditions = var_operand_def(i1)
+    retained = var_operand_def(_Buffer)
+    updated_conditions = var_result_def(i1)
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def verify_(self) -> None:
+        if len(self.memrefs) != len(self.conditions):
+            raise VerifyException(
+                "must have the same number of conditions as memrefs to deallocate"
+            )
+        if len(self.retained) != len(self.results):
+            raise VerifyException(
+                "must have the same number of updated conditions (results) as retained operands"
+            )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        memrefs, conditions = parse_optional_typed_values(parser), ()
+        if memrefs:
+            parser.parse_keyword("if")
+            conditions = [parser.resolve_operand(each, i1) for each in parser.parse_op_args_list()]
+        retained = (
+            parse_optional_typed_values(parser) if parser.parse_optional_keyword("retain") else ()
+        )
+        return cls.build(
+            operands=[memrefs, conditions, retained],
+            result_types=[[i1] * len(retained)],
+            attributes=parser.parse_optional_attr_dict(),
+        )
+
+    def print(self, printer: Printer) -> None:
+        print_typed_values(printer, " ", self.memrefs)
+        if self.memrefs:
+            printer.print_string(" if ")
+            printer.print_operands(self.conditions)
+        print_typed_values(printer, " retain ", self.retained)
+        printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class DeallocTensorOp(IRDLOperation):
+    """Frees the buffer that a tensor will have."""
+
+    name = "bufferization.dealloc_tensor"
+
+    tensor = operand_def(_Tensor)
+
+    assembly_format = "$tensor attr-dict `:` type($tensor)"
+
+
 Bufferization = Dialect(
-    "bufferization", [AllocTensorOp, MaterializeInDestinationOp, ToBufferOp, ToTensorOp], []
+    "bufferization",
+    [AllocTensorOp, DeallocOp, DeallocTensorOp, MaterializeInDestinationOp, ToBufferOp, ToTensorOp],
+    [],
 )

@@ -7,7 +7,6 @@ Deviations from MLIR:
   that they use are.
 - `memref.dim` of a `memref.alloca`, or of a cast of an argument, can be a symbol.
 - `affine.parallel` can also reduce with `maxnumf`, `minnumf` and `xori`.
-- There is no `affine.prefetch`, `affine.dma_start` or `affine.dma_wait`.
 """
 
 from xdsl.dialects import affine
@@ -29,12 +28,15 @@ from xgpu.dialects.affine.parallel import (
     parallel_bounds,
     parallel_reductions,
 )
+from xgpu.dialects.affine.transfers import DmaStartOp, DmaWaitOp, PrefetchOp
 from xgpu.xdsl_extras.verification.affine_rules import obey_affine_rules
 
 __all__ = [
     "Affine",
     "ApplyOp",
     "DelinearizeIndexOp",
+    "DmaStartOp",
+    "DmaWaitOp",
     "ForOp",
     "IfOp",
     "LinearizeIndexOp",
@@ -43,6 +45,7 @@ __all__ = [
     "MinOp",
     "ParallelBounds",
     "ParallelOp",
+    "PrefetchOp",
     "StoreOp",
     "VectorLoadOp",
     "VectorStoreOp",
@@ -57,6 +60,8 @@ Affine = Dialect(
     [
         ApplyOp,
         DelinearizeIndexOp,
+        DmaStartOp,
+        DmaWaitOp,
         ForOp,
         IfOp,
         LinearizeIndexOp,
@@ -64,6 +69,7 @@ Affine = Dialect(
         MaxOp,
         MinOp,
         ParallelOp,
+        PrefetchOp,
         StoreOp,
         VectorLoadOp,
         VectorStoreOp,

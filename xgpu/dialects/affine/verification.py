@@ -9,6 +9,7 @@ from xdsl.utils.exceptions import VerifyException
 from xgpu.dialects.affine.memory import AccessOp
 from xgpu.dialects.affine.parallel import parallel_bounds
 from xgpu.dialects.affine.scope import AffineScopes
+from xgpu.dialects.affine.transfers import DmaOp, PrefetchOp
 from xgpu.xdsl_extras.definition.op_extension import as_extension
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 
@@ -53,6 +54,8 @@ def _restricted_operands(op: Operation) -> Iterator[tuple[Sequence[SSAValue], in
     """The operands of each map or set, and how many of them are dimensions."""
     if isinstance(op, AccessOp):
         yield op.indices, op.map.data.num_dims
+    elif isinstance(op, DmaOp | PrefetchOp):
+        yield from ((place.indices, place.map.num_dims) for place in op.places())
     elif isinstance(op, affine.ForOp):
         yield op.lowerBoundOperands, op.lowerBoundMap.data.num_dims
         yield op.upperBoundOperands, op.upperBoundMap.data.num_dims

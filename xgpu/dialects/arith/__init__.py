@@ -21,6 +21,7 @@ from xgpu.dialects.arith.casts import (
     UIToFPOp,
 )
 from xgpu.dialects.arith.comparisons import CmpfOp, CmpiOp, SelectOp
+from xgpu.dialects.arith.scaling import ScalingExtFOp, ScalingTruncFOp
 
 __all__ = [
     "ROUNDING_MODES",
@@ -38,6 +39,8 @@ __all__ = [
     "IndexCastUIOp",
     "RemFOp",
     "SIToFPOp",
+    "ScalingExtFOp",
+    "ScalingTruncFOp",
     "SelectOp",
     "ShRSIOp",
     "ShRUIOp",
@@ -51,6 +54,7 @@ Arith = Dialect(
     [
         CmpfOp,
         CmpiOp,
+        CustomRemFOp,
         DivSIOp,
         DivUIOp,
         ExtFOp,
@@ -60,8 +64,9 @@ Arith = Dialect(
         FPToUIOp,
         IndexCastOp,
         IndexCastUIOp,
-        CustomRemFOp,
         SIToFPOp,
+        ScalingExtFOp,
+        ScalingTruncFOp,
         SelectOp,
         ShRSIOp,
         ShRUIOp,

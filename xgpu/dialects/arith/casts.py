@@ -67,7 +67,7 @@ class _Cast(IRDLOperation):
 
     def verify_(self) -> None:
         source, target = self.input.type, self.result.type
-        if not _have_same_shape(source, target):
+        if not have_same_shape(source, target):
             raise VerifyException("requires the same shape for all operands and results")
         for type in map(element_type_of, (source, target)):
             if isinstance(type, IntegerType) and type.signedness.data is not Signedness.SIGNLESS:
@@ -78,7 +78,7 @@ class _Cast(IRDLOperation):
             )
 
 
-def _have_same_shape(a: Attribute, b: Attribute) -> bool:
+def have_same_shape(a: Attribute, b: Attribute) -> bool:
     if isinstance(a, VectorType) and isinstance(b, VectorType):
         return dims_of(a) == dims_of(b)
     if isinstance(a, TensorType | MemRefType) and isinstance(b, type(a)):
@@ -87,7 +87,7 @@ def _have_same_shape(a: Attribute, b: Attribute) -> bool:
     return all(is_scalar) or type(a) is type(b)
 
 
-def _is_narrower(kind: type | UnionType, a: Attribute, b: Attribute) -> bool:
+def is_narrower(kind: type | UnionType, a: Attribute, b: Attribute) -> bool:
     """Whether both types are of the kind, and `a` has fewer bits."""
     widths = [
         side.bitwidth
@@ -113,7 +113,7 @@ class ExtFOp(_FloatResize, arith.ExtFOp):
 
     @staticmethod
     def converts(source: Attribute, target: Attribute) -> bool:
-        return _is_narrower(AnyFloat, source, target)
+        return is_narrower(AnyFloat, source, target)
 
 
 @irdl_custom_directive
@@ -136,7 +136,7 @@ class TruncFOp(_FloatResize, arith.TruncFOp):
 
     @staticmethod
     def converts(source: Attribute, target: Attribute) -> bool:
-        return _is_narrower(AnyFloat, target, source)
+        return is_narrower(AnyFloat, target, source)
 
     def verify_(self) -> None:
         verify_enum_code(self, "roundingmode", ROUNDING_MODES)
@@ -146,7 +146,7 @@ class TruncFOp(_FloatResize, arith.TruncFOp):
 class _IntegerExtension(_Cast):
     @staticmethod
     def converts(source: Attribute, target: Attribute) -> bool:
-        return _is_narrower(IntegerType, source, target)
+        return is_narrower(IntegerType, source, target)
 
 
 @op_extension
@@ -173,7 +173,7 @@ class TruncIOp(_Cast, arith.TruncIOp):
 
     @staticmethod
     def converts(source: Attribute, target: Attribute) -> bool:
-        return _is_narrower(IntegerType, target, source)
+        return is_narrower(IntegerType, target, source)
 
 
 class _IntegerToFloat(_Cast):

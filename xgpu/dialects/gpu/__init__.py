@@ -6,13 +6,19 @@ read what it lacks through the functions here (`is_kernel`, `workgroup_attributi
 Deviations from MLIR 22:
 - `gpu.shuffle` also takes `index`.
 - An op in generic form that xDSL can hold stays xDSL's, with its verifier and its wording.
-- `gpu.binary`, `gpu.rotate`, `gpu.subgroup_broadcast`, `gpu.warp_execute_on_lane_0`, the
-  `*_thread_local` matrix ops and the sparse ops are absent.
+- The ops that call a sparse library are absent.
 """
 
 from xdsl.ir import Dialect
 
 from xgpu.dialects.gpu.attributions import private_attributions, workgroup_attributions
+from xgpu.dialects.gpu.binary import (
+    BinaryOp,
+    KernelMetadataAttr,
+    KernelTableAttr,
+    ObjectAttr,
+    SelectObjectAttr,
+)
 from xgpu.dialects.gpu.host import (
     AllocOp,
     DeallocOp,
@@ -49,6 +55,13 @@ from xgpu.dialects.gpu.kernel import (
     known_block_size,
     known_cluster_size,
     known_grid_size,
+)
+from xgpu.dialects.gpu.lanes import (
+    BroadcastType,
+    BroadcastTypeAttr,
+    RotateOp,
+    SubgroupBroadcastOp,
+    WarpExecuteOnLane0Op,
 )
 from xgpu.dialects.gpu.launch import (
     CONTAINER_MODULE,
@@ -94,6 +107,10 @@ from xgpu.dialects.gpu.reductions import (
     reduction_kind,
 )
 from xgpu.dialects.gpu.shuffle import ShuffleMode, ShuffleModeAttr, ShuffleOp
+from xgpu.dialects.gpu.thread_local import (
+    SubgroupMmaExtractThreadLocalOp,
+    SubgroupMmaInsertThreadLocalOp,
+)
 
 __all__ = [
     "ALLOW_TF32",
@@ -105,9 +122,11 @@ __all__ = [
     "AllReduceOperation",
     "AllocOp",
     "BarrierOp",
+    "BinaryOp",
     "BlockDimOp",
     "BlockIdOp",
     "BlockMappingAttr",
+    "BroadcastType",
     "ClusterBlockIdOp",
     "ClusterDimBlocksOp",
     "ClusterDimOp",
@@ -136,14 +155,18 @@ __all__ = [
     "NumSubgroupsOp",
     "PrintfOp",
     "ReturnOp",
+    "RotateOp",
     "SetDefaultDeviceOp",
     "ShuffleMode",
     "ShuffleModeAttr",
     "ShuffleOp",
+    "SubgroupBroadcastOp",
     "SubgroupIdOp",
     "SubgroupMmaComputeOp",
     "SubgroupMmaConstantMatrixOp",
     "SubgroupMmaElementwiseOp",
+    "SubgroupMmaExtractThreadLocalOp",
+    "SubgroupMmaInsertThreadLocalOp",
     "SubgroupMmaLoadMatrixOp",
     "SubgroupMmaStoreMatrixOp",
     "SubgroupReduceOp",
@@ -152,6 +175,7 @@ __all__ = [
     "ThreadIdOp",
     "ThreadMappingAttr",
     "WaitOp",
+    "WarpExecuteOnLane0Op",
     "WarpMappingAttr",
     "WarpgroupMappingAttr",
     "YieldOp",
@@ -174,6 +198,7 @@ GPU = Dialect(
         AllReduceOp,
         AllocOp,
         BarrierOp,
+        BinaryOp,
         BlockDimOp,
         BlockIdOp,
         ClusterBlockIdOp,
@@ -196,12 +221,16 @@ GPU = Dialect(
         NumSubgroupsOp,
         PrintfOp,
         ReturnOp,
+        RotateOp,
         SetDefaultDeviceOp,
         ShuffleOp,
+        SubgroupBroadcastOp,
         SubgroupIdOp,
         SubgroupMmaComputeOp,
         SubgroupMmaConstantMatrixOp,
         SubgroupMmaElementwiseOp,
+        SubgroupMmaExtractThreadLocalOp,
+        SubgroupMmaInsertThreadLocalOp,
         SubgroupMmaLoadMatrixOp,
         SubgroupMmaStoreMatrixOp,
         SubgroupReduceOp,
@@ -209,17 +238,23 @@ GPU = Dialect(
         TerminatorOp,
         ThreadIdOp,
         WaitOp,
+        WarpExecuteOnLane0Op,
         YieldOp,
     ],
     [
         AddressSpaceAttr,
         AllReduceOpAttrSyntax,
         BlockMappingAttr,
+        BroadcastTypeAttr,
+        KernelMetadataAttr,
+        KernelTableAttr,
         LaneMappingAttr,
         MMAElementwiseOpAttr,
         MMAMatrixType,
         MappingMaskAttr,
         MemorySpaceMappingAttr,
+        ObjectAttr,
+        SelectObjectAttr,
         ShuffleModeAttr,
         ThreadMappingAttr,
         WarpMappingAttr,

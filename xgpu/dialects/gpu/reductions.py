@@ -199,7 +199,7 @@ class AllReduceOp(gpu.AllReduceOp):
 
 @op_extension
 class YieldOp(gpu.YieldOp):
-    """Ends the region of a `gpu.all_reduce`."""
+    """Ends the region of a `gpu.all_reduce` or a `gpu.warp_execute_on_lane_0`."""
 
     assembly_format = "attr-dict ($values^ `:` type($values))?"
 

@@ -6,7 +6,6 @@ Deviations from MLIR 22:
 - The `*_transpose_a` and `*_transpose_b` matmuls, which IREE's dispatches use, still exist.
 - `linalg.fill` converts its value to the output's type, and f16 converts to and from bf16.
 - The input and the output of `linalg.softmax` have one element type.
-- `linalg.fill_rng_2d` and the Winograd transforms are missing.
 """
 
 from xdsl.ir import Dialect
@@ -70,9 +69,15 @@ from xgpu.dialects.linalg.generic import GenericOp
 from xgpu.dialects.linalg.index import IndexOp
 from xgpu.dialects.linalg.operands import plain_loops, scalar_type, shape_of
 from xgpu.dialects.linalg.packing import PackOp, Relayout, UnpackOp
+from xgpu.dialects.linalg.random import FillRng2DOp
 from xgpu.dialects.linalg.softmax import SoftmaxOp
 from xgpu.dialects.linalg.view import STRUCTURED_OPS, StructuredView
 from xgpu.dialects.linalg.windows import WINDOW_OPS, WindowOp
+from xgpu.dialects.linalg.winograd import (
+    WinogradFilterTransformOp,
+    WinogradInputTransformOp,
+    WinogradOutputTransformOp,
+)
 
 __all__ = [
     "STRUCTURED_OPS",
@@ -99,6 +104,7 @@ __all__ = [
     "ErfOp",
     "ExpOp",
     "FillOp",
+    "FillRng2DOp",
     "FloorOp",
     "GenericOp",
     "IndexOp",
@@ -138,6 +144,9 @@ __all__ = [
     "VariadicReduceOp",
     "VecmatOp",
     "WindowOp",
+    "WinogradFilterTransformOp",
+    "WinogradInputTransformOp",
+    "WinogradOutputTransformOp",
     "plain_loops",
     "scalar_type",
     "shape_of",
@@ -166,6 +175,7 @@ Linalg = Dialect(
         ErfOp,
         ExpOp,
         FillOp,
+        FillRng2DOp,
         FloorOp,
         GenericOp,
         IndexOp,
@@ -197,6 +207,9 @@ Linalg = Dialect(
         TransposeOp,
         UnpackOp,
         VecmatOp,
+        WinogradFilterTransformOp,
+        WinogradInputTransformOp,
+        WinogradOutputTransformOp,
         *WINDOW_OPS.values(),
     ],
     [ElementwiseKindAttr, TypeFnAttr],

@@ -147,7 +147,10 @@ class ContractOp(NamedContraction):
         if None in loops:
             raise VerifyException("provided affine_map is not a projected permutation")
         lhs, rhs, output = (set(each or ()) for each in loops)
-        if lonely := (lhs ^ rhs) - output | output - lhs - rhs:
+        if unused := set(range(self.indexing_maps.data[0].data.num_dims)) - lhs - rhs - output:
+            message = f"iteration space dim at index {min(unused)} not used to access any operand"
+            raise VerifyException(message)
+        if lonely := (lhs ^ rhs) - output:
             raise VerifyException(
                 f"iteration space dim at index {min(lonely)} is neither a contracting dim nor of "
                 "parallel iteration type"

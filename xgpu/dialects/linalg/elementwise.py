@@ -27,7 +27,7 @@ from xgpu.dialects.linalg.operands import scalar_type, shape_of
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 
 
-class _Pointwise(NamedOp, ABC):
+class Pointwise(NamedOp, ABC):
     """Has a parallel loop per dimension of its output. An input of rank 0 is broadcast."""
 
     def get_default_indexing_maps(self) -> Sequence[AffineMap]:
@@ -41,7 +41,7 @@ class _Pointwise(NamedOp, ABC):
         return ArrayAttr([IteratorTypeAttr.parallel()] * len(shape_of(self.outputs[0])))
 
 
-class _Assignment(_Pointwise, ABC):
+class _Assignment(Pointwise, ABC):
     @classmethod
     def num_inputs(cls, properties: Properties) -> int:
         return 1
@@ -71,7 +71,7 @@ class CopyOp(_Assignment, stock.CopyOp):
     cast = opt_prop_def(TypeFnAttr)
 
 
-class _Function(_Pointwise, ABC):
+class _Function(Pointwise, ABC):
     KIND: ClassVar[ElementwiseKind]
 
     @classmethod

@@ -16,8 +16,11 @@ from xgpu.dialects.vector.attributes import (
 )
 from xgpu.dialects.vector.contraction import ContractionOp, OuterProductOp
 from xgpu.dialects.vector.elements import BroadcastOp, ExtractOp, InsertOp
+from xgpu.dialects.vector.interleaving import DeinterleaveOp, InterleaveOp
 from xgpu.dialects.vector.masking import ConstantMaskOp, CreateMaskOp, MaskOp, YieldOp
 from xgpu.dialects.vector.memory import (
+    CompressStoreOp,
+    ExpandLoadOp,
     GatherOp,
     LoadOp,
     MaskedLoadOp,
@@ -27,7 +30,7 @@ from xgpu.dialects.vector.memory import (
     TypeCastOp,
 )
 from xgpu.dialects.vector.printing import PrintOp
-from xgpu.dialects.vector.reductions import MultiDimReductionOp, ReductionOp
+from xgpu.dialects.vector.reductions import MultiDimReductionOp, ReductionOp, ScanOp
 from xgpu.dialects.vector.reshaping import (
     FromElementsOp,
     ShapeCastOp,
@@ -40,15 +43,19 @@ from xgpu.dialects.vector.transfers import TransferReadOp, TransferWriteOp
 
 __all__ = [
     "BroadcastOp",
+    "CompressStoreOp",
     "ConstantMaskOp",
     "ContractionOp",
     "CreateMaskOp",
+    "DeinterleaveOp",
+    "ExpandLoadOp",
     "ExtractOp",
     "ExtractStridedSliceOp",
     "FromElementsOp",
     "GatherOp",
     "InsertOp",
     "InsertStridedSliceOp",
+    "InterleaveOp",
     "IteratorType",
     "IteratorTypeAttr",
     "LoadOp",
@@ -61,6 +68,7 @@ __all__ = [
     "PrintPunctuation",
     "PrintPunctuationAttr",
     "ReductionOp",
+    "ScanOp",
     "ScatterOp",
     "ShapeCastOp",
     "StepOp",
@@ -78,15 +86,19 @@ Vector = Dialect(
     "vector",
     [
         BroadcastOp,
+        CompressStoreOp,
         ConstantMaskOp,
         ContractionOp,
         CreateMaskOp,
+        DeinterleaveOp,
+        ExpandLoadOp,
         ExtractOp,
         ExtractStridedSliceOp,
         FromElementsOp,
         GatherOp,
         InsertOp,
         InsertStridedSliceOp,
+        InterleaveOp,
         LoadOp,
         MaskOp,
         MaskedLoadOp,
@@ -95,6 +107,7 @@ Vector = Dialect(
         OuterProductOp,
         PrintOp,
         ReductionOp,
+        ScanOp,
         ScatterOp,
         ShapeCastOp,
         StepOp,

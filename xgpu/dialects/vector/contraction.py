@@ -152,7 +152,8 @@ class ContractionOp(IRDLOperation):
         start = parser.pos
         types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         parser.parse_keyword("into")
-        types.append(parser.parse_type())
+        # MLIR passes over any types after those of the two operands, such as the accumulator's.
+        types[2:] = [parser.parse_type()]
         op = cls.create(
             operands=parser.resolve_operands(operands, types, start),
             result_types=types[-1:],

@@ -266,3 +266,66 @@ class TypeCastOp(IRDLOperation):
 
 def _flat_shape(memref: MemRefType) -> tuple[int, ...]:
     return (*memref.get_shape(), *(dim.size for dim in dims_of(memref.element_type)))
+
+
+@irdl_op_definition
+class ExpandLoadOp(IRDLOperation):
+    """Reads neighbours into the places that `mask` selects. The others come from `pass_thru`."""
+
+    name = "vector.expandload"
+
+    base = operand_def(MemRefType)
+    indices = var_operand_def(IndexType)
+    mask = operand_def(VectorType.constr(i1))
+    pass_thru = operand_def(VectorType)
+    alignment = opt_prop_def(IntegerAttr[I64])
+    result = result_def(VectorType)
+
+    irdl_options = (ParsePropInAttrDict(),)
+    traits = traits_def(MemoryReadEffect())
+
+    assembly_format = (
+        "$base `` `[` $indices `]` `,` $mask `,` $pass_thru attr-dict `:` "
+        "type($base) `,` type($mask) `,` type($pass_thru) `into` type($result)"
+    )
+
+    def verify_(self) -> None:
+        _verify_packed_access(self, self.result, "result")
+        if self.pass_thru.type != self.result.type:
+            raise VerifyException("expected pass_thru of same type as result type")
+
+
+@irdl_op_definition
+class CompressStoreOp(IRDLOperation):
+    """Writes the elements that `mask` selects side by side."""
+
+    name = "vector.compressstore"
+
+    base = operand_def(MemRefType)
+    indices = var_operand_def(IndexType)
+    mask = operand_def(VectorType.constr(i1))
+    value = operand_def(VectorType)
+    alignment = opt_prop_def(IntegerAttr[I64])
+
+    irdl_options = (ParsePropInAttrDict(),)
+    traits = traits_def(MemoryWriteEffect())
+
+    assembly_format = (
+        "$base `` `[` $indices `]` `,` $mask `,` $value attr-dict `:` "
+        "type($base) `,` type($mask) `,` type($value)"
+    )
+
+    def verify_(self) -> None:
+        _verify_packed_access(self, self.value, "valueToStore")
+
+
+def _verify_packed_access(op: ExpandLoadOp | CompressStoreOp, value: SSAValue, role: str) -> None:
+    verify_alignment(op.alignment)
+    if cast(VectorType, op.mask.type).get_num_scalable_dims() or not dims_of(op.mask.type):
+        raise VerifyException(
+            f"operand #{len(op.indices) + 1} must be fixed-length vector of 1-bit signless integer "
+            f"values, but got '{op.mask.type}'"
+        )
+    _verify_access(op.base, op.indices, value, role)
+    if dims_of(op.mask.type)[:1] != dims_of(value.type)[:1]:
+        raise VerifyException(f"expected {role} dim to match mask dim")

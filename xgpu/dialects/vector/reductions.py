@@ -6,7 +6,10 @@ from typing import ClassVar
 from xdsl.dialects import vector
 from xdsl.dialects.arith import FastMathFlagsAttr
 from xdsl.dialects.builtin import (
+    I64,
+    BoolAttr,
     DenseArrayBase,
+    IntegerAttr,
     VectorType,
     i64,
 )
@@ -15,7 +18,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
+    ParsePropInAttrDict,
     VarConstraint,
+    base,
     irdl_op_definition,
     operand_def,
     prop_def,
@@ -104,6 +109,43 @@ class ReductionOp(vector.ReductionOp):
         if (rank := len(dims_of(self.vector.type))) > 1:
             raise VerifyException(f"unsupported reduction rank: {rank}")
         _verify_kind(self.kind, self.dest.type)
+
+
+@irdl_op_definition
+class ScanOp(IRDLOperation):
+    """The running totals along one dimension, with or without each element, and the last total."""
+
+    name = "vector.scan"
+
+    S: ClassVar = VarConstraint("S", base(VectorType))
+    T: ClassVar = VarConstraint("T", base(VectorType))
+
+    source = operand_def(S)
+    initial_value = operand_def(T)
+    kind = prop_def(CombiningKindAttr)
+    reduction_dim = prop_def(IntegerAttr[I64])
+    inclusive = prop_def(BoolAttr)
+    dest = result_def(S)
+    accumulated_value = result_def(T)
+
+    irdl_options = (ParsePropInAttrDict(),)
+    traits = traits_def(PureUnlessMasked())
+
+    assembly_format = (
+        "$kind `,` $source `,` $initial_value attr-dict `:` type($source) `,` type($initial_value)"
+    )
+
+    def verify_(self) -> None:
+        dims, initial = dims_of(self.source.type), dims_of(self.initial_value.type)
+        if not 0 <= (dim := self.reduction_dim.value.data) < len(dims):
+            raise VerifyException(f"reduction dimension {dim} has to be less than {len(dims)}")
+        if len(initial) != len(dims) - 1:
+            raise VerifyException(
+                f"initial value rank {len(initial)} has to be equal to {len(dims) - 1}"
+            )
+        if [*initial] != [*dims[:dim], *dims[dim + 1 :]]:
+            raise VerifyException("incompatible input/initial value shapes")
+        _verify_kind(self.kind, element_type_of(self.source.type))
 
 
 def _verify_kind(kind: CombiningKindAttr, element_type: Attribute) -> None:

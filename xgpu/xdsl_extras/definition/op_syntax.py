@@ -1,10 +1,10 @@
 """Pieces of custom syntax that xDSL's parser and printer lack."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
-from xdsl.dialects.builtin import DenseResourceAttr, IntegerAttr, IntegerType, ShapedType
+from xdsl.dialects.builtin import DenseResourceAttr, IntegerAttr, IntegerType, ShapedType, UnitAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.irdl.declarative_assembly_format import (
@@ -23,9 +23,11 @@ __all__ = [
     "BracketedEnum",
     "KeywordDirective",
     "parse_arrow_types",
+    "parse_clauses",
     "parse_dense_resource",
     "parse_enum_keyword",
     "parse_operands",
+    "parse_optional_typed_values",
     "parse_type_of",
     "print_arrow_types",
     "print_plain_form",
@@ -107,6 +109,29 @@ def with_attr_dict(op: _OpT, entries: Mapping[str, Attribute]) -> _OpT:
 def parse_operands(parser: Parser) -> Sequence[UnresolvedOperand]:
     """Reads `%a, %b`."""
     return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+
+
+def parse_optional_typed_values(parser: Parser) -> Sequence[SSAValue]:
+    """Reads `(%a, %b : type, type)` or nothing."""
+    if parser.parse_optional_punctuation("(") is None:
+        return ()
+    start, operands = parser.pos, parse_operands(parser)
+    parser.parse_punctuation(":")
+    types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    parser.parse_punctuation(")")
+    return parser.resolve_operands(operands, types, start)
+
+
+def parse_clauses(parser: Parser, **readers: Callable[[], Any] | None) -> dict[str, Any]:
+    """Reads any of `key(value)` and, for a key without a reader, `key`. The order is free."""
+    found: dict[str, Any] = {}
+    while key := parser.parse_optional_keyword_in(readers.keys() - found.keys()):
+        if (read := readers[key]) is None:
+            found[key] = UnitAttr()
+        else:
+            with parser.in_parens():
+                found[key] = read()
+    return found
 
 
 def parse_type_of(parser: Parser, kind: type[_TypeT], message: str) -> _TypeT:

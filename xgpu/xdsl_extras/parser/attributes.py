@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from math import isfinite
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
@@ -28,6 +28,7 @@ from xgpu.xdsl_extras.limits import MAX_INTEGER_WIDTH, MAX_NESTING, MAX_RANK
 from xgpu.xdsl_extras.parser.affine import AffineSyntax
 from xgpu.xdsl_extras.parser.dense import parse_dense
 from xgpu.xdsl_extras.parser.errors import ExplainedError
+from xgpu.xdsl_extras.parser.full_forms import parse_layout_entries, parse_optional_full_form
 from xgpu.xdsl_extras.parser.lexer import Lexer, Token
 from xgpu.xdsl_extras.positions import Source
 from xgpu.xdsl_extras.resources import declare_resource
@@ -43,6 +44,8 @@ _ELEMENT_TEXT = re.compile(r"\d{1,5}(?=[,\]])")
 _DICTIONARY_TEXT = re.compile(r"\{[^{}]{0,1024}\}")
 
 _ZERO = re.compile(r"\b0")
+
+_DLTI_MAPS = ("dlti.dl_spec", "dlti.map", "dlti.target_device_spec", "dlti.target_system_spec")
 
 
 class AttributeParser(AffineSyntax):
@@ -156,13 +159,36 @@ class AttributeParser(AffineSyntax):
             self._refuse(f"the rank is above the limit of {MAX_RANK}", token)
         return super()._parse_optional_shape_delimiter()
 
+    def parse_dimension_list(self) -> list[int]:
+        """It stops at the last `x`, which xDSL loses if a space follows it."""
+        dims, end = list[int](), self.pos
+        while self._current_token.kind in (MLIRTokenKind.INTEGER_LIT, MLIRTokenKind.QUESTION):
+            dims.append(self.parse_shape_dimension())
+            end = self.pos
+            if self._parse_optional_shape_delimiter() is None:
+                break
+        self._resume_from(end)
+        return dims
+
+    def parse_optional_str_enum(self, enum_type: Any) -> Any:
+        start = self.pos
+        if (attribute := parse_optional_full_form(self)) is None:
+            return super().parse_optional_str_enum(enum_type)
+        if not isinstance(case := getattr(attribute, "data", None), enum_type):
+            self.raise_error("invalid kind of attribute specified", start)
+        return case
+
     def _parse_memref_attrs(self) -> MemRefType | UnrankedMemRefType:
         type = super()._parse_memref_attrs()
         return type if self.as_stock else _without_defaults(type)
 
-    def _parse_dialect_type_or_attribute_body(self, *arguments: Any, **keywords: Any) -> Any:
+    def _parse_dialect_type_or_attribute_body(
+        self, attr_name: str, *arguments: Any, **keywords: Any
+    ) -> Any:
         start = self.pos
-        parsed = super()._parse_dialect_type_or_attribute_body(*arguments, **keywords)
+        if attr_name in _DLTI_MAPS and (kind := self.ctx.get_optional_attr(attr_name)):
+            return parse_layout_entries(self, cast(type[ParametrizedAttribute], kind))
+        parsed = super()._parse_dialect_type_or_attribute_body(attr_name, *arguments, **keywords)
         if self.as_stock or not parsed.name.startswith("llvm."):
             return parsed
         return _without_space_zero(parsed) if _ZERO.search(self._text, start, self.pos) else parsed

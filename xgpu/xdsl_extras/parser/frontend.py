@@ -11,6 +11,7 @@ from xdsl.utils.lexer import Span
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.limits import exceeded_size_limit
+from xgpu.xdsl_extras.parser import full_forms
 from xgpu.xdsl_extras.parser.operations import MLIRParser
 from xgpu.xdsl_extras.positions import Source
 from xgpu.xdsl_extras.scoped import deep_recursion
@@ -42,7 +43,7 @@ def parse_module(
     parser.as_stock = as_stock
     # Parsing makes no garbage, and looking for some takes a fifth of the time.
     try:
-        with collector_paused():
+        with collector_paused(), full_forms.in_formats:
             return parser.parse_module(implicit_module)
     except (LocatedError, MemoryError):
         raise

@@ -41,8 +41,11 @@ _RESULT_NAMES: dict[str, Sequence[str] | Callable[[Operation], Sequence[str]]] =
     "gpu.cluster_id": _along_dimension,
     "gpu.global_id": _along_dimension,
     "gpu.grid_dim": _along_dimension,
+    "gpu.rotate": ["rotateResult", "valid"],
     "gpu.shuffle": ["shuffleResult", "valid"],
     "gpu.thread_id": _along_dimension,
+    "index.bool.constant": _constant,
+    "index.constant": lambda op: [_constant(op)[0].replace("c", "idx")],
     "linalg.broadcast": ["broadcasted"],
     "linalg.map": ["mapped"],
     "linalg.pack": ["pack"],
@@ -60,6 +63,7 @@ _RESULT_NAMES: dict[str, Sequence[str] | Callable[[Operation], Sequence[str]]] =
     "memref.extract_strided_metadata": ["base_buffer", "offset", "sizes", "strides"],
     "memref.memory_space_cast": ["memspacecast"],
     "memref.reinterpret_cast": ["reinterpret_cast"],
+    "memref.reshape": ["reshape"],
     "memref.subview": ["subview"],
     "memref.transpose": ["transpose"],
     "memref.view": ["view"],
@@ -80,6 +84,8 @@ _RESULT_NAMES: dict[str, Sequence[str] | Callable[[Operation], Sequence[str]]] =
     "tensor.reshape": ["reshape"],
     "tensor.scatter": ["scatter"],
     "tensor.splat": ["splat"],
+    "vector.deinterleave": ["res1", "res2"],
+    "vector.scan": ["dest", "accumulated_value"],
 }
 
 _OUTPUT_ARGUMENT_NAMES = {"linalg.generic": "out", "linalg.map": "init", "linalg.reduce": "init"}

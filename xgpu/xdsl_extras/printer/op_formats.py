@@ -86,6 +86,8 @@ _BETWEEN_FLAGS = r"^[^{]* overflow<nsw,"
 _EXTRA_SPACES = {
     name: re.compile(pattern)
     for name, pattern in {
+        "amdgpu.dpp": r"^ \S+ \S+",
+        "amdgpu.mfma": r"blgp =",
         "arith.addi": _BETWEEN_FLAGS,
         "arith.muli": _BETWEEN_FLAGS,
         "arith.shli": _BETWEEN_FLAGS,
@@ -105,6 +107,7 @@ _EXTRA_SPACES = {
         "gpu.launch_func": rf"{_UNLESS_ASYNC}|threads in \([^)]*\)(?! :)",
         "gpu.memcpy": _UNLESS_ASYNC,
         "gpu.shuffle": _AT_THE_START,
+        "gpu.subgroup_broadcast": r"^ \S+,",
         "gpu.subgroup_mma_elementwise": _AT_THE_START,
         "gpu.subgroup_reduce": _AT_THE_START,
         "gpu.thread_id": _AT_THE_START,
