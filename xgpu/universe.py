@@ -108,6 +108,7 @@ PASSES = {
     "xgpu-split-reductions": "transforms.linalg.splitting:SplitReductionsPass",
     "xgpu-stride-operands": "transforms.linalg.strided_views:StrideOperandsPass",
     "xgpu-tile-dispatches": "conversions.linalg_to_gpu:TileDispatchesPass",
+    "xgpu-use-tensor-memory": "transforms.tile.hopper.tensor_memory:UseTensorMemoryPass",
     "xgpu-use-tma": "transforms.tile.hopper.tma:UseTMAPass",
     "xgpu-use-wgmma": "transforms.tile.hopper.wgmma:UseWgmmaPass",
 }

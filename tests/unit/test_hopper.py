@@ -70,7 +70,7 @@ def on(device, programs, *marks):
 
 @pytest.fixture
 def where(device):
-    if device == "cuda" and not installed_chip().has_wgmma:
+    if device == "cuda" and not installed_chip().has_tma:
         pytest.skip("needs sm_90")
     return device
 

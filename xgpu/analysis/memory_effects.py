@@ -64,7 +64,7 @@ def effects_of(op: Operation) -> Sequence[Effect]:
         return ()
     if name in ("memref.copy", "linalg.copy", TILE_COPY):
         return [Effect(buffers[0], False), Effect(buffers[-1], True)]
-    if name == "tile.mma":
+    if name in ("tile.mma", "tile.tmem_mma"):
         return [Effect(buffer, False) for buffer in buffers]
     if name == "tile.store":
         return [Effect(buffers[0], True)]  # Each subgroup keeps to its own part of the staging.
@@ -74,7 +74,7 @@ def effects_of(op: Operation) -> Sequence[Effect]:
         return [Effect(buffers[1], False), Effect(buffers[0], True)]
     if name in (TMA_LOAD, TMA_STORE):  # A tensor map hides which global buffer it describes.
         return [Effect(buffers[0], name == TMA_LOAD), Effect(None, name == TMA_STORE)]
-    if name == "hopper.wgmma":
+    if name in ("hopper.wgmma", "hopper.descriptor"):
         return [Effect(buffer, False) for buffer in buffers]
     return [Effect(buffer, True) for buffer in buffers]
 

@@ -14,7 +14,7 @@ from xgpu.transforms.tile.stages import ChooseStagesPass
 def tile_preparation(chip: Chip, allow_tf32: bool) -> list[ModulePass]:
     """They leave in the IR all that `xgpu-async-copies` and `xgpu-prefetch` need of the chip."""
     hopper: list[ModulePass] = []
-    if chip.has_wgmma:
+    if chip.has_tma:
         # They take a while to import, and one chip needs them.
         from xgpu.transforms.tile.hopper.tma import UseTMAPass
         from xgpu.transforms.tile.hopper.wgmma import UseWgmmaPass

@@ -6,7 +6,15 @@ Its ops take memrefs and each thread's own vectors, as `nvgpu.mma.sync` and `nvg
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.dialects.builtin import BoolAttr, IndexType, IntAttr, MemRefType, UnitAttr, VectorType
+from xdsl.dialects.builtin import (
+    BoolAttr,
+    IndexType,
+    IntAttr,
+    MemRefType,
+    UnitAttr,
+    VectorType,
+    i64,
+)
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -35,6 +43,7 @@ from xgpu.xdsl_extras.definition.struct_syntax import ShortType
 from xgpu.xdsl_extras.shapes import element_type_of
 
 __all__ = [
+    "DescriptorOp",
     "Hopper",
     "MBarrierArriveOp",
     "MatrixLayoutAttr",
@@ -179,6 +188,29 @@ def _bits_in(type: VectorType) -> int:
 
 
 @irdl_op_definition
+class DescriptorOp(IRDLOperation):
+    """The 64 bits by which a matrix instruction finds an operand that starts at this element."""
+
+    name = "hopper.descriptor"
+
+    buffer = operand_def(MemRefType)
+    indices = var_operand_def(IndexType)
+    layout = prop_def(MatrixLayoutAttr)
+    res = result_def(i64)
+
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$buffer `` `[` $indices `]` attr-dict `:` type($buffer)"
+
+    def __init__(self, buffer: SSAValue, indices: Sequence[SSAValue], layout: MatrixLayoutAttr):
+        super().__init__(
+            operands=[buffer, indices], result_types=[i64], properties={"layout": layout}
+        )
+
+    def verify_(self) -> None:
+        _verify_place(self.buffer, self.indices, "the operand")
+
+
+@irdl_op_definition
 class StMatrixOp(IRDLOperation):
     """The reverse of `nvgpu.ldmatrix`: each row of the vector is a lane's 32 bits of one tile."""
 
@@ -253,5 +285,7 @@ class MultiprocessorCountOp(IRDLOperation):
 
 
 Hopper = Dialect(
-    "hopper", [MBarrierArriveOp, MultiprocessorCountOp, StMatrixOp, WgmmaOp], [MatrixLayoutAttr]
+    "hopper",
+    [DescriptorOp, MBarrierArriveOp, MultiprocessorCountOp, StMatrixOp, WgmmaOp],
+    [MatrixLayoutAttr],
 )

@@ -78,7 +78,7 @@ def _wanted(shape: AttentionShape, chip: Chip) -> Iterator[AttentionTiling]:
         yield from (AttentionTiling(_ROWS, each, 4) for each in (keys, keys * 2))
         return
     # Each subgroup has whole rows, so that the probabilities stay in its registers.
-    if chip.has_wgmma:
+    if chip.has_tma:
         large, small = AttentionTiling(128, 2 * keys, 8), AttentionTiling(64, 64, 4)
     else:
         is_heavy = (longest > 64 and chip.vendor is Vendor.NVIDIA) or longest > 128
@@ -86,7 +86,7 @@ def _wanted(shape: AttentionShape, chip: Chip) -> Iterator[AttentionTiling]:
             AttentionTiling(128, keys, 8 if is_heavy else 4),
             AttentionTiling(64, keys, 4),
         )
-    if shape.queries <= 2 * _ROWS and not chip.has_wgmma:
+    if shape.queries <= 2 * _ROWS and not chip.has_tma:
         yield AttentionTiling(2 * _ROWS, keys, 2)
     fills_chip = shape.batch * (shape.queries // large.queries) >= chip.compute_units
     yield from (large, small) if fills_chip else (small, large)

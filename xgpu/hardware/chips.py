@@ -15,6 +15,7 @@ from xgpu.hardware.instructions import (
     RDNA3,
     RDNA4,
     TURING,
+    Family,
     MatrixInstruction,
 )
 
@@ -44,6 +45,8 @@ class Chip:
     """The floats of eight bits that it has instructions to convert."""
     ptx_version: int = 80
     """The first that knows an NVIDIA chip, from 8.0 on."""
+    tma_family: Family | None = None
+    """The instructions that multiply what TMA has loaded where it lies. No other chip has them."""
 
     @property
     def has_bf16_fma(self) -> bool:
@@ -52,9 +55,9 @@ class Chip:
         return self.vendor is Vendor.NVIDIA and has_bf16
 
     @property
-    def has_wgmma(self) -> bool:
-        """With it come TMA, clusters and `setmaxnreg`."""
-        return self.name == "sm_90"
+    def has_tma(self) -> bool:
+        """With it come clusters and `setmaxnreg`."""
+        return self.tma_family is not None
 
     @property
     def max_block_depth(self) -> int:
@@ -70,6 +73,8 @@ class Chip:
 _KIB = 1024
 _since_ampere = partial(Chip, has_async_copy=True)
 _since_ada = partial(_since_ampere, fp8_types=OCP_FP8)
+_hopper = partial(_since_ada, tma_family=Family.WGMMA)
+_blackwell = partial(_since_ada, tma_family=Family.TCGEN05, ptx_version=86)
 _amd = partial(Chip, has_unaligned_loads=True)
 
 CHIPS = {
@@ -80,7 +85,8 @@ CHIPS = {
         _since_ampere("sm_86", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 82),
         _since_ampere("sm_87", Vendor.NVIDIA, 32, AMPERE, 163 * _KIB, 16),
         _since_ada("sm_89", Vendor.NVIDIA, 32, AMPERE, 99 * _KIB, 128),
-        _since_ada("sm_90", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 132),
+        _hopper("sm_90", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 132),
+        _blackwell("sm_100", Vendor.NVIDIA, 32, AMPERE, 227 * _KIB, 148),
         _since_ada("sm_120", Vendor.NVIDIA, 32, CONSUMER_BLACKWELL, 99 * _KIB, 170, ptx_version=87),
         _amd("gfx90a", Vendor.AMD, 64, CDNA2, 64 * _KIB, 104),
         _amd("gfx942", Vendor.AMD, 64, CDNA3, 64 * _KIB, 304, fp8_types=FNUZ_FP8),
@@ -90,7 +96,7 @@ CHIPS = {
     ]
 }
 
-ALIASES = {"sm_90a": "sm_90", "sm_120a": "sm_120"}
+ALIASES = {"sm_90a": "sm_90", "sm_100a": "sm_100", "sm_120a": "sm_120"}
 """The PTX itself says whether it uses the instructions that later chips lack."""
 
 

@@ -26,6 +26,7 @@ class Family(Enum):
     NVIDIA_WMMA = "wmma"
     MMA_SYNC = "mma.sync"
     WGMMA = "wgmma"
+    TCGEN05 = "tcgen05"
     MFMA = "v_mfma"
     AMD_WMMA = "v_wmma"
     FMA = "fma"

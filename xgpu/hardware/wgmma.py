@@ -1,6 +1,7 @@
 """Hopper's matrix instruction, which a *warpgroup* of four subgroups runs together.
 
-It takes B, and A if need be, straight from workgroup memory, so B has no layout here.
+It takes B, and A if need be, straight from workgroup memory, so B has no layout here. Blackwell's
+`tcgen05.mma` takes them alike, for one warpgroup or two, and so has rows in the same table.
 """
 
 import re
@@ -12,9 +13,9 @@ from xgpu.hardware.banks import LINE, Swizzle
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import Family, MatrixInstruction, Role
 from xgpu.hardware.layouts import Digit, Layout, merged
-from xgpu.hardware.operand_layouts import mma_sync_layout
 from xgpu.hardware.subgroup_grids import spread_over_subgroups
 from xgpu.hardware.tensor_maps import box_alignment
+from xgpu.hardware.tensor_memory import block_layout
 
 WARPGROUP = 4
 """In subgroups."""
@@ -53,6 +54,7 @@ class Kind(NamedTuple):
     n_step: int = 8
     drops_bits: bool = False
     """Whether it sums with fewer bits than its accumulator has."""
+    family: Family = Family.WGMMA
 
     @property
     def k(self) -> int:
@@ -70,52 +72,61 @@ class Kind(NamedTuple):
     @property
     def rewritten_stages(self) -> int:
         """Of an operand that the subgroups write in a loop: two, if a product stays in flight."""
-        return 1 if self.drops_bits else 2
+        return 1 if self.drops_bits or self.family is Family.TCGEN05 else 2
 
 
-KINDS = {
-    kind.name: kind
-    for kind in [
-        Kind("f16", ("f16",), 2, "f32"),
-        Kind("f16.f16", ("f16",), 2, "f16"),
-        Kind("bf16", ("bf16",), 2, "f32"),
-        Kind("tf32", ("tf32",), 4, "f32"),
-        Kind("fp8", ("f8E4M3FN", "f8E5M2"), 1, "f32", drops_bits=True),
-        Kind("s8", ("si8",), 1, "i32", n_step=16),
-    ]
-}
+_WGMMA = [
+    Kind("f16", ("f16",), 2, "f32"),
+    Kind("f16.f16", ("f16",), 2, "f16"),
+    Kind("bf16", ("bf16",), 2, "f32"),
+    Kind("tf32", ("tf32",), 4, "f32"),
+    Kind("fp8", ("f8E4M3FN", "f8E5M2"), 1, "f32", drops_bits=True),
+    Kind("s8", ("si8",), 1, "i32", n_step=16),
+]
+_TCGEN05 = [
+    each._replace(n_step=16, drops_bits=False, family=Family.TCGEN05)
+    for each in _WGMMA
+    if each.accumulator != "f16"
+]
+KINDS = {(kind.family.value, kind.name): kind for kind in (*_WGMMA, *_TCGEN05)}
 
 
 @cache
-def wgmma(kind: Kind, n: int) -> MatrixInstruction:
+def wgmma(kind: Kind, n: int, m: int = ROWS) -> MatrixInstruction:
     def of_warpgroup(columns: int, run: int) -> Layout:
-        stacked = Layout(2, subgroups=(Digit(WARPGROUP, 0, 1),))
-        return mma_sync_layout(SUBGROUP_ROWS, columns, run).compose(stacked)
+        return block_layout(m // SUBGROUP_ROWS, columns, run)
 
     layouts = {Role.A: of_warpgroup(kind.k, 4 // kind.input_bytes), Role.C: of_warpgroup(n, 2)}
-    name = f"{Family.WGMMA.value}.m{ROWS}n{n}k{kind.k}.{kind.name}"
+    name = f"{kind.family.value}.m{m}n{n}k{kind.k}.{kind.name}"
     return MatrixInstruction(
-        name, Family.WGMMA, ROWS, n, kind.k, kind.inputs, kind.accumulator, layouts
+        name, kind.family, m, n, kind.k, kind.inputs, kind.accumulator, layouts
     )
 
 
 def wgmma_named(name: str) -> MatrixInstruction | None:
-    if not (found := re.fullmatch(r"wgmma\.m64n([1-9]\d{0,2})k\d+\.([\w.]+)", name)):
+    if not (
+        found := re.fullmatch(
+            r"(wgmma\.m64|tcgen05\.m64|tcgen05\.m128)n([1-9]\d{0,2})k\d+\.([\w.]+)", name
+        )
+    ):
         return None
-    n, kind = int(found[1]), KINDS.get(found[2])
+    family, m = found[1].split(".m")
+    n, kind = int(found[2]), KINDS.get((family, found[3]))
     if kind is None or n > WIDEST[0] or n % kind.n_step:
         return None
-    return instruction if (instruction := wgmma(kind, n)).name == name else None
+    return instruction if (instruction := wgmma(kind, n, int(m))).name == name else None
 
 
 def kind_of(instruction: MatrixInstruction) -> Kind:
-    return KINDS[instruction.name.split(".", 2)[2]]
+    return KINDS[instruction.family.value, instruction.name.split(".", 2)[2]]
 
 
-def kind_for(a: str, b: str, accumulator: str) -> Kind | None:
+def kind_for(a: str, b: str, accumulator: str, family: Family | None) -> Kind | None:
     """An f32 counts as tf32, and an i8 as signed."""
     names = {_SPELLING.get(each, each) for each in (a, b)}
-    fitting = (each for each in KINDS.values() if names <= set(each.inputs))
+    fitting = (
+        each for each in KINDS.values() if each.family is family and names <= set(each.inputs)
+    )
     return next((each for each in fitting if each.accumulator == accumulator), None)
 
 
@@ -124,11 +135,12 @@ def accumulator_layout(
 ) -> Layout | None:
     """Of an MxN result, if it can be cut so. Warpgroups share its rows first, as they share B."""
     assert instruction.layouts is not None
-    down = gcd(warpgroups, m // ROWS)
-    across = warpgroups // down
-    if m % ROWS or n % (across * instruction.n):
+    teams = warpgroups * ROWS // instruction.m
+    down = gcd(teams, m // instruction.m)
+    across = teams // down
+    if m % instruction.m or n % (across * instruction.n):
         return None
-    rows, columns = m // ROWS // down, n // instruction.n // across
+    rows, columns = m // instruction.m // down, n // instruction.n // across
     registers = merged([Digit(columns, 1, 1), Digit(rows, 0, 1)])
     grid = merged([Digit(down, 0, rows), Digit(across, 1, columns)])
     return instruction.layouts[Role.C].compose(Layout(2, registers, (), grid))
@@ -152,11 +164,13 @@ def instructions_dividing(
     kind: Kind, m: int, n: int, warpgroups: int, is_b_k_major: bool
 ) -> list[MatrixInstruction]:
     """Those into which an MxN result can be cut, widest first. Each starts on a panel of B."""
-    step = kind.n_step
+    step, rows = kind.n_step, ROWS * (warpgroups if kind.family is Family.TCGEN05 else 1)
+    if rows > 2 * ROWS:
+        return []
     if kind.transposes and not is_b_k_major:
         step = (panel_bytes(n * kind.input_bytes) or 0) // kind.input_bytes
     widths = range(WIDEST[0], 0, -step) if step else ()
-    found = (wgmma(kind, width) for width in widths if n % width == 0)
+    found = (wgmma(kind, width, rows) for width in widths if n % width == 0)
     return [each for each in found if accumulator_layout(each, m, n, warpgroups)]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from xgpu.hardware.banks import LINE
 from xgpu.hardware.chips import Chip
-from xgpu.hardware.instructions import MatrixInstruction
+from xgpu.hardware.instructions import Family, MatrixInstruction
 from xgpu.hardware.tiling import LOAD_COST
 from xgpu.hardware.wgmma import (
     ENOUGH_STAGES,
@@ -95,7 +95,8 @@ class Tiling(NamedTuple):
         return min(stages, MOST_STAGES, max(loads, 2))
 
     def cluster(self, problem: Problem) -> int:
-        return 2 if min(problem.m, problem.n) >= _PAIRED_SIDE else 1
+        can_pair = problem.kind.family is Family.WGMMA
+        return 2 if can_pair and min(problem.m, problem.n) >= _PAIRED_SIDE else 1
 
 
 def tilings_of(problem: Problem, m: int, n: int, k: int) -> list[Tiling]:

@@ -122,7 +122,7 @@ def _constant_obstacle(op: Operation) -> str | None:
 
 
 def _tensor_map_obstacle(op: Any, chip: Chip) -> str | None:
-    if not chip.has_wgmma:
+    if not chip.has_tma:
         return f"{chip.name} has no tensor maps"
     if op.tensor.type.element_type != op.tensor_map.type.tensor.element_type:
         return "the tensor and the box have different element types"
@@ -130,7 +130,7 @@ def _tensor_map_obstacle(op: Any, chip: Chip) -> str | None:
 
 
 def _launch_obstacle(op: gpu.LaunchFuncOp, chip: Chip, index_bitwidth: int) -> str | None:
-    if op.clusterSizeX is not None and not chip.has_wgmma:
+    if op.clusterSizeX is not None and not chip.has_tma:
         return f"{chip.name} has no clusters"
     if op.asyncObject is not None:
         return "the caller chooses the stream"

@@ -24,8 +24,8 @@ class AsyncCopiesPass(ModulePass):
     in the loop but its counter. Where a dynamic size turns out to misalign the rows, a plain loop
     runs instead. A loop whose copies cp.async cannot make stays for `xgpu-prefetch`.
 
-    For a kernel that uses TMA it runs `xgpu-persist`, `xgpu-multicast`, `xgpu-specialize` and
-    `xgpu-overlap-products`.
+    For a kernel that uses TMA it runs `xgpu-persist`, `xgpu-multicast`, `xgpu-specialize`,
+    `xgpu-use-tensor-memory` and `xgpu-overlap-products`.
     """
 
     name = "xgpu-async-copies"

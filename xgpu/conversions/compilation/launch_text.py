@@ -21,7 +21,14 @@ from xgpu.xdsl_extras.positions import locate, span_of
 
 Lines = Mapping[str, Sequence[str]]
 
-_MATRIX_INSTRUCTIONS = ("nvvm.mma", "nvvm.wmma.mma", "nvvm.wgmma.mma", "rocdl.mfma", "rocdl.wmma")
+_MATRIX_INSTRUCTIONS = (
+    "nvvm.mma",
+    "nvvm.wmma.mma",
+    "nvvm.wgmma.mma",
+    "nvvm.tcgen05.mma",
+    "rocdl.mfma",
+    "rocdl.wmma",
+)
 
 
 def strings_in(attribute: Attribute | None) -> list[str]:

@@ -11,6 +11,7 @@ from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, address_space_of
 from xgpu.dialects import nvgpu, nvvm
 from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.nvvm import tcgen05
 from xgpu.hardware.tensor_maps import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_BYTES, box_alignment
 from xgpu.xdsl_extras.strides import row_major_strides
 
@@ -24,7 +25,9 @@ KERNEL_PARAMETER: Mapping[str, Attribute] = {
 """A kernel takes the map itself, and the copy engine reads it among the parameters."""
 
 _BUFFER_ALIGNMENT = box_alignment(nvgpu.Swizzle.SWIZZLE_128B.bytes)
-_TAKE_BOXES = nvvm.CpAsyncBulkTensorLoadOp | nvvm.CpAsyncBulkTensorStoreOp | nvvm.WgmmaOp
+_TAKE_BOXES = (
+    nvvm.CpAsyncBulkTensorLoadOp | nvvm.CpAsyncBulkTensorStoreOp | nvvm.WgmmaOp | tcgen05.MmaOp
+)
 
 
 def align_boxes(symbols: Sequence[Operation]) -> None:

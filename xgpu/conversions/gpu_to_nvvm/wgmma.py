@@ -187,24 +187,30 @@ def _is_zero(vector: SSAValue) -> bool:
     return element is not None and not any(element)
 
 
+def _described(
+    b: Lowering, buffer: SSAValue, indices: Sequence[SSAValue], layout: hopper.MatrixLayoutAttr
+) -> SSAValue:
+    fields = _fields(layout.leading.data, layout.stride.data, layout.swizzle.data)
+    return _descriptor(b, element_address(b, buffer, indices), fields)
+
+
+@PATTERNS.lowers(hopper.DescriptorOp)
+def _lone_descriptor(b: Lowering, op: hopper.DescriptorOp) -> SSAValue:
+    return _described(b, op.buffer, op.indices, op.layout)
+
+
 @PATTERNS.lowers(hopper.WgmmaOp)
 def _wgmma(b: Lowering, op: hopper.WgmmaOp) -> SSAValue:
-    def described(
-        buffer: SSAValue, indices: Sequence[SSAValue], layout: hopper.MatrixLayoutAttr
-    ) -> SSAValue:
-        fields = _fields(layout.leading.data, layout.stride.data, layout.swizzle.data)
-        return _descriptor(b, element_address(b, buffer, indices), fields)
-
     if op.a_layout is None:
         kind, a = nvvm.WgmmaMmaAsyncRegistersOp, _as_registers(b, b.value(op.a), A_REGISTERS)
     else:
-        kind, a = nvvm.WgmmaMmaAsyncOp, described(op.a, op.a_indices, op.a_layout)
+        kind, a = nvvm.WgmmaMmaAsyncOp, _described(b, op.a, op.a_indices, op.a_layout)
     # In a chain of products the registers pass on as they are.
     if (accumulator := b.scratch.get(op.acc)) is None:
         registers = wgmma_registers(op.n, op.res.type.element_type)
         accumulator = _as_registers(b, b.value(op.acc), registers)
     product = kind(
-        *(a, described(op.b, op.b_indices, op.b_layout), accumulator, op.n, op.types),
+        *(a, _described(b, op.b, op.b_indices, op.b_layout), accumulator, op.n, op.types),
         transpose_a=op.a_layout is not None and op.a_layout.is_transposed,
         transpose_b=op.b_layout.is_transposed,
         accumulates=not _is_zero(op.acc),

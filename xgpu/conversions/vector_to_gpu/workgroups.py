@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import VectorType
@@ -23,6 +23,7 @@ from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
 from xgpu.dialects.tile.products import MmaOp
+from xgpu.dialects.tile.tensor_memory import TmemReadOp
 from xgpu.dialects.vector import ExtractStridedSliceOp, MaskOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.captured_vectors import SinkCapturedVectors
@@ -38,7 +39,7 @@ from xgpu.transforms.workgroup_memory.padding import pad
 from xgpu.transforms.workgroup_memory.requests import PACK, PAD, take_requests
 
 if TYPE_CHECKING:
-    from xgpu.conversions.distribution.hopper.products import Mma
+    pass
 
 _MAX_FOLLOWED = 256
 """How many vectors a product is followed through. The limit keeps the time linear."""
@@ -124,8 +125,8 @@ class WorkgroupConversion:
             op.result: anchor.own_tiling(op) for op in self._ops if isinstance(op, ToLayoutOp)
         }
         tilings.fix_all(anchors)
-        for op in (each for each in self._ops if isinstance(each, MmaOp)):
-            tilings.fix(op.result, cast("Mma", rules.of(op)).own_tiling(op))
+        for op in (each for each in self._ops if isinstance(each, MmaOp | TmemReadOp)):
+            tilings.fix(op.result, cast(Any, rules.of(op)).own_tiling(op))
         users = {matmul: list(self._users_of(op.results[0])) for op, matmul in matmuls.items()}
         prefers_rows = any(
             user in matmuls or isinstance(rules.of(user), Reduction)

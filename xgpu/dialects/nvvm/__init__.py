@@ -2,11 +2,13 @@
 
 Deviations from MLIR: `nvvm.mma.sync` lacks the one-bit forms and Volta's m8n8k4 on f16, and
 `nvvm.ldmatrix` and `nvvm.stmatrix` move 16-bit elements only. Tensor copies have the tile mode
-only, and `nvvm.barrier` no reductions. `nvvm.wgmma.mma_async.rs` is xgpu's own.
+only, and `nvvm.barrier` no reductions. `nvvm.wgmma.mma_async.rs` is xgpu's own. Of `tcgen05`
+there are the dense, unscaled forms for one block.
 """
 
 from xdsl.ir import Dialect
 
+from xgpu.dialects.nvvm import tcgen05
 from xgpu.dialects.nvvm.arithmetic import RcpApproxFtzOp
 from xgpu.dialects.nvvm.assembly import CLUSTER_POINTER, GENERIC_POINTER, AssemblyOp
 from xgpu.dialects.nvvm.attributes import (
@@ -329,6 +331,7 @@ NVVM = Dialect(
         WgmmaMmaAsyncOp,
         WgmmaMmaAsyncRegistersOp,
         WgmmaWaitGroupOp,
+        *tcgen05.OPS,
     ],
     [
         LdStMatrixEltTypeAttr,
@@ -351,5 +354,6 @@ NVVM = Dialect(
         TMAStoreModeAttr,
         VoteSyncKindAttr,
         WGMMATypeAttr,
+        *tcgen05.ATTRIBUTES,
     ],
 )

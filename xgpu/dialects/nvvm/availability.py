@@ -25,7 +25,9 @@ def check_chip_has_instructions(root: Operation, chip: Chip) -> None:
 
 def _runs_on(op: NVVMOp, capability: int) -> bool:
     since = op.since_sm()
-    return capability == since if op.is_architecture_specific() else capability >= since
+    return (
+        capability in (since, *op.ALSO_ON) if op.is_architecture_specific() else capability >= since
+    )
 
 
 def is_architecture_specific(ops: Iterable[Operation]) -> bool:

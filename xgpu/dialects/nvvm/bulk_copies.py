@@ -52,6 +52,7 @@ class CpAsyncBulkTensorLoadOp(AssemblyOp):
     """Starts to load the box at `coordinates`, innermost first. Its bytes count on `mbar`."""
 
     name = "nvvm.cp.async.bulk.tensor.shared.cluster.global"
+    ALSO_ON: ClassVar[tuple[int, ...]] = (100,)
 
     dst_mem = operand_def(exactly(SHARED_POINTER) | exactly(CLUSTER_POINTER))
     tma_descriptor = operand_def(GENERIC_POINTER)

@@ -97,6 +97,7 @@ class SetMaxRegisterOp(AssemblyOp):
     """Gives each thread of the warpgroup `regCount` registers, from or to the block's pool."""
 
     name = "nvvm.setmaxregister"
+    ALSO_ON: ClassVar[tuple[int, ...]] = (100,)
     IS_ARCHITECTURE_SPECIFIC: ClassVar[bool] = True
 
     reg_count = prop_def(IntegerAttr[I32], prop_name="regCount")

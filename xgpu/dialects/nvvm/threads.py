@@ -37,6 +37,8 @@ class NVVMOp(IntrinsicOp, ABC):
 
     SINCE_SM: ClassVar[int] = 0
     IS_ARCHITECTURE_SPECIFIC: ClassVar[bool] = False
+    ALSO_ON: ClassVar[tuple[int, ...]] = ()
+    """The later chips whose own targets have an instruction that is specific to an architecture."""
 
     def since_sm(self) -> int:
         """The first compute capability that has the instruction, such as 80."""

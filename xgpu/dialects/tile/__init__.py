@@ -17,6 +17,7 @@ from xgpu.dialects.tile.rings import (
     SpecializeOp,
 )
 from xgpu.dialects.tile.schedule import SCHEDULE, Schedule, ScheduleAttr
+from xgpu.dialects.tile.tensor_memory import TmemMmaOp, TmemOp, TmemReadOp, TmemType, TmemWriteOp
 
 __all__ = [
     "ANY_PADDING",
@@ -35,8 +36,9 @@ __all__ = [
 Tile = Dialect(
     "tile",
     [
+        *(TmemOp, TmemReadOp, TmemWriteOp, TmemMmaOp),
         *(CopyOp, ToLayoutOp, LoadOp, StoreOp, MmaOp, MmaWaitOp, MmaResultOp),
         *(SpecializeOp, RingOp, AcquireOp, CommitOp, AwaitOp, ReleaseOp, TakeTurnOp, PassTurnOp),
     ],
-    [LayoutAttr, ScheduleAttr, RingType],
+    [LayoutAttr, ScheduleAttr, RingType, TmemType],
 )

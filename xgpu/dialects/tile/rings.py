@@ -6,13 +6,23 @@ releases it. Both go round the ring, and their `phase` says whether they are on 
 
 from typing import cast
 
-from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, MemRefType, NoneAttr, i1, i64
+from xdsl.dialects.builtin import (
+    I64,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    NoneAttr,
+    UnitAttr,
+    i1,
+    i64,
+)
 from xdsl.ir import Block, ParametrizedAttribute, Region, SSAValue, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -120,6 +130,10 @@ class AwaitOp(WaitOp):
 
 @irdl_op_definition
 class ReleaseOp(SignalOp):
-    """Nothing reads the stage any more."""
+    """Nothing reads the stage any more or, with `async`, once each `tile.tmem_mma` so far ends."""
 
     name = "tile.release"
+
+    is_async = opt_prop_def(UnitAttr, prop_name="async")
+
+    assembly_format = "(`async` $async^)? $ring `[` $stage `]` attr-dict"

@@ -25,7 +25,7 @@ _TRAPS = ("CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_INSTRUCTION")
 
 
 def installed_chip() -> Chip:
-    """The newest chip whose kernels the current GPU can run. Only Hopper itself runs wgmma."""
+    """The newest chip whose kernels the current GPU can run. Those with TMA run on no later GPU."""
     with driver.context():
         gpu = driver.current_gpu()
     fitting = [
@@ -34,7 +34,7 @@ def installed_chip() -> Chip:
         if chip.vendor is Vendor.NVIDIA
         and _capability(chip) <= gpu.capability
         and chip.shared_memory_bytes <= gpu.shared_memory_bytes
-        and (_capability(chip) == gpu.capability or not chip.has_wgmma)
+        and (_capability(chip) == gpu.capability or not chip.has_tma)
     ]
     if not fitting:
         raise CudaError(f"the {gpu.name} is sm_{gpu.capability}, older than any chip xgpu knows")

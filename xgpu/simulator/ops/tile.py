@@ -1,6 +1,7 @@
 """The tile dialect's transfers and products. They see buffers as they are, with no swizzle."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import VectorType
@@ -12,9 +13,19 @@ from xgpu.simulator.ops.nvgpu import AsyncCopies
 from xgpu.simulator.ops.reductions import multiply_add
 from xgpu.simulator.ops.transfers import Transfer
 from xgpu.simulator.registry import Step, model, step
-from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import Array, Value, as_index, permuted, positions, shape_of, with_shape
+from xgpu.simulator.values import (
+    UNIFORM,
+    Array,
+    Value,
+    as_index,
+    merge,
+    permuted,
+    positions,
+    shape_of,
+    with_shape,
+)
 
 
 @model("tile.copy")
@@ -90,14 +101,18 @@ def _stage(threads: Threads, stages: MemRef, stage: Array) -> Array:
     return stages.address(threads, [as_index(stage), 0, 0], shape) + stages.block(shape)
 
 
+def _elements_of(value: Any) -> Scalar:
+    return scalar_of(getattr(value.type, "matrix", value))
+
+
 @model("tile.mma", rounds=True)
 def _mma(op: Operation) -> Step:
     """It runs at once, even if it is asynchronous."""
-    result = scalar_of(op.results[0])
+    result = _elements_of(op.operands[-1])
 
     def operand(threads: Threads, name: str, source: Value, stage: Array | None = None) -> Array:
         values = source if stage is None else source.load(threads, _stage(threads, source, stage))
-        values = scalar_of(op.operands[0 if name == "a" else -3]).widened(values)
+        values = _elements_of(op.operands[0 if name == "a" else -3]).widened(values)
         is_transposed = attribute(op, f"transpose_{name}") is not None
         return (permuted(values, (1, 0)) if is_transposed else values)[None]
 
@@ -117,3 +132,44 @@ def _mma_wait(_: Threads) -> None:
 @step("tile.mma_result")
 def _mma_result(_: Threads, acc: Array) -> Array:
     return acc
+
+
+class _Tmem:
+    """Each is a matrix of its own. Whether two share their columns shows only a level lower."""
+
+    def __init__(self, values: Array):
+        self.values = values
+
+
+@model("tile.tmem")
+def _tmem(op: Operation) -> Step:
+    type_: Any = op.results[0].type
+    shape, dtype = (*static_shape(type_.matrix), *UNIFORM), scalar_of(type_.matrix).dtype
+
+    def allocate(threads: Threads) -> _Tmem:
+        fresh = np.full(dtype.itemsize, threads.machine.heap.fresh_byte, np.uint8)
+        return _Tmem(np.broadcast_to(fresh.view(dtype), shape))
+
+    return allocate
+
+
+@step("tile.tmem_write")
+def _tmem_write(threads: Threads, values: Array, place: _Tmem) -> None:
+    place.values = merge(threads.mask, values, place.values)
+
+
+@step("tile.tmem_read", rounds=True)
+def _tmem_read(_: Threads, place: _Tmem) -> Array:
+    return place.values
+
+
+@model("tile.tmem_mma")
+def _tmem_mma(op: Operation) -> Step:
+    multiply, overwrites = _mma(op), attribute(op, "overwrites") is not None
+
+    def mma(threads: Threads, *operands: Value) -> None:
+        *inputs, acc = (each.values if isinstance(each, _Tmem) else each for each in operands)
+        sums = multiply(threads, *inputs, np.zeros_like(acc) if overwrites else acc)
+        _tmem_write(threads, sums, operands[-1])
+
+    return mma

@@ -50,7 +50,7 @@ class SharedMatrix(NamedTuple):
 
 
 @cache
-def _chunk_offsets(layout: MatrixLayout, rows: int) -> Array:
+def chunk_offsets(layout: MatrixLayout, rows: int) -> Array:
     """Before the swizzle, by eight rows along M or N, then row and half of K, or else K."""
     leading, stride, swizzle, is_transposed = layout
     block, width = np.arange(rows // 8)[:, None], swizzle or CHUNK
@@ -108,7 +108,7 @@ class Wgmma:
         else:
             left = np.empty((len(who[0]), 16, K_BYTES * 8 // self.lhs.bits))
             places = fragment("A", *left.shape[1:], self.lhs.bits)
-            left.reshape(len(left), -1)[:, places] = _widened(_of_subgroups(threads, a)).swapaxes(
+            left.reshape(len(left), -1)[:, places] = widened(_of_subgroups(threads, a)).swapaxes(
                 0, 1
             )
         product = (
@@ -139,7 +139,7 @@ class Wgmma:
         if (differs := threads.active(start != start[..., :1])).any():
             raise threads.fault("has a descriptor that differs between the lanes", differs)
         history, starts = buffer.chunks_history(threads), _of_subgroups(threads, start)[:, :1]
-        offsets = _chunk_offsets(layout, ROWS if is_lhs else self.columns)
+        offsets = chunk_offsets(layout, ROWS if is_lhs else self.columns)
         offsets = (
             offsets.reshape(WARPGROUP, -1)[subgroups % WARPGROUP] if is_lhs else offsets.ravel()
         )
@@ -157,7 +157,7 @@ class Wgmma:
         _, distinct, copies = np.unique(chunks[:, 0], return_index=True, return_inverse=True)
         if is_lhs:
             distinct = copies = np.arange(len(chunks))
-        x = _widened(buffer.chunks[chunks[distinct]].view(scalar.dtype))
+        x = widened(buffer.chunks[chunks[distinct]].view(scalar.dtype))
         if layout.is_transposed:
             x = x.reshape(len(x), -1, 16, 8).swapaxes(2, 3)
         return x.reshape(len(x), -1, K_BYTES * 8 // scalar.bits)[copies]
@@ -168,7 +168,7 @@ def _of_subgroups(threads: Threads, x: Array) -> Array:
     return np.broadcast_to(x, (*x.shape[:-3], *threads.shape))[..., threads.strand[..., 0], :]
 
 
-def _widened(x: Array) -> Array:
+def widened(x: Array) -> Array:
     """An f64 holds any sum of products of 8-bit integers that an i32 does, too."""
     return (to_tf32(x) if x.dtype == np.float32 else x).astype(np.float64)
 

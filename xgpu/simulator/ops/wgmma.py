@@ -26,7 +26,7 @@ from xgpu.simulator.ops.warpgroups import (
     Warpgroups,
     Wgmma,
 )
-from xgpu.simulator.pointers import Pointer, in_workgroup_memory, pointer_to
+from xgpu.simulator.pointers import Pointer, address_of, in_workgroup_memory, pointer_to
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import integer, scalar_for, scalar_of
 from xgpu.simulator.scheduler import split_off
@@ -158,6 +158,18 @@ def _hopper_wgmma(op: Operation) -> Step:
         )
 
     return _issuing(op, [total] if a_layout else [a, total], multiply)
+
+
+@model("hopper.descriptor")
+def _descriptor(op: Operation) -> Step:
+    leading, stride, swizzle, _ = _layout(attribute(op, "layout")) or (0, 0, 0, False)
+    fields = leading // CHUNK << 16 | stride // CHUNK << 32 | _SWIZZLES.index(swizzle) << 62
+
+    def describe(threads: Threads, memref: MemRef, *at: Array) -> Array:
+        start = pointer_to(memref, memref.address(threads, [*map(as_index, at)]))
+        return address_of(threads, start) // CHUNK & 0x3FFF | np.uint64(fields).view(np.int64)
+
+    return describe
 
 
 def _layout(attr: Any) -> MatrixLayout | None:

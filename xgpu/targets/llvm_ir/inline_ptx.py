@@ -10,9 +10,10 @@ from xdsl.traits import Pure
 from xgpu.conversions.to_llvm.types import element_bits, member_types
 from xgpu.dialects.llvm import AddrSpaceCastOp
 from xgpu.dialects.nvvm import CLUSTER_POINTER, SHARED_POINTER, AssemblyOp
+from xgpu.dialects.nvvm.tcgen05 import TENSOR_POINTER
 from xgpu.targets.llvm_ir.syntax import quoted, type_text
 
-_SHORT_POINTERS = (SHARED_POINTER, CLUSTER_POINTER)
+_SHORT_POINTERS = (SHARED_POINTER, CLUSTER_POINTER, TENSOR_POINTER)
 """They pass as 32 bits, however wide LLVM's pointers to workgroup memory are."""
 _REGISTER_CLASSES = {1: "b", 16: "h", 32: "r", 64: "l"}
 

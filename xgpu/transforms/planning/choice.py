@@ -85,7 +85,7 @@ class ChooseSchedulesPass(ModulePass):
         if (each := held // (threads if counts else chip.max_threads)) > _MOST_ELEMENTS:
             raise Impossible(f"each thread holds {each} elements, and at most {_MOST_ELEMENTS} fit")
         is_product = products.is_tiled(dispatch, tile)
-        if is_product and chip.has_wgmma:
+        if is_product and chip.has_tma:
             asks_for_it = schedule.cluster is not None or schedule.persistent is not None
             if hopper.uses_wgmma(schedule) or (asks_for_it and not schedule.instruction):
                 return hopper.completed(dispatch, schedule, chip, self.allow_tf32)
@@ -116,9 +116,7 @@ def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedul
         found = products.candidates(dispatch.product, chip, allow_tf32)
         with suppress(Impossible):
             return (
-                [*hopper.candidates(dispatch, chip, allow_tf32), *found]
-                if chip.has_wgmma
-                else found
+                [*hopper.candidates(dispatch, chip, allow_tf32), *found] if chip.has_tma else found
             )
         return found
     return tiles.candidates(dispatch, chip)

@@ -20,6 +20,7 @@ from xgpu.analysis.linalg.tiles import box_of, contiguous_loop, is_read_as_matri
 from xgpu.dialects.tile import Schedule
 from xgpu.hardware import wgmma_tiling
 from xgpu.hardware.chips import Chip
+from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import WARPGROUP, Kind, kind_for, room_for_buffers, wgmma_named
 from xgpu.hardware.wgmma_tiling import Problem, Tiling, tilings, tilings_of
 from xgpu.transforms.planning.products import Impossible, by_loop, problem_of
@@ -39,7 +40,7 @@ def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedul
     ways = tilings(problem, chip, lambda tile: _reads_boxes(product, by_loop(product, tile)))
     if not (found := [_schedule(product, each, problem, chip) for each in ways]):
         raise Impossible("no tile is a box in each operand, and fits the chip")
-    varied = [other for each in found[:_VARIED] for other in _variations(each)]
+    varied = [other for each in found[:_VARIED] for other in _variations(each, chip)]
     return [*found[:_VARIED], *varied, *found[_VARIED:]]
 
 
@@ -50,6 +51,8 @@ def completed(dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bo
     m, n, k = (schedule.tile[loop] for loop in (product.m, product.n, product.k))
     if prod(schedule.tile) != m * n * k or not _reads_boxes(product, schedule.tile):
         raise Impossible("wgmma needs a tile that is a matrix in each operand")
+    if (schedule.cluster or 1) > 1 and not _has_pairs(chip):
+        raise Impossible("its products run in no clusters")
     subgroups = prod(schedule.subgroups) if schedule.subgroups else None
     fitting = [
         each
@@ -75,6 +78,10 @@ def uses_wgmma(schedule: Schedule) -> bool:
     return wgmma_named(schedule.instruction or "") is not None
 
 
+def _has_pairs(chip: Chip) -> bool:
+    return chip.tma_family is Family.WGMMA
+
+
 def _schedule(product: Product, tiling: Tiling, problem: Problem, chip: Chip) -> Schedule:
     return Schedule(
         by_loop(product, tiling[:3]),
@@ -86,10 +93,10 @@ def _schedule(product: Product, tiling: Tiling, problem: Problem, chip: Chip) ->
     )
 
 
-def _variations(schedule: Schedule) -> list[Schedule]:
+def _variations(schedule: Schedule, chip: Chip) -> list[Schedule]:
     stages = cast(int, schedule.stages)
     return [
-        replace(schedule, cluster=1 if schedule.cluster == 2 else 2),
+        *[replace(schedule, cluster=1 if schedule.cluster == 2 else 2)] * _has_pairs(chip),
         replace(schedule, persistent=False),
         *([replace(schedule, stages=stages - 1)] if stages > 3 else []),
     ]
@@ -130,7 +137,7 @@ def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:
     are_read = not any(product.generic.op_of(each.value) for each in operands)
     for types in [[each.value.type for each in operands]] * are_read + [[element] * 2]:
         names = map(product.type_name, types)
-        if kind := kind_for(*names, str(product.accumulator)):
+        if kind := kind_for(*names, str(product.accumulator), chip.tma_family):
             if kind.name == "tf32" and not allow_tf32:
                 break
             return kind

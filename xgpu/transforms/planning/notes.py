@@ -25,7 +25,7 @@ def notes_on(
     root = dispatch.root
     if (product := dispatch.product) and is_tiled(dispatch, schedule.tile):
         notes = _of_product(product, schedule, chip)
-        if chip.has_wgmma and not (is_given or hopper.uses_wgmma(schedule)):
+        if chip.has_tma and not (is_given or hopper.uses_wgmma(schedule)):
             try:
                 hopper.candidates(dispatch, chip, allow_tf32)
             except Impossible as cause:

@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.congruence import Congruences, element_bytes
 from xgpu.dialects.affine import composed_apply
+from xgpu.dialects.hopper import MatrixLayoutAttr
 from xgpu.hardware.tensor_maps import SWIZZLE_ROWS
 from xgpu.hardware.wgmma import panel_bytes, panel_swizzle
 from xgpu.transforms.workgroup_memory.accesses import ThreadAccess, thread_access
@@ -18,6 +19,7 @@ from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 _ROW, _COLUMN = AffineExpr.dimension(0), AffineExpr.dimension(1)
+_UNUSED_OFFSET = 16
 
 
 class Panels(NamedTuple):
@@ -44,6 +46,18 @@ class Panels(NamedTuple):
     @property
     def row_bytes(self) -> int:
         return self.columns * self.element_bytes
+
+    def start(self, first: int, k: int, is_k_major: bool) -> tuple[int, int]:
+        """The place of an operand's element. Unless rows run along K, it starts a panel's row."""
+        if is_k_major:
+            return first + k // self.columns * self.rows, k % self.columns
+        return k + first // self.columns * self.rows, 0
+
+    def layout(self, is_k_major: bool) -> MatrixLayoutAttr:
+        leading = _UNUSED_OFFSET if is_k_major else self.rows * self.row_bytes
+        return MatrixLayoutAttr(
+            leading, SWIZZLE_ROWS * self.row_bytes, self.row_bytes, not is_k_major
+        )
 
     def place(self, row: AffineExpr, column: AffineExpr) -> tuple[AffineExpr, AffineExpr]:
         """An element's row and column in the stacked panels, before the swizzle."""

@@ -27,13 +27,10 @@ from xgpu.dialects.affine import composed_apply
 from xgpu.dialects.gpu import SubgroupIdOp
 from xgpu.dialects.hopper import MatrixLayoutAttr, WgmmaOp
 from xgpu.dialects.tile.products import MmaOp, MmaOperand, MmaResultOp
-from xgpu.hardware.instructions import MatrixInstruction, Role
+from xgpu.hardware.instructions import Family, MatrixInstruction, Role
 from xgpu.hardware.layouts import Digit, Layout
-from xgpu.hardware.tensor_maps import SWIZZLE_ROWS
 from xgpu.hardware.wgmma import WARPGROUP, accumulator_layout, kind_of, wgmma_named
 from xgpu.xdsl_extras.diagnostics import LocatedError
-
-_UNUSED_OFFSET = 16
 
 
 class Mma(Rule[MmaOp]):
@@ -96,6 +93,8 @@ class MmaResult(Rule[MmaResultOp]):
 def _instruction(op: MmaOp) -> MatrixInstruction:
     if (instruction := wgmma_named(op.instruction.data)) is None:
         raise LocatedError.at(op, f"there is no instruction {op.instruction}")
+    if instruction.family is Family.TCGEN05:
+        raise LocatedError.at(op, f"{op.instruction} needs xgpu-use-tensor-memory to run first")
     return instruction
 
 
@@ -119,18 +118,13 @@ def _described(
     """The rows of A, or the columns of B, that this warpgroup has of the piece, from `k` on."""
     panels, first = Panels.of(operand.value), piece.origin[axis]
     start = thread_position(_warpgroups(piece.layout), 2)[axis]
-    if is_k_major := operand.is_transposed == bool(axis):
-        row, column = first + k // panels.columns * panels.rows, k % panels.columns
-    else:
+    row, column = panels.start(first, k, is_k_major := operand.is_transposed == bool(axis))
+    if not is_k_major:
         start = panels.place(AffineExpr.constant(0), start)[0]
-        row, column = k + first // panels.columns * panels.rows, 0
     subgroup = threads.once(SubgroupIdOp)
     base = threads.remembered((start,), lambda: composed_apply(start, [subgroup, subgroup]))
     indices = [threads.once(arith.AddiOp, base, threads.index(row)), threads.index(column)]
-    panel, core = panels.rows * panels.row_bytes, SWIZZLE_ROWS * panels.row_bytes
-    leading = _UNUSED_OFFSET if is_k_major else panel
-    layout = MatrixLayoutAttr(leading, core, panels.row_bytes, not is_k_major)
-    return operand.value, [cast(SSAValue, operand.stage), *indices], layout
+    return operand.value, [cast(SSAValue, operand.stage), *indices], panels.layout(is_k_major)
 
 
 def _warpgroups(layout: Layout) -> tuple[Digit, ...]:

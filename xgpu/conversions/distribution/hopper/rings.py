@@ -10,6 +10,7 @@ from xdsl.rewriter import Rewriter
 
 from xgpu.analysis.barriers import ALL_LANES
 from xgpu.conversions.distribution.hopper.loads import Cluster, bytes_of, start_load
+from xgpu.conversions.distribution.hopper.tcgen05 import TensorMemory
 from xgpu.dialects import hopper, nvgpu, nvvm
 from xgpu.dialects.tile.bulk import LoadOp
 from xgpu.dialects.tile.rings import AcquireOp, AwaitOp, CommitOp, ReleaseOp, RingOp
@@ -17,6 +18,7 @@ from xgpu.transforms.kernel_builder import KernelBuilder
 from xgpu.transforms.tile.hopper.hosts import Host
 from xgpu.transforms.tile.loops import builder_before
 from xgpu.transforms.workgroup_memory.accesses import thread_access
+from xgpu.xdsl_extras.diagnostics import LocatedError
 
 _TICKS = 0
 """How long a thread may sleep before it looks at a barrier again."""
@@ -37,7 +39,7 @@ class Ring:
             for stage in range(self._stages):
                 b.add(nvgpu.MBarrierInitOp(barriers, b.value(stage), b.value(arrivals)))
 
-    def lower(self, lane: SSAValue) -> list[SSAValue]:
+    def lower(self, lane: SSAValue, tensor_memory: TensorMemory) -> list[SSAValue]:
         """Returns the tensor maps that its loads use."""
         users = [use.operation for use in self._op.ring.uses]
         loads = {op: _loads_before(op) for op in users if isinstance(op, CommitOp)}
@@ -54,6 +56,11 @@ class Ring:
                     tensor_maps += self._fill(op, loads[op])
                 case AwaitOp():
                     _wait(b, self._full, op.stage, op.phase)
+                case ReleaseOp() if op.is_async:
+                    if not self._cluster.is_lone:
+                        raise LocatedError.at(op, "cannot be asynchronous in a cluster")
+                    _meet_readers(b, buffers)
+                    tensor_memory.arrive_after_products(b, self._free, op.stage)
                 case _:
                     self._release(b, cast(ReleaseOp, op).stage, lane, buffers)
         for op in (*users, self._op):
@@ -76,12 +83,16 @@ class Ring:
         self, b: KernelBuilder, stage: SSAValue, lane: SSAValue, buffers: Sequence[SSAValue]
     ) -> None:
         """One lane tells each workgroup of the cluster."""
-        if any(thread_access(use) for buffer in buffers for use in buffer.uses):
-            b.add(nvvm.SyncWarpOp(b.constant(IntegerAttr(ALL_LANES, i32))))
+        _meet_readers(b, buffers)
         with b.only_if(b.less(b.number(lane), b.number(self._cluster.size))):
             b.add(
                 hopper.MBarrierArriveOp(self._free, stage, None if self._cluster.is_lone else lane)
             )
+
+
+def _meet_readers(b: KernelBuilder, buffers: Sequence[SSAValue]) -> None:
+    if any(thread_access(use) for buffer in buffers for use in buffer.uses):
+        b.add(nvvm.SyncWarpOp(b.constant(IntegerAttr(ALL_LANES, i32))))
 
 
 def _wait(b: KernelBuilder, barriers: SSAValue, stage: SSAValue, parity: SSAValue) -> None:

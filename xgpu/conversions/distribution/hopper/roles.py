@@ -14,6 +14,7 @@ from xgpu.conversions.distribution.hopper.loads import Cluster
 from xgpu.conversions.distribution.hopper.meetings import lower_barriers, lower_turns
 from xgpu.conversions.distribution.hopper.panels import stack_panels
 from xgpu.conversions.distribution.hopper.rings import Ring
+from xgpu.conversions.distribution.hopper.tcgen05 import TensorMemory
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects import nvvm
 from xgpu.dialects.gpu import (
@@ -29,6 +30,7 @@ from xgpu.dialects.nvgpu import TmaAsyncStoreOp, TmaPrefetchOp
 from xgpu.dialects.tile.bulk import LoadOp
 from xgpu.dialects.tile.products import MmaWaitOp
 from xgpu.dialects.tile.rings import RingOp, SpecializeOp
+from xgpu.dialects.tile.tensor_memory import TmemMmaOp
 from xgpu.hardware.wgmma import PRODUCER_REGISTERS, WARPGROUP, consumer_registers
 from xgpu.transforms.kernel_builder import Index, KernelBuilder
 from xgpu.transforms.tile.block_size import set_block_size
@@ -36,6 +38,7 @@ from xgpu.transforms.tile.hopper.hosts import Host
 from xgpu.transforms.tile.loops import builder_before
 from xgpu.xdsl_extras.constants import integer_constant
 
+_PRODUCTS = WgmmaOp | TmemMmaOp
 _X = gpu.DimensionEnum.X
 
 
@@ -50,7 +53,9 @@ def assign_roles(flow: ValueFlow, kernel: Operation, scope: Scope) -> None:
     thread, cluster = Index(b, b.add(ThreadIdOp(_X)).result), _cluster(b, host)
     subgroup, lane = _uniform(b, thread // scope.lanes, scope), b.value(thread % scope.lanes)
     rings = [Ring(op, host, cluster) for op in list(body.ops) if isinstance(op, RingOp)]
-    tensor_maps = [each for ring in rings for each in ring.lower(lane)]
+    tensor_memory = TensorMemory(roles.consumer.block, subgroup, lane, scope.subgroups)
+    tensor_maps = [each for ring in rings for each in ring.lower(lane, tensor_memory)]
+    tensor_memory.lower()
     _finish_consumer(roles.consumer.block, subgroup, scope)
     tensor_maps += (op.tensor_map for op in roles.walk() if isinstance(op, TmaAsyncStoreOp))
 
@@ -95,7 +100,7 @@ def assign_roles(flow: ValueFlow, kernel: Operation, scope: Scope) -> None:
 
 def _panelled_buffers(roles: SpecializeOp) -> list[SSAValue]:
     loaded = (op.target for op in roles.walk() if isinstance(op, LoadOp))
-    multiplied = (x for op in roles.walk() if isinstance(op, WgmmaOp) for x in (op.a, op.b))
+    multiplied = (x for op in roles.walk() if isinstance(op, _PRODUCTS) for x in (op.a, op.b))
     return [x for x in dict.fromkeys([*loaded, *multiplied]) if isinstance(x.type, MemRefType)]
 
 
@@ -103,7 +108,7 @@ def _fence_after_stores(buffer: SSAValue) -> None:
     """wgmma sees a thread's stores only if it fences them, before the barrier that follows."""
     users = [use.operation for use in buffer.uses]
     stores = [op for op in users if op.name in STORES]
-    for block in {op.parent for op in users if isinstance(op, WgmmaOp) and stores}:
+    for block in {op.parent for op in users if isinstance(op, _PRODUCTS) and stores}:
         storing = [op for op in cast(Block, block).ops if any(map(op.is_ancestor, stores))]
         Rewriter.insert_op(nvvm.FenceProxyOp(), InsertPoint.after(storing[-1]))
 

@@ -1,7 +1,7 @@
 """`tile.store`. Each subgroup sends its rows off by itself, a panel at a time, so none waits for
 another. It writes a panel into its next slot, as soon as TMA has read what was there."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, VectorType, i32, i64
@@ -14,6 +14,7 @@ from xgpu.analysis.launches import code_of
 from xgpu.conversions.distribution.hopper.panels import Panels
 from xgpu.conversions.distribution.hopper.products import Mma
 from xgpu.conversions.distribution.hopper.tensor_maps import Box
+from xgpu.conversions.distribution.hopper.tensor_memory import TmemRead
 from xgpu.conversions.distribution.pieces import Piece, Step
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
@@ -25,6 +26,7 @@ from xgpu.dialects.hopper import StMatrixOp
 from xgpu.dialects.nvgpu import TmaAsyncStoreOp
 from xgpu.dialects.tile.bulk import StoreOp
 from xgpu.dialects.tile.products import MmaOp
+from xgpu.dialects.tile.tensor_memory import TmemReadOp
 from xgpu.dialects.vector import ExtractStridedSliceOp
 from xgpu.hardware.layouts import Digit, Layout, count
 from xgpu.hardware.wgmma import SUBGROUP_ROWS, panel_swizzle
@@ -39,9 +41,10 @@ _STMATRIX_LANES = Digit(SUBGROUP_ROWS, 0, 1), Digit(2, 1, 8)
 class Store(Rule[StoreOp]):
     def roots(self, op: StoreOp) -> list[Step]:
         kernel, shape = cast(Operation, code_of(op)), cast(VectorType, op.value.type).get_shape()
-        products = (each for each in kernel.walk() if isinstance(each, MmaOp))
+        products = (each for each in kernel.walk() if isinstance(each, MmaOp | TmemReadOp))
         product = next((x for x in products if x.result.type.get_shape() == shape), None)
-        tiling = product and Mma(self.analysis).own_tiling(product)
+        rule: Any = (Mma if isinstance(product, MmaOp) else TmemRead)(self.analysis)
+        tiling = product and rule.own_tiling(product)
         subgroups, _, rows, columns = cast(MemRefType, op.staging.type).get_shape()
         fits = (subgroups, rows) == (self.analysis.scope.subgroups, SUBGROUP_ROWS)
         if not (tiling and fits and _own(tiling.piece).shape[1] % columns == 0):

@@ -21,6 +21,8 @@ RULES = {
     "tile.mma": "hopper:Mma",
     "tile.mma_result": "hopper:MmaResult",
     "tile.store": "hopper:Store",
+    "tile.tmem_read": "hopper:TmemRead",
+    "tile.tmem_write": "hopper:TmemWrite",
     "tile.to_layout": "anchors:Anchor",
     "ub.poison": "constants:Splat",
     "vector.broadcast": "constants:Splat views:View",

@@ -2,5 +2,6 @@
 
 from xgpu.conversions.distribution.hopper.products import Mma, MmaResult
 from xgpu.conversions.distribution.hopper.stores import Store
+from xgpu.conversions.distribution.hopper.tensor_memory import TmemRead, TmemWrite
 
-__all__ = ["Mma", "MmaResult", "Store"]
+__all__ = ["Mma", "MmaResult", "Store", "TmemRead", "TmemWrite"]

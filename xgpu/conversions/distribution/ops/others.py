@@ -32,7 +32,7 @@ _RUN_BY_ALL = (
     *("vector.gather", "affine.vector_load", "memref.alloc", "memref.alloca", "memref.dealloc"),
     *("memref.assume_alignment", "memref.get_global", "gpu.barrier", "cf.assert"),
     *("gpu.block_id", "gpu.grid_dim", "gpu.subgroup_size", "gpu.dynamic_shared_memory"),
-    *("nvgpu.device_async_create_group", "nvgpu.device_async_wait"),
+    *("nvgpu.device_async_create_group", "nvgpu.device_async_wait", "tile.tmem", "tile.tmem_mma"),
     *("tile.specialize", "tile.ring", "tile.acquire", "tile.load", "tile.commit", "tile.await"),
     *("tile.release", "tile.mma_wait", "tile.take_turn", "tile.pass_turn"),
 )

@@ -20,6 +20,7 @@ from xgpu.hardware.wgmma import WARPGROUP
 from xgpu.transforms.kernel_builder import Index, Number
 from xgpu.transforms.tile.hopper.hosts import Host
 from xgpu.transforms.tile.hopper.persistence import depends_on, has_even_tiles
+from xgpu.transforms.tile.hopper.tensor_memory import uses_tensor_memory
 from xgpu.transforms.tile.kernels import tma_kernels
 from xgpu.transforms.tile.loops import builder_before, dependences
 from xgpu.xdsl_extras.positions import inherit_span
@@ -32,6 +33,7 @@ class MulticastPass(ModulePass):
     A pair works on the tiles 2i and 2i + 1. Each load compares its place with that in the other
     tile, so any order of tiles is right. An odd number of tiles runs with clusters of one. Kernels
     with a single warpgroup are left alone, and `xgpu.cluster = 1` or `2` on a kernel decides.
+    Products of `tcgen05` are never paired.
     """
 
     name = "xgpu-multicast"
@@ -41,7 +43,8 @@ class MulticastPass(ModulePass):
             is_small = kernel.attributes.get(SUBGROUPS) == IntegerAttr(WARPGROUP, 64)
             size = choice_of(kernel, CLUSTER, (1, 2)) or (1 if is_small else 2)
             kernel.attributes.pop(CLUSTER, None)
-            for loop in kernel.regions[0].block.ops if size > 1 else ():
+            is_paired = size > 1 and not uses_tensor_memory(kernel)
+            for loop in kernel.regions[0].block.ops if is_paired else ():
                 if isinstance(loop, scf.ForOp) and TILES in loop.attributes:
                     _pair(Host(flow.launches, kernel), loop)
 

@@ -16,6 +16,7 @@ from xgpu.analysis.products import SumOfProducts
 from xgpu.analysis.transfers import READS, Transfer, transfer_of
 from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.tile import INSTRUCTION
+from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import Kind, kind_for
 from xgpu.transforms.tile.hopper.matrices import Declined, moving_axes
 from xgpu.xdsl_extras.shapes import element_type_of
@@ -104,7 +105,7 @@ def instruction_named_by(op: Operation) -> str | None:
     return name.data if isinstance(name, StringAttr) else None
 
 
-def product_of(sums: SumOfProducts) -> Product:
+def product_of(sums: SumOfProducts, family: Family | None) -> Product:
     """It takes the operands in the narrowest types that wgmma has. Raises `Declined`."""
     op, is_plain = sums.op, sums.mask is None and sums.kind is CombiningKindFlag.ADD
     has_matrices = all(len(loops) == 2 and None not in loops for _, loops in sums.operands)
@@ -116,7 +117,7 @@ def product_of(sums: SumOfProducts) -> Product:
         for value, loops in sorted(sums.operands, key=lambda each: row not in each[1])
     )
     for a, b in product(lhs[::-1], rhs[::-1]):
-        if kind := kind_for(*_names(a.value, b.value, sums.acc)):
+        if kind := kind_for(*_names(a.value, b.value, sums.acc), family):
             if (found := Product(op, sums.acc, a, b, kind)).k % kind.k:
                 raise Declined(op, f"has a K that is no multiple of {kind.k}")
             return found

@@ -22,6 +22,7 @@ from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.gpu import launch_sizes
 from xgpu.dialects.gpu.attributions import has_attributions
 from xgpu.dialects.vector import MultiDimReductionOp
+from xgpu.hardware.instructions import Family
 from xgpu.hardware.tensor_maps import SWIZZLE_ROWS
 from xgpu.hardware.wgmma import panel_bytes
 from xgpu.transforms.tile.hopper.arrangement import Arrangement, arrange
@@ -77,9 +78,9 @@ class Selector:
         self._flow, self._congruences, self._kernel = flow, congruences, kernel
         self._host, self._ordering = Host(flow.launches, kernel), Ordering(flow, kernel)
 
-    def select(self, allow_tf32: bool) -> Selection:
+    def select(self, family: Family | None, allow_tf32: bool) -> Selection:
         self._check_launches()
-        products = [product_of(each) for each in find_sums_of_products(self._kernel)]
+        products = [product_of(each, family) for each in find_sums_of_products(self._kernel)]
         for each in products:
             if each.kind.name == "tf32" and not (allow_tf32 or instruction_named_by(each.op)):
                 raise Declined(each.op, "has f32 inputs, which may not be truncated to tf32")

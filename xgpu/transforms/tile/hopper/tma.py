@@ -66,12 +66,14 @@ class UseTMAPass(ModulePass):
     remarks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not (chip := chip_option(op, self.chip)).has_wgmma:
+        if not (chip := chip_option(op, self.chip)).has_tma:
             raise LocatedError.at(op, f"{chip.name} has no TMA and wgmma")
         congruences, plans = Congruences(flow := ValueFlow(op)), list[tuple[Selection, Shares]]()
         for kernel in (x for x in tile_kernels(flow) if any(find_sums_of_products(x))):
             try:
-                selection = Selector(flow, congruences, kernel).select(self.allow_tf32)
+                selection = Selector(flow, congruences, kernel).select(
+                    chip.tma_family, self.allow_tf32
+                )
                 plans.append((selection, share_memory(selection, chip)))
             except Declined as reason:
                 _leave_to_mma_sync(kernel, str(reason))

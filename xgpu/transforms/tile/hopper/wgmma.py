@@ -25,6 +25,7 @@ from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile import SUBGROUPS, CopyOp, LayoutAttr
 from xgpu.dialects.tile.products import MmaOp, MmaOperand
 from xgpu.dialects.vector import TransposeOp
+from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import turning_layout, wgmma_named
 from xgpu.transforms.tile.hopper.matrices import Declined
 from xgpu.transforms.tile.hopper.memory import allocate, rewritten_stages
@@ -57,10 +58,10 @@ class UseWgmmaPass(ModulePass):
         for kernel in (kernels := tma_kernels(ValueFlow(op))):
             stated = kernel.attributes.get(SUBGROUPS)
             for sums in list(find_sums_of_products(kernel)):
-                if wgmma_named(instruction_named_by(sums.op) or ""):
+                if instruction := wgmma_named(instruction_named_by(sums.op) or ""):
                     if not isinstance(stated, IntegerAttr):
                         raise LocatedError.at(kernel, f"expected a number of '{SUBGROUPS}'")
-                    pattern = ContractionToMma(sums, stated.value.data)
+                    pattern = ContractionToMma(sums, instruction.family, stated.value.data)
                     pattern.match_and_rewrite(sums.op, PatternRewriter(sums.op))
         erase_dead_code_around(kernels)
 
@@ -68,11 +69,12 @@ class UseWgmmaPass(ModulePass):
 @dataclass
 class ContractionToMma(RewritePattern):
     sums: SumOfProducts
+    family: Family
     subgroups: int
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:
-            product = product_of(self.sums)
+            product = product_of(self.sums, self.family)
         except Declined as reason:
             raise LocatedError.at(op, str(reason)) from None
         a, b = map(self._at_home, [product] * 2, (product.a, product.b), product.homes)
