@@ -16,6 +16,7 @@ require_extra("jax", "jax", "jaxlib")
 
 import jax
 import numpy as np
+from jax.core import Tracer
 
 from xgpu.frontends.jax import Traced, from_data, to_data
 
@@ -82,7 +83,7 @@ def _jitted(
             arguments = tuple(_Static(x) if n in static else x for n, x in enumerate(arguments))
             keywords = {n: _Static(x) if n in static else x for n, x in keywords.items()}
         leaves, tree = jax.tree.flatten((arguments, keywords))
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        if any(isinstance(leaf, Tracer) for leaf in leaves):
             raise TypeError("JAX cannot transform a compiled function; write jit(jax.grad(f))")
         place = _place_of(leaves)
         if (key := (tree, place, *map(jax.typeof, leaves))) not in compiled:

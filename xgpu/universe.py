@@ -46,8 +46,10 @@ DIALECTS = {
 }
 
 PASSES = {
+    "convert-amdgpu-to-rocdl": "conversions.amdgpu_to_rocdl:ConvertAMDGPUToROCDLPass",
     "convert-gpu-to-nvvm": "conversions.gpu_to_nvvm:ConvertGPUToNVVMPass",
     "convert-gpu-to-rocdl": "conversions.gpu_to_rocdl:ConvertGPUToROCDLPass",
+    "convert-index-to-arith": "transforms.index_to_arith:ConvertIndexToArithPass",
     "convert-nvgpu-to-nvvm": "conversions.nvgpu_to_nvvm:ConvertNVGPUToNVVMPass",
     "convert-vector-to-gpu": "conversions.vector_to_gpu:ConvertVectorToGPUPass",
     "fold-arith-extf-into-vector-contract": "transforms.fold_extf:FoldExtFIntoContractPass",

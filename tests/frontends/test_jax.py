@@ -55,7 +55,8 @@ CASES = {
 def assert_same(actual, expected, tolerance=1e-4):
     assert jax.tree.structure(actual) == jax.tree.structure(expected)
     for x, y in zip(*map(jax.tree.leaves, (actual, expected)), strict=True):
-        assert isinstance(x, jax.Array) and (x.shape, x.dtype) == (y.shape, y.dtype)
+        assert isinstance(x, jax.Array)
+        assert (x.shape, x.dtype) == (y.shape, y.dtype)
         np.testing.assert_allclose(*(np.asarray(z, float) for z in (x, y)), tolerance, tolerance)
 
 

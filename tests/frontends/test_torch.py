@@ -113,7 +113,8 @@ def test_a_language_model_takes_any_length_with_one_program(compiled, kernels):
     for length in 9, 40:
         torch._dynamo.mark_dynamic(ids := torch.randint(64, (2, length)), 1)
         assert_near(model(ids).logits, exact(ids).logits)
-    assert len(kernels) == 1 and matrix_kernels(kernels[0]) >= 6
+    assert len(kernels) == 1
+    assert matrix_kernels(kernels[0]) >= 6
 
 
 @torch.no_grad()

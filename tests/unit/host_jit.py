@@ -13,6 +13,22 @@ from xgpu.xdsl_extras.verification.verifier import verify
 
 llvm = pytest.importorskip("llvmlite.binding")
 
+# LLVM calls it on a CPU that has no instruction for it, and Python's process may lack it.
+TO_BF16 = """
+define bfloat @__truncsfbf2(float %x) {
+  %bits = bitcast float %x to i32
+  %high = lshr i32 %bits, 16
+  %odd = and i32 %high, 1
+  %half = add i32 %odd, 32767
+  %sum = add i32 %bits, %half
+  %rounded = lshr i32 %sum, 16
+  %is_nan = fcmp uno float %x, %x
+  %word = select i1 %is_nan, i32 32704, i32 %rounded
+  %short = trunc i32 %word to i16
+  %y = bitcast i16 %short to bfloat
+  ret bfloat %y
+}"""
+
 
 def parse(text):
     module = parse_module(xgpu.context(), text, "input.mlir")
@@ -35,6 +51,7 @@ class HostModule:
         )
         code = llvm.parse_assembly(to_llvm_ir(module))
         code.verify()
+        code.link_in(llvm.parse_assembly(TO_BF16))
         self._engine = llvm.create_mcjit_compiler(code, machine)
         self._index = ctypes.c_int64 if index_bitwidth == 64 else ctypes.c_int32
 

@@ -1,5 +1,7 @@
 """Types and properties that MLIR reads in another way than xDSL. xdsl-opt keeps xDSL's way."""
 
+import subprocess
+
 import pytest
 from parsing import load
 from xdsl.xdsl_opt_main import xDSLOptMain
@@ -66,6 +68,7 @@ def test_xdsl_opt_reads_those_as_it_does_without_xgpu(tmp_path, capsys):
     assert "4xf32, 0 : i64>, !llvm.ptr<0>" in text
 
 
-def test_xdsl_opt_prints_wide_floats(tmp_path, capsys):
-    text = xdsl_opt("module attributes {a = 1.5 : f80, b = -2.0 : f128} {}", tmp_path, capsys)
+def test_xdsl_opt_prints_wide_floats():
+    source = "module attributes {a = 1.5 : f80, b = -2.0 : f128} {}"
+    text = subprocess.check_output("xdsl-opt", input=source, text=True)
     assert "a = 1.500000e+00 : f80, b = -2.000000e+00 : f128" in text

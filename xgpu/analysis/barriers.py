@@ -7,7 +7,7 @@ from xgpu.xdsl_extras.constants import integer_constant
 
 ALL_LANES = -1
 
-_WORKGROUP_BARRIERS = ("gpu.barrier", "nvvm.barrier0", "rocdl.barrier")
+_WORKGROUP_BARRIERS = ("gpu.barrier", "nvvm.barrier0", "rocdl.barrier", "amdgpu.lds_barrier")
 
 
 def orders_workgroup(op: Operation) -> bool:

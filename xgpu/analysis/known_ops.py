@@ -11,6 +11,7 @@ _KNOWN = (
 )
 _BY_THREAD = {
     *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id", "gpu.shuffle"),
+    *("gpu.rotate", "gpu.warp_execute_on_lane_0", "gpu.subgroup_mma_extract_thread_local"),
     *("memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw", "llvm.cmpxchg"),
     *("func.call_indirect", "llvm.inline_asm", "llvm.call_intrinsic"),
     # Memory behind a pointer is not followed, and each thread may have its own.

@@ -19,13 +19,14 @@ SUBGROUP_SIZE = "xgpu.subgroup_size"
 
 
 class ChipTargetAttr(ParametrizedAttribute, ABC):
-    """An optional list of settings, `<O = 3, chip = "sm_80">`, of which xgpu reads the chip."""
+    """An optional list of settings, `<O = 3, chip = "sm_80">`, of which xgpu reads a few."""
 
     settings: DictionaryAttr
 
     @classmethod
-    def for_chip(cls, chip: str) -> Self:
-        return cls.new([DictionaryAttr({"chip": StringAttr(chip)})])
+    def for_chip(cls, chip: str, **others: Attribute | None) -> Self:
+        stated = {key: value for key, value in others.items() if value is not None}
+        return cls.new([DictionaryAttr({"chip": StringAttr(chip), **stated})])
 
     @classmethod
     def all_on(cls, module: Operation) -> Sequence[Self]:
@@ -50,6 +51,11 @@ class ChipTargetAttr(ParametrizedAttribute, ABC):
     def chip(self) -> str | None:
         chip = self.settings.data.get("chip")
         return chip.data if isinstance(chip, StringAttr) else None
+
+    @property
+    def features(self) -> list[str]:
+        features = self.settings.data.get("features")
+        return features.data.split(",") if isinstance(features, StringAttr) else []
 
     @property
     def subgroup_size(self) -> int:

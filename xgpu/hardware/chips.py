@@ -65,6 +65,11 @@ class Chip:
         return 64 if self.vendor is Vendor.NVIDIA else self.max_threads
 
     @property
+    def generation(self) -> int:
+        """9 for gfx942 and for sm_90, and 12 for gfx1201."""
+        return int(self.name[3 : -1 if self.vendor is Vendor.NVIDIA else -2])
+
+    @property
     def static_shared_bytes(self) -> int:
         """A kernel that needs more than this must ask for it at its launch."""
         return 48 * _KIB if self.vendor is Vendor.NVIDIA else self.shared_memory_bytes

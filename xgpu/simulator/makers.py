@@ -54,6 +54,7 @@ _SMALLEST = 2.0**-13
 _STEERED_OPERANDS = {
     "cf.cond_br": slice(1),
     "gpu.shuffle": slice(1, 3),
+    "gpu.subgroup_broadcast": slice(1, 2),
     "scf.condition": slice(1),
     "scf.for": slice(3),
     "vector.gather": slice(1, -2),

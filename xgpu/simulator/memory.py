@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from math import prod
 from typing import Any
@@ -20,7 +21,7 @@ from xgpu.simulator.races import (
     GlobalHistory,
 )
 from xgpu.simulator.threads import Launch, Threads, first_where
-from xgpu.simulator.values import EVERYONE, UNIFORM, Array, any_along, highest_as_unsigned
+from xgpu.simulator.values import EVERYONE, UNIFORM, Array, Index, any_along, highest_as_unsigned
 
 UNWRITTEN_BYTE = 0xFF
 """Fresh memory holds NaNs and -1s, so that a missing initialisation changes the result."""
@@ -124,9 +125,13 @@ class Buffer:
         threads: Threads,
         offsets: Array,
         values: Array,
-        combine: Callable[[Array, Array], Array],
+        combine: Callable[..., Array],
+        *others: Array,
     ) -> Array:
-        """An atomic update by each active thread in turn. Returns what each of them found."""
+        """An atomic update by each active thread in turn. Returns what each of them found.
+
+        `combine` gets what is in memory, the thread's value, and the thread's `others`.
+        """
         cells = self.locate(threads, "updates", values.itemsize, offsets, threads.mask)
         threads.count_access(self.space, offsets, values.itemsize, threads.mask, is_read=False)
         if history := self._history(threads, values.itemsize):
@@ -134,8 +139,8 @@ class Buffer:
         if any(result.first_use for result in threads.op.results):
             threads.acquired_at = threads.timeline.now
         shape = np.broadcast_shapes(values.shape, threads.shape)
-        cells, values, active = (
-            np.broadcast_to(x, shape).ravel() for x in (cells, values, threads.mask)
+        cells, active, values, *rest = (
+            np.broadcast_to(x, shape).ravel() for x in (cells, threads.mask, values, *others)
         )
         memory, found = self.data.view(values.dtype), np.zeros_like(values)
         waiting = np.flatnonzero(active)
@@ -143,7 +148,7 @@ class Buffer:
             targets, first = np.unique(cells[waiting], return_index=True)
             served, waiting = waiting[first], np.delete(waiting, first)
             found[served] = memory[targets]
-            memory[targets] = combine(found[served], values[served])
+            memory[targets] = combine(found[served], values[served], *(x[served] for x in rest))
         return found.reshape(shape)
 
     def locate(
@@ -195,6 +200,35 @@ class Buffer:
             return None
         histories = threads.timeline.histories
         return histories.get(self) or histories.setdefault(self, GlobalHistory(1, self.data.size))
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """The bytes of a buffer that one of AMD's descriptors covers. Others read as zeros."""
+
+    start: Index
+    end: Index
+
+    def cover(
+        self, threads: Threads, offsets: Array, itemsize: int, where: Array | None = None
+    ) -> Array:
+        """Whether each word is among them, and switched on. The offsets count words."""
+        first = offsets * itemsize
+        inside = (first >= self.start) & (first < self.end) & (EVERYONE if where is None else where)
+        if (split := threads.active(inside & (first + itemsize > self.end))).any():
+            raise threads.out_of_bounds("a word is partly past the descriptor's end", split)
+        return inside
+
+    def load(
+        self,
+        threads: Threads,
+        buffer: Buffer,
+        dtype: np.dtype[Any],
+        offsets: Array,
+        where: Array | None = None,
+    ) -> Array:
+        inside = self.cover(threads, offsets, dtype.itemsize, where)
+        return np.where(inside, buffer.load(threads, dtype, offsets, inside), np.zeros((), dtype))
 
 
 class Heap:

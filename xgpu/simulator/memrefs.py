@@ -15,7 +15,7 @@ from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import Buffer, Records, Space
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Index, from_index, highest_as_unsigned, positions, shape_of
@@ -35,6 +35,8 @@ class MemRef:
     """The shape of an element that is itself a vector."""
     origin: Index = 0
     """The part of the offset that MLIR counts as the base pointer: the shift of a view."""
+    records: Records | None = None
+    """For a fat buffer. They are checked in the place of its sizes."""
 
     @staticmethod
     def of(value: MemRef | Array) -> MemRef:
@@ -70,7 +72,7 @@ class MemRef:
             zip(indices, self.sizes, self.strides, strict=True)
         ):
             extent = extents[dim - first_extent] if dim >= first_extent else 1
-            if not _surely_within(index, size - extent):
+            if self.records is None and not _surely_within(index, size - extent):
                 self._check(threads, dim, index, extent, where)
             offset = offset + (index if isinstance(stride, int) and stride == 1 else index * stride)
         return from_index(offset)
@@ -94,12 +96,16 @@ class MemRef:
 
     def load(self, threads: Threads, offsets: Array, where: Array | None = None) -> Array:
         offsets, where = self._in_scalars(offsets, where)
-        return self.buffer.load(threads, self.dtype, offsets, where)
+        if self.records is None:
+            return self.buffer.load(threads, self.dtype, offsets, where)
+        return self.records.load(threads, self.buffer, self.dtype, offsets, where)
 
     def store(
         self, threads: Threads, offsets: Array, values: Array, where: Array | None = None
     ) -> None:
         offsets, where = self._in_scalars(offsets, where)
+        if self.records is not None:
+            where = self.records.cover(threads, offsets, values.itemsize, where)
         self.buffer.store(threads, offsets, values, where)
 
     def _in_scalars(self, offsets: Array, where: Array | None) -> tuple[Array, Array | None]:

@@ -19,7 +19,7 @@ from xdsl.ir import Attribute
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import REMOTE, Buffer, Space
+from xgpu.simulator.memory import REMOTE, Buffer, Records, Space
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
 from xgpu.simulator.threads import Threads, first_where
@@ -37,6 +37,8 @@ from xgpu.simulator.values import (
 ANY_ALIGNMENT = 2**32
 
 _WIDEST_WORD = 8
+_CHECKED_WORD = 4
+"""A descriptor's bounds are checked for each word of so many bytes."""
 
 _WINDOW_ALIGNMENT = 1024
 """That of the longest swizzle pattern, so that a swizzle is the same on offsets and addresses."""
@@ -52,9 +54,11 @@ class Pointer:
     """In bytes."""
     base_alignment: int = ANY_ALIGNMENT
     """What the program has asked of the buffer's start."""
+    records: Records | None = None
+    """For one of AMD's descriptors, and for a fat pointer."""
 
     def plus(self, distance: Index) -> Pointer:
-        return Pointer(self.buffer, self.offset + distance, self.base_alignment)
+        return Pointer(self.buffer, self.offset + distance, self.base_alignment, self.records)
 
 
 NULL = Pointer(None, from_index(0))
@@ -63,7 +67,8 @@ NULL = Pointer(None, from_index(0))
 def pointer_to(memref: MemRef, offset: Index | None = None) -> Pointer:
     """To the element at an offset; by default, to the first."""
     size = memref.dtype.itemsize * prod(memref.element_shape)
-    return Pointer(memref.buffer, from_index((memref.offset if offset is None else offset) * size))
+    start = from_index((memref.offset if offset is None else offset) * size)
+    return Pointer(memref.buffer, start, records=memref.records)
 
 
 class Target(NamedTuple):
@@ -94,7 +99,7 @@ def dereference(
             message = f"is misaligned: byte {byte} is not a multiple of {alignment}"
             raise threads.fault(message, misaligned)
         bits = alignment
-    bits |= _WIDEST_WORD
+    bits |= _WIDEST_WORD if pointer.records is None else _CHECKED_WORD
     return Target(pointer.buffer, offset, bits & -bits)
 
 
@@ -264,7 +269,11 @@ def _bits_loader(type_: Attribute, alignment: int) -> Load:
     def load(threads: Threads, pointer: Pointer) -> Array:
         target = dereference(threads, pointer, alignment)
         word, offsets = words(target, size)
-        x = bitcast(target.buffer.load(threads, word.dtype, offsets), word, stored)
+        if pointer.records is None:
+            x = target.buffer.load(threads, word.dtype, offsets)
+        else:
+            x = pointer.records.load(threads, target.buffer, word.dtype, offsets)
+        x = bitcast(x, word, stored)
         x = x if stored is scalar else scalar.convert(x)
         return x if is_vector else x[0]
 
@@ -279,7 +288,8 @@ def _bits_storer(type_: Attribute, alignment: int) -> Store:
         word, offsets = words(target, size)
         x = x if stored is scalar else x.astype(stored.dtype)
         x = bitcast(x if is_vector else x[None], stored, word)
-        target.buffer.store(threads, offsets, narrowed(x) if offsets.shape[-1] == 1 else x)
+        where = pointer.records and pointer.records.cover(threads, offsets, x.itemsize)
+        target.buffer.store(threads, offsets, narrowed(x) if offsets.shape[-1] == 1 else x, where)
 
     return store
 

@@ -1,6 +1,7 @@
 """Compiles the llvm and nvvm dialects to PTX."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -12,7 +13,12 @@ from xdsl.utils.target import Target
 
 from xgpu.conversions.to_llvm.types import passed_type, stored_type
 from xgpu.dialects.gpu import known_block_size
-from xgpu.dialects.nvvm import NVVMOp, check_chip_has_instructions, is_architecture_specific
+from xgpu.dialects.nvvm import (
+    NVVMOp,
+    NVVMTargetAttr,
+    check_chip_has_instructions,
+    is_architecture_specific,
+)
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.codegen import generate
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel
@@ -21,6 +27,8 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.scoped import deep_recursion
 
 __all__ = ["PTXTarget", "to_ptx"]
+
+_NEWEST_PTX = 90
 
 _NEED_LIBDEVICE = {
     f"llvm.intr.{function}"
@@ -49,12 +57,22 @@ def to_ptx(module: ModuleOp | gpu.ModuleOp, chip: str | None = None) -> str:
             raise LocatedError.at(op, f"{record.name} has no instruction for '{op.name}'")
     version = max(
         *(record.ptx_version, 83 * any(map(_passes_128_bits, code.symbols()))),
+        *_stated_versions(code),
         81 * any(map(_converts_fp8, code.ops)),
         *(op.since_ptx() for op in code.ops if isinstance(op, NVVMOp)),
     )
     processor = record.name + "a" * is_architecture_specific(code.ops)
     options = ["-nvptx-short-ptr"]  # Addresses in shared memory fit in 32 bits.
     return generate(code, record, "assembly", f"+ptx{version}", options, processor).decode()
+
+
+def _stated_versions(code: DeviceCode) -> Iterator[int]:
+    for module in code.modules:
+        features = (x for target in NVVMTargetAttr.all_on(module) for x in target.features)
+        for match in filter(None, (re.fullmatch(r"\+ptx(\d{2,3})", x) for x in features)):
+            if (version := int(match[1])) > _NEWEST_PTX or version == 89:
+                raise LocatedError.at(module, f"LLVM does not know the version '{match[0]}'")
+            yield version
 
 
 def _converts_fp8(op: Operation) -> bool:

@@ -24,7 +24,7 @@ _MATRIX_OPS = (
     *("gpu.subgroup_mma_", "nvgpu.mma.", "nvgpu.ldmatrix"),
     *("nvvm.wmma.", "nvvm.mma.", "nvvm.ldmatrix", "rocdl.mfma.", "rocdl.wmma."),
     *("nvgpu.warpgroup.mma", "hopper.wgmma", "hopper.stmatrix", "nvvm.wgmma.", "nvvm.stmatrix"),
-    "nvvm.tcgen05.",
+    *("nvvm.tcgen05.", "amdgpu.mfma", "amdgpu.wmma"),
 )
 _VENDORS_KERNELS = ("nvvm.kernel", "rocdl.kernel")
 

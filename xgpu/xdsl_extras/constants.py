@@ -11,8 +11,8 @@ def integer_constant(value: SSAValue) -> int | None:
     """The integer that a constant op gives, or None for any other value."""
     if not isinstance(value, OpResult):
         return None
-    if value.op.name in ("arith.constant", "llvm.mlir.constant"):
-        attribute = value.op.properties.get("value")  # The second is not marked as ConstantLike.
+    if value.op.name in ("arith.constant", "index.constant", "llvm.mlir.constant"):
+        attribute = value.op.properties.get("value")  # Only the first is marked as ConstantLike.
     else:
         attribute = _is_constant_like(type(value.op)) and ConstantLike.get_constant_value(value)
     return attribute.value.data if isinstance(attribute, IntegerAttr) else None

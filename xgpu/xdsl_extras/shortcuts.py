@@ -50,7 +50,7 @@ def _in_text_order(root: Operation) -> Iterator[Operation]:
         for block in region.blocks:
             following = block.first_op
             while (op := following) is not None:
-                following = op._next_op  # pyright: ignore[reportPrivateUsage]
+                following = op._next_op
                 if op.regions:
                     yield from _in_text_order(op)
                 else:

@@ -21,8 +21,8 @@ TYPES = {
 }
 SHAPE = 3, 13
 
-UNARY = """absf acos asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor log log10
-log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh trunc"""
+UNARY = """absf acos asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor log
+log10 log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh trunc"""
 ON_FLOATS = [
     *(f"%r = math.{name} %x : $" for name in UNARY.split()),
     *(f"%r = math.{name} %x, %y : $" for name in ("atan2", "copysign", "powf")),

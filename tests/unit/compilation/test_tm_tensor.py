@@ -111,7 +111,8 @@ def test_a_sum_in_half_precision_is_rounded_once():
 @pytest.mark.slow
 def test_one_long_row_is_spread_over_the_grid():
     launches = compiled(scan("1x100000", 1), "sm_80").launches()
-    assert max(each.grid[0] for each in launches) > 1000 and len(launches) < 8
+    assert max(each.grid[0] for each in launches) > 1000
+    assert len(launches) < 8
 
 
 @pytest.mark.parametrize(
@@ -169,4 +170,5 @@ def test_errors(source, message):
 @pytest.mark.parametrize("source", [scan("2x3", 1), scatter("addf"), sort("2x3", "olt")], ids=len)
 def test_what_is_printed_is_read_again(source):
     text = xgpu.to_mlir(xgpu.parse(source))
-    assert xgpu.to_mlir(xgpu.parse(text)) == text and '"tm_tensor' not in text
+    assert xgpu.to_mlir(xgpu.parse(text)) == text
+    assert '"tm_tensor' not in text

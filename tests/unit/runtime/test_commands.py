@@ -162,4 +162,4 @@ def test_a_function_with_launches_runs_as_its_source_does_and_is_not_tuned(xgpu)
     source = DISPATCH.with_name("two_kernels.mlir").read_text()
     expected = xgpu("run", source).out
     assert xgpu("run --chip sm_80", source).out == expected
-    assert "no schedule to tune" in xgpu("tune --chip sm_80", source, status=1).err
+    assert "whose schedule can be tuned" in xgpu("tune --chip sm_80", source, status=1).err

@@ -28,7 +28,8 @@ def test_an_op_agrees_with_the_simulator(form):
 
 def test_the_host_has_all_of_arith_and_math():
     ops = (op for name in ("arith", "math") for op in xgpu.context().get_dialect(name).operations)
-    assert {op.name for op in ops} - set(SCALAR_OPS) == {"arith.constant", "arith.select"}
+    names = {op.name for op in ops if "scaling" not in op.name}  # Those are only read and printed.
+    assert names - set(SCALAR_OPS) == {"arith.constant", "arith.select"}
 
 
 @pytest.mark.parametrize("sign", [1, -1])

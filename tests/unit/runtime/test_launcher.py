@@ -384,8 +384,9 @@ def test_the_ptx_is_as_old_as_the_oldest_driver(kernel):
         (80, 163, "sm_80"),
         (86, 99, "sm_86"),
         (90, 227, "sm_90"),
-        (100, 227, "sm_89"),
-        (120, 99, "sm_89"),
+        (100, 227, "sm_100"),
+        (110, 227, "sm_89"),
+        (120, 99, "sm_120"),
     ],
 )
 def test_a_newer_gpu_gets_a_chip_whose_shared_memory_it_has(fake, capability, kib, name):

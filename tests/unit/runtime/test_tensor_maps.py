@@ -195,7 +195,7 @@ def test_the_grid_is_that_of_the_installed_gpu(hopper, copy, monkeypatch):
 def test_a_later_gpu_refuses_hoppers_own_instructions(fake):
     fake.capability, fake.shared_limit = 100, 227 * 1024
     arrays = (np.zeros(shape, np.float16) for shape in [(130, 64), (8, 64), (130, 8)])
-    with pytest.raises(driver.CudaError, match=r"\(sm_100\); compile it for sm_89"):
+    with pytest.raises(driver.CudaError, match=r"\(sm_100\); compile it for sm_100"):
         xgpu.compile(ring_matmul(130, 8, 64), "sm_90")(*arrays, device="cuda")
 
 

@@ -248,7 +248,7 @@ def amd_product(name, a, b, operand, accumulator):
 
 @pytest.mark.parametrize(
     ("op", "instruction"),
-    [(op, x) for op in MATRIX_OPS.values() for x in op.INPUTS if not x.inputs[0].startswith("f8")],
+    [(op, x) for op in MATRIX_OPS.values() for *_, x in op.FORMS if x and x.inputs[0][:2] != "f8"],
     ids=lambda each: each.name,
 )
 def test_amd_lane_maps_agree_with_the_hardware_tables(op, instruction):
@@ -258,7 +258,8 @@ def test_amd_lane_maps_agree_with_the_hardware_tables(op, instruction):
         return np.array([[matrix[layout.element(n, lane)] for n in elements] for lane in lanes])
 
     dtypes = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32}
-    dtype, input = dtypes.get(instruction.inputs[0], np.int8), op.INPUTS[instruction]
+    dtype = dtypes.get(instruction.inputs[0], np.int8)
+    (input,) = (form.input for form in op.FORMS if form.instruction is instruction)
     rng = np.random.default_rng(0)
     a, b = (rng.integers(-9, 9, instruction.shape(role)) for role in (Role.A, Role.B))
     expected = by_lane(a @ b, Role.C)

@@ -74,7 +74,7 @@ class Match:
         _require(len(products) == 1 and len(reductions) > 1)
         [output], others = products, [each for each in reductions if each not in products]
         ops, [key], [source] = _dependents(scores, reductions), output.reductions, scores.op.results
-        derived = {result for op in ops for result in op.results}
+        derived: set[SSAValue] = {result for op in ops for result in op.results}
 
         def follows(producer: Generic, point: Point) -> bool:
             """A mask is computed where it is needed, since it may be as large as the scores."""
@@ -99,7 +99,7 @@ class Match:
         _require([key in each.loops for each in (*pair, value)] == [False, True, True])
         _require(all(len(output.extents) in each.loops for each in pair))
 
-        statistics = {
+        statistics: dict[SSAValue, Statistic] = {
             x.op.results[0]: _statistic(x, output, score, tracer, derived) for x in others
         }
         softmax = _softmax(key, weight, statistics)

@@ -68,7 +68,7 @@ class Expression:
 
     def walk(self) -> Iterator[Expression]:
         """Each once."""
-        found, seen = list[Expression]([self]), {self}
+        found, seen = list[Expression]([self]), set[Expression]([self])
         for each in found:  # The list grows as it is read.
             found += (new := [x for x in dict.fromkeys(each.operands) if x not in seen])
             seen.update(new)

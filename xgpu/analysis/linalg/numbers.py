@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, IntegerType, i1
@@ -17,7 +17,7 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     **{"eq": operator.eq, "ne": operator.ne, "lt": operator.lt},
     **{"le": operator.le, "gt": operator.gt, "ge": operator.ge},
 }
-_FUNCTIONS: dict[str, Callable[..., float]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("arith.addf", "arith.addi"), operator.add),
     **dict.fromkeys(("arith.subf", "arith.subi"), operator.sub),
     **dict.fromkeys(("arith.mulf", "arith.muli"), operator.mul),

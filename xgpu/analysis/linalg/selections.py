@@ -33,9 +33,8 @@ class NaNs(Enum):
 class Selection(NamedTuple):
     """It keeps the best value so far and its index, and of equal values the first."""
 
-    value: int
-    index: int
-    """The places of the two outputs."""
+    value_output: int
+    index_output: int
     term: SSAValue
     position: SSAValue
     is_maximum: bool
@@ -87,7 +86,8 @@ class _Trial(NamedTuple):
         first = self.run(0, math.nan)
         stays = all(self.run(math.nan, x) == ("nan", _OLD) for x in (0, math.nan))
         nans = {("nan", _NEW): NaNs.WIN, ("nan", _OLD): NaNs.STOP} if stays else {}
-        found = first and {("0", _OLD): NaNs.LOSE, **nans}.get(first)
+        kinds: dict[object, NaNs] = {("0", _OLD): NaNs.LOSE}
+        found = (kinds | nans).get(first)
         return found and (is_maximum, found)
 
     def run(self, best: float, term: float) -> tuple[str, float] | None:

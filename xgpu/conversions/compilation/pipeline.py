@@ -62,6 +62,10 @@ class CompilePipeline(ModulePass):
         if self.index_bitwidth not in (None, 32, 64):
             message = f"the index bitwidth must be 32 or 64, not {self.index_bitwidth}"
             raise LocatedError.at(module, message)
+        if any(op.dialect_name() == "index" for op in module.walk()):
+            from xgpu.transforms.index_to_arith import ConvertIndexToArithPass
+
+            yield ConvertIndexToArithPass(index_bitwidth=self.index_bitwidth or 64)
         has_own_kernels = any(is_launch(op) or is_kernel(op) for op in module.walk())
         # Each kind of input takes a while to import the passes of, and few need both.
         if not has_own_kernels or programs_in(module) or dispatch_functions(module):

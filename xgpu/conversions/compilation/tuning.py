@@ -10,6 +10,7 @@ from xgpu.dialects.linalg import StructuredView
 from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
 from xgpu.hardware.chips import chip_named
 from xgpu.transforms.linalg.pipeline import dispatch_passes
+from xgpu.transforms.linalg.splitting import SplitReductionsPass
 from xgpu.transforms.planning.choice import candidates, dispatch_in
 from xgpu.xdsl_extras.definition.op_extension import widen
 
@@ -26,7 +27,8 @@ def candidate_schedules(
             op.attributes[_PLACE] = IntAttr(place)
     program, target = extracted(find_function(copy, entry)), chip_named(chip)
     for step in dispatch_passes(program, target):
-        step.apply(Context(), program)
+        if not isinstance(step, SplitReductionsPass):  # An op with a schedule stays whole.
+            step.apply(Context(), program)
     found: dict[Operation, list[Schedule]] = {}
     for dispatch in map(dispatch_in, dispatch_functions(program)):
         if isinstance(place := dispatch.root.op.attributes.get(_PLACE), IntAttr):

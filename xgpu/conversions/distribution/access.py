@@ -186,7 +186,7 @@ def address(
     return at
 
 
-def clamped(access: Access, dims: Container[int]) -> Access:
+def clamped(access: Access, dims: Container[int | None]) -> Access:
     """With clamps for the buffer's bounds along these dimensions."""
     clamps = [x for x in access.limits if x.start is not None and x.dim in dims]
     limits = [x for x in access.limits if x.start is None or x.dim not in dims]

@@ -30,6 +30,7 @@ from xgpu.conversions.to_llvm.fp8 import PairConversions
 from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
 from xgpu.conversions.to_llvm.patterns.memref import address_of
 from xgpu.conversions.to_llvm.types import element_bits, is_float
+from xgpu.conversions.to_llvm.words import map_words
 from xgpu.dialects import nvvm
 from xgpu.dialects.gpu import (
     ClusterBlockIdOp,
@@ -40,7 +41,9 @@ from xgpu.dialects.gpu import (
     PrintfOp,
     ShuffleMode,
     ShuffleOp,
+    SubgroupBroadcastOp,
 )
+from xgpu.dialects.llvm import CountTrailingZerosOp
 from xgpu.dialects.nvgpu import (
     DeviceAsyncTokenType,
     MBarrierGroupType,
@@ -110,6 +113,20 @@ def _shuffle(b: Lowering, op: ShuffleOp) -> Sequence[SSAValue]:
     source, valid = shuffle_source(b, op, lane)
     members = all_lanes if is_whole_warp else _participants(b, lane, width)
     return b.emit(nvvm.ShflOp(nvvm.ShflKind.IDX, members, value, source, last_lane)).res, valid
+
+
+@_PATTERNS.lowers(SubgroupBroadcastOp)
+def _broadcast(b: Lowering, op: SubgroupBroadcastOp) -> SSAValue:
+    """Among the lanes that happen to be active."""
+    (active,) = b.emit(llvm.CallIntrinsicOp("llvm.nvvm.activemask", [], [i32])).results
+    if op.lane is None:
+        source = b.pure(CountTrailingZerosOp, active, is_zero_poison=IntegerAttr(1, i1))
+    else:
+        source = b.value(op.lane)
+    kind, last_lane = nvvm.ShflKind.IDX, b.constant(WARP_SIZE - 1, i32)
+    return map_words(
+        b, lambda x: b.emit(nvvm.ShflOp(kind, active, x, source, last_lane)).res, b.value(op.src)
+    )
 
 
 def _participants(b: Lowering, lane: SSAValue, width: SSAValue) -> SSAValue:
@@ -189,7 +206,7 @@ class NVVMBackend(Backend):
     }
 
     def __init__(self, chip: Chip | None = None):
-        self._chip = chip
+        self.chip = chip
 
     def lane_id(self, b: Lowering) -> SSAValue:
         return b.emit(nvvm.LaneIdOp((0, WARP_SIZE))).res
@@ -212,12 +229,12 @@ class NVVMBackend(Backend):
         return {f32: f"__nv_{function}f", f64: f"__nv_{function}"}.get(type)
 
     def fp8_conversions(self, type: Attribute) -> PairConversions | None:
-        has_them = self._chip is not None and type.name in self._chip.fp8_types
+        has_them = self.chip is not None and type.name in self.chip.fp8_types
         return _fp8_conversions(type.name[2:6].lower()) if has_them else None
 
     def finish(self, lowered: Sequence[Operation]) -> None:
         match_layouts_to_loads(lowered)
         tma.align_boxes(lowered)
-        if self._chip is not None:
+        if self.chip is not None:
             for symbol in lowered:
-                nvvm.check_chip_has_instructions(symbol, self._chip)
+                nvvm.check_chip_has_instructions(symbol, self.chip)

@@ -45,9 +45,12 @@ def _descriptor(b: Lowering, address: SSAValue, fields: int) -> SSAValue:
     """That of the buffer, which a loop computes once, plus the stage, plus a constant step."""
     (address, step), moved = _without_step(address), list[SSAValue]()
     op = address.owner
-    is_indexed = isinstance(op, llvm.GEPOp) and len(op.ssa_indices) == 1
     # A global is aligned, so the distance from it is a whole number of units.
-    if is_indexed and isinstance(_without_step(op.ptr)[0].owner, llvm.AddressOfOp):
+    if (
+        isinstance(op, llvm.GEPOp)
+        and len(op.ssa_indices) == 1
+        and isinstance(_without_step(op.ptr)[0].owner, llvm.AddressOfOp)
+    ):
         size = b.constant(byte_size(op.elem_type), i32)
         distance = b.pure(llvm.MulOp, b.resize(op.ssa_indices[0], i32), size)
         address, moved = op.ptr, [b.pure(llvm.AShrOp, distance, b.constant(_UNIT_BITS, i32))]

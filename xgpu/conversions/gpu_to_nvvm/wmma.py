@@ -24,7 +24,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from xgpu.conversions.gpu_to_nvvm.tf32 import allowing_tf32, multiply_in_f32
 from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
-from xgpu.conversions.to_llvm.patterns.matrix import elementwise
+from xgpu.conversions.to_llvm.patterns.matrix import elementwise, thread_local
 from xgpu.conversions.to_llvm.types import (
     GLOBAL_SPACE,
     WORKGROUP_SPACE,
@@ -35,6 +35,7 @@ from xgpu.conversions.to_llvm.types import (
     member_types,
 )
 from xgpu.dialects import gpu, nvvm
+from xgpu.dialects.gpu.thread_local import ThreadLocalOp
 from xgpu.dialects.nvvm import MMAFrag, MMALayout, MMAType
 from xgpu.transforms.legalization import InstructionShapes
 from xgpu.xdsl_extras.shapes import element_type_of
@@ -202,6 +203,23 @@ def _constant(b: Lowering, op: gpu.SubgroupMmaConstantMatrixOp) -> SSAValue:
     contents = b.from_elements(fragment.contents, repeat(b.value(op.value)))
     register = b.bitcast(contents, fragment.registers[0])
     return _from_registers(b, op.res, [register] * len(fragment.registers))
+
+
+@PATTERNS.lowers(gpu.SubgroupMmaExtractThreadLocalOp, gpu.SubgroupMmaInsertThreadLocalOp)
+def _thread_local(b: Lowering, op: ThreadLocalOp) -> SSAValue:
+    fragment = Fragment.of(op.matrix.type)
+    contents = (b.bitcast(each, fragment.contents) for each in _registers(b, op.matrix))
+    elements = [element for each in contents for element in b.elements(each)]
+    result = thread_local(
+        b, op, b.aggregate(VectorType(elements[0].type, [len(elements)]), elements)
+    )
+    if isinstance(op, gpu.SubgroupMmaExtractThreadLocalOp):
+        return result
+    changed = iter(b.elements(result))
+    registers = (
+        b.bitcast(b.from_elements(fragment.contents, changed), x) for x in fragment.registers
+    )
+    return _from_registers(b, op.res, registers)
 
 
 def _on_registers(b: Lowering, kind: gpu.MMAElementwiseOp, *operands: SSAValue) -> SSAValue:

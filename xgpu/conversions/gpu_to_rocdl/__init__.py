@@ -30,6 +30,7 @@ class ConvertGPUToROCDLPass(ModulePass):
     - `use-bare-ptr-memref-call-conv`: pass each memref as one pointer. Shapes must be static.
     - `decompose-shuffles`: shuffle any payload as 32-bit words (the default). If false, only
       32-bit scalars can be shuffled.
+    - `runtime`: mlir-opt's, which changes nothing here, since `gpu.printf` is not lowered.
     """
 
     name = "convert-gpu-to-rocdl"
@@ -38,6 +39,7 @@ class ConvertGPUToROCDLPass(ModulePass):
     index_bitwidth: int = 0
     use_bare_ptr_memref_call_conv: bool = False
     decompose_shuffles: bool = True
+    runtime: str = "unknown"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         name = self.chipset or ROCDLTargetAttr.only_chip(op.walk(), "chipset")

@@ -10,25 +10,23 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     StringAttr,
     UnitAttr,
-    VectorType,
     f16,
     f32,
     f64,
-    i1,
-    i16,
     i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.launches import upper_bound
+from xgpu.conversions.gpu_to_rocdl.fp8 import pair_conversions
 from xgpu.conversions.gpu_to_rocdl.fragments import Fragments
 from xgpu.conversions.gpu_to_rocdl.matrix import matrix_patterns
 from xgpu.conversions.to_llvm import Backend, Lowering, Patterns, Unsupported
-from xgpu.conversions.to_llvm.builder import LLVMBuilder
 from xgpu.conversions.to_llvm.fp8 import PairConversions
 from xgpu.conversions.to_llvm.patterns.gpu import shuffle_source
+from xgpu.conversions.to_llvm.words import map_words
 from xgpu.dialects import rocdl
-from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp
+from xgpu.dialects.gpu import MMAMatrixType, PrintfOp, ShuffleOp, SubgroupBroadcastOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.legalization import InstructionShapes, fold_extensions, split_matrices
 from xgpu.xdsl_extras.constants import integer_constant
@@ -38,6 +36,7 @@ _DATA_LAYOUT = (
     "-p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256"
     "-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
 )
+_FAT_RAW_BUFFER = "#amdgpu.address_space<fat_raw_buffer>"
 _WIDEST_WAVEFRONT = 64
 # The names of the ops whose lowering builds the size of a wavefront into the code.
 _WAVEFRONT_OPS = ("gpu.all_reduce", "gpu.num_subgroups", "gpu.shuffle", "gpu.subgroup_")
@@ -88,25 +87,25 @@ def _printf(b: Lowering, op: PrintfOp) -> None:
     raise Unsupported("printing on AMD GPUs needs ROCm's device library")
 
 
-def _fp8_conversions(type: Attribute) -> PairConversions:
-    """Each instruction takes or gives the low half of a word."""
-    format = "bf8" if "E5M2" in type.name else "fp8"
+@_PATTERNS.lowers(SubgroupBroadcastOp)
+def _broadcast(b: Lowering, op: SubgroupBroadcastOp) -> SSAValue:
+    def read(word: SSAValue) -> SSAValue:
+        if op.lane is None:
+            return b.emit(rocdl.ReadfirstlaneOp(word)).res
+        return b.emit(rocdl.ReadlaneOp(word, b.value(op.lane))).res
 
-    def emit(b: LLVMBuilder, call: llvm.CallIntrinsicOp) -> SSAValue:
-        call.attributes[rocdl.FP8_FORMATS] = rocdl.fp8_formats(type.name)
-        return b.emit(call).results[0]
+    return map_words(b, read, b.value(op.src))
 
-    def widen(b: LLVMBuilder, pair: SSAValue) -> SSAValue:
-        name, operands = f"llvm.amdgcn.cvt.pk.f32.{format}", [b.resize(pair, i32, signed=False)]
-        call = llvm.CallIntrinsicOp(name, [*operands, b.constant(0, i1)], [VectorType(f32, [2])])
-        return emit(b, call)
 
-    def narrow(b: LLVMBuilder, low: SSAValue, high: SSAValue) -> SSAValue:
-        operands = [low, high, b.constant(0, i32), b.constant(0, i1)]
-        call = llvm.CallIntrinsicOp(f"llvm.amdgcn.cvt.pk.{format}.f32", operands, [i32])
-        return b.resize(emit(b, call), i16)
+def _amdgpu_op(b: Lowering, op: Operation) -> SSAValue | Sequence[SSAValue] | None:
+    from xgpu.conversions.gpu_to_rocdl.amdgpu import PATTERNS  # Few kernels have these ops.
 
-    return PairConversions(widen, narrow)
+    if op.name not in PATTERNS:
+        raise Unsupported("it has no lowering to LLVM")
+    return PATTERNS[op.name](b, op)
+
+
+_PATTERNS["amdgpu.*"] = _amdgpu_op
 
 
 class ROCDLBackend(Backend):
@@ -122,7 +121,7 @@ class ROCDLBackend(Backend):
     }
 
     def __init__(self, chip: Chip | None = None):
-        self._chip = chip
+        self.chip = chip
         self._fragments = Fragments(chip)
         self.patterns = _PATTERNS | matrix_patterns(self._fragments)
         instructions = chip.instructions if chip else ()
@@ -139,6 +138,8 @@ class ROCDLBackend(Backend):
         return b.pure(llvm.AndOp, lane, b.constant(last, i32)) if b.simplify else lane
 
     def convert_type(self, type: Attribute) -> Attribute | None:
+        if str(type) == _FAT_RAW_BUFFER:
+            return rocdl.FAT_POINTER
         return self._fragments.vector_type(type) if isinstance(type, MMAMatrixType) else None
 
     def kernel_attributes(self, block_size: Sequence[int] | None) -> Mapping[str, Attribute]:
@@ -154,8 +155,8 @@ class ROCDLBackend(Backend):
         return f"__ocml_{function}_{type}" if type in (f16, f32, f64) and not is_intrinsic else None
 
     def fp8_conversions(self, type: Attribute) -> PairConversions | None:
-        has_them = self._chip is not None and type.name in self._chip.fp8_types
-        return _fp8_conversions(type) if has_them else None
+        has_them = self.chip is not None and type.name in self.chip.fp8_types
+        return pair_conversions(type.name) if has_them else None
 
     def module_attributes(self, module: Operation) -> Mapping[str, Attribute]:
         attributes: dict[str, Attribute] = {"llvm.data_layout": StringAttr(_DATA_LAYOUT)}
@@ -164,6 +165,6 @@ class ROCDLBackend(Backend):
         return attributes
 
     def finish(self, lowered: Sequence[Operation]) -> None:
-        if self._chip is not None:
+        if self.chip is not None:
             for symbol in lowered:
-                rocdl.check_suits_chip(symbol, self._chip)
+                rocdl.check_suits_chip(symbol, self.chip)

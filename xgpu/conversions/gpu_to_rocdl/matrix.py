@@ -12,10 +12,11 @@ from xgpu.conversions.gpu_to_rocdl.fragments import Fragments
 from xgpu.conversions.to_llvm import Buffer, Lowering, Patterns, Unsupported
 from xgpu.conversions.to_llvm.buffers import Index, plus, times
 from xgpu.conversions.to_llvm.elements import Elements
-from xgpu.conversions.to_llvm.patterns.matrix import elementwise
+from xgpu.conversions.to_llvm.patterns.matrix import elementwise, thread_local
 from xgpu.conversions.to_llvm.types import address_space_of, byte_size, element_bits, is_float
 from xgpu.dialects import gpu, rocdl
 from xgpu.dialects.gpu.mma_matrix import ui8
+from xgpu.dialects.gpu.thread_local import ThreadLocalOp
 from xgpu.hardware.layouts import Layout, count
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
@@ -120,6 +121,10 @@ def _elementwise(fragments: Fragments, b: Lowering, op: gpu.SubgroupMmaElementwi
     return elementwise(b, op.op_type.data, *operands)
 
 
+def _thread_local(b: Lowering, op: ThreadLocalOp) -> SSAValue:
+    return thread_local(b, op, b.value(op.matrix))
+
+
 def matrix_patterns(fragments: Fragments) -> Patterns:
     return Patterns(
         {
@@ -128,5 +133,7 @@ def matrix_patterns(fragments: Fragments) -> Patterns:
             gpu.SubgroupMmaComputeOp.name: partial(_compute, fragments),
             gpu.SubgroupMmaConstantMatrixOp.name: _constant,
             gpu.SubgroupMmaElementwiseOp.name: partial(_elementwise, fragments),
+            gpu.SubgroupMmaExtractThreadLocalOp.name: _thread_local,
+            gpu.SubgroupMmaInsertThreadLocalOp.name: _thread_local,
         }
     )

@@ -167,7 +167,7 @@ def _flattened(
             if isinstance(x, Variable) and isinstance(x.key, _Computed)
         }
         terms = [_scaled(t, indices[cast(_Computed, x.key).dim], n) for x, n in given.items()]
-        rest = part - Subscript(dict(given))
+        rest = part - Subscript({**given})
         for term in [t.computed(rest)] * (rest != Subscript({})) + terms:
             term = _scaled(t, term, scale)
             position = term if position == t.zero(INDEX) else t.map(arith.AddiOp, position, term)

@@ -25,11 +25,21 @@ from xgpu.conversions.to_llvm.patterns import gpu as gpu_patterns
 from xgpu.conversions.to_llvm.patterns import memref as memref_patterns
 from xgpu.conversions.to_llvm.symbols import Symbols
 from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
-from xgpu.dialects.gpu import ModuleOp, ShuffleOp, SubgroupReduceOp
+from xgpu.dialects.gpu import (
+    ModuleOp,
+    RotateOp,
+    ShuffleOp,
+    SubgroupBroadcastOp,
+    SubgroupReduceOp,
+    WarpExecuteOnLane0Op,
+)
 from xgpu.transforms.gpu_rewrite import (
     ExpandAllReduce,
+    ExpandBroadcast,
     ExpandGlobalId,
+    ExpandRotate,
     ExpandSubgroupReduce,
+    ExpandWarpExecute,
     PackShuffle,
 )
 from xgpu.transforms.legalization import DeviceCode, legalized
@@ -95,19 +105,26 @@ def _expanded(
         gpu.GlobalIdOp.name: ExpandGlobalId(),
         gpu.AllReduceOp.name: ExpandAllReduce(backend.subgroup_size),
         SubgroupReduceOp.name: ExpandSubgroupReduce(backend.subgroup_size),
+        SubgroupBroadcastOp.name: ExpandBroadcast(backend.subgroup_size),
+        RotateOp.name: ExpandRotate(backend.subgroup_size),
+        WarpExecuteOnLane0Op.name: ExpandWarpExecute(backend.subgroup_size),
     }
     if options.decompose_shuffles:
         rewrites[ShuffleOp.name] = PackShuffle(options.index_bitwidth)
     ops = list(module.walk())
     names = {op.name for op in ops}
-    has_affine = any(name.startswith("affine.") for name in names)
-    if names.isdisjoint(rewrites) and not has_affine and not any(map(computes_on_fp8, ops)):
+    dialects = {name.partition(".")[0] for name in names} & {"affine", "index"}
+    if names.isdisjoint(rewrites) and not dialects and not any(map(computes_on_fp8, ops)):
         return module
     module = module if in_place else module.clone()
-    if has_affine:
+    if "index" in dialects:
+        from xgpu.transforms.index_to_arith import convert_index_ops  # Few kernels need it.
+
+        convert_index_ops(module, options.index_bitwidth)
+    if "affine" in dialects:
         lower_affine(module, sequential=True)
     for name, pattern in rewrites.items():
-        # The reductions become shuffles.
+        # The others become shuffles.
         if name in names or name == ShuffleOp.name:
             for op in [op for op in module.walk() if op.name == name]:
                 pattern.match_and_rewrite(op, PatternRewriter(op))

@@ -16,6 +16,7 @@ from xgpu.conversions.to_llvm.outlining import FunctionBuilder
 from xgpu.conversions.to_llvm.symbols import Symbols
 from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
 from xgpu.dialects.llvm import SpecialRegisterOp
+from xgpu.hardware.chips import Chip
 from xgpu.transforms.legalization import Legalization
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.symbols import symbol_name
@@ -27,7 +28,7 @@ _PatternT = TypeVar("_PatternT", bound=Pattern)
 
 
 class Patterns(dict[str, Pattern]):
-    """The pattern of each op, by the op's name."""
+    """The pattern of each op, by the op's name, or by `dialect.*`."""
 
     def lowers(self, *ops: type[Operation]) -> Callable[[_PatternT], _PatternT]:
         def register(pattern: _PatternT) -> _PatternT:
@@ -51,6 +52,7 @@ class Options:
 class Backend(ABC):
     """What differs between vendors."""
 
+    chip: Chip | None
     dialect: str
     """The name of the vendor's own dialect."""
     patterns: Mapping[str, Pattern]
@@ -73,7 +75,10 @@ class Backend(ABC):
 
     @abstractmethod
     def convert_type(self, type: Attribute) -> Attribute | None:
-        """The LLVM type of a type that `TypeConverter` leaves open, such as `gpu.mma_matrix`."""
+        """The LLVM type of a type that `TypeConverter` leaves open, such as `gpu.mma_matrix`.
+
+        For a memory space of the vendor's, it is the type of a pointer into it.
+        """
 
     @abstractmethod
     def kernel_attributes(self, block_size: Sequence[int] | None) -> Mapping[str, Attribute]:
@@ -165,7 +170,9 @@ class Lowering(FunctionBuilder):
 
     def lower(self, op: Operation) -> None:
         with self.at(op):
-            pattern = self._patterns.get(op.name, _copy)
+            pattern = self._patterns.get(op.name) or self._patterns.get(
+                f"{op.dialect_name()}.*", _copy
+            )
             results = pattern(self, op)
             self.define(op.results, [results] if isinstance(results, SSAValue) else results or ())
 

@@ -78,6 +78,8 @@ class TypeConverter:
             case AddressSpaceAttr(data=space):
                 return self._spaces[space]
             case other:
+                if isinstance(pointer := self._vendor_type(other), LLVMPointerType):
+                    return address_space_of(pointer)
                 raise Unsupported(f"the memory space {other} is not an LLVM address space")
 
     def check_fits_index(self, number: int, what: str) -> None:

@@ -40,6 +40,8 @@ class IntrinsicCall:
     name: str
     """Without the type suffixes of an overloaded intrinsic, which LLVM works out."""
     arguments: Sequence[SSAValue | IntegerAttr]
+    dropped: Attribute | None = None
+    """The type of a result that the intrinsic has, and the op has not."""
 
 
 class IntrinsicOp(IRDLOperation, ABC):

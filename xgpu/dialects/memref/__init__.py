@@ -6,12 +6,11 @@ Deviations from MLIR 22:
 
 from xdsl.ir import Dialect
 
-from xgpu.dialects.memref.dma import DmaWaitOp
 from xgpu.dialects.memref.access import AtomicRMWOp, CopyOp, LoadOp, StoreOp
 from xgpu.dialects.memref.atomics import AtomicYieldOp, GenericAtomicRMWOp
 from xgpu.dialects.memref.buffers import AllocOp, GetGlobalOp, GlobalOp
 from xgpu.dialects.memref.casts import CastOp, MemorySpaceCastOp, ReinterpretCastOp
-from xgpu.dialects.memref.dma import DmaStartOp
+from xgpu.dialects.memref.dma import DmaStartOp, DmaWaitOp
 from xgpu.dialects.memref.hints import DistinctObjectsOp, PrefetchOp
 from xgpu.dialects.memref.queries import (
     DimOp,
@@ -24,7 +23,6 @@ from xgpu.dialects.memref.resizing import ReallocOp, ReshapeOp
 from xgpu.dialects.memref.views import SubviewOp, TransposeOp
 
 __all__ = [
-    "DmaWaitOp",
     "AllocOp",
     "AtomicRMWOp",
     "AtomicYieldOp",
@@ -34,6 +32,7 @@ __all__ = [
     "DimOp",
     "DistinctObjectsOp",
     "DmaStartOp",
+    "DmaWaitOp",
     "ExpandShapeOp",
     "ExtractAlignedPointerAsIndexOp",
     "ExtractStridedMetaDataOp",

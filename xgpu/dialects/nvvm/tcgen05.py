@@ -274,7 +274,7 @@ class MmaOp(Tcgen05Op, AssemblyOp):
     name = "nvvm.tcgen05.mma"
 
     d = operand_def(TENSOR_POINTER)
-    a = operand_def(AnyOf([exactly(TENSOR_POINTER), exactly(i64)]))
+    a = operand_def(AnyOf((exactly(TENSOR_POINTER), exactly(i64))))
     b = operand_def(i64)
     form = operand_def(i32)
     adds = operand_def(i1)

@@ -1,20 +1,20 @@
-"""The MFMA and WMMA instructions. Each is a row that names a record in `xgpu.hardware`."""
+"""The MFMA and WMMA instructions. Each is a row of a table."""
 
 from abc import ABC
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import product
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import (
     BoolAttr,
     IntegerAttr,
-    StringAttr,
     VectorType,
     bf16,
     f16,
     f32,
+    f64,
     i16,
     i32,
     i64,
@@ -32,46 +32,55 @@ from xdsl.traits import NoMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
 from xgpu.dialects.llvm import IntrinsicCall
+from xgpu.dialects.rocdl.fp8 import FP8_FORMATS, FP8_NAMES, fp8_formats
 from xgpu.dialects.rocdl.threads import ROCDLOp
+from xgpu.hardware.chips import CHIPS, Chip
 from xgpu.hardware.instructions import INSTRUCTIONS, MatrixInstruction
-
-FP8_FORMATS = "xgpu.fp8"
-"""`"fnuz"` or `"ocp"`, on an op that takes floats of 8 bits as bytes. Chips differ in that."""
 
 _FALSE = BoolAttr.from_bool(False)
 
 
-def fp8_formats(element: str) -> StringAttr:
-    return StringAttr("fnuz" if element.endswith("FNUZ") else "ocp")
+class Form(NamedTuple):
+    """The types of a lane's parts, and the chips that take them."""
+
+    input: Attribute
+    accumulator: Attribute
+    chips: Collection[str]
+    instruction: MatrixInstruction | None = None
+    """None if xgpu's own kernels do not use it."""
 
 
 class MatrixOp(ROCDLOp, ABC):
     """A * B + C over a wavefront, in the lane layouts of its instruction."""
 
-    INPUTS: ClassVar[Mapping[MatrixInstruction, Attribute]]
-    """The instructions that it stands for, with the type of a lane's part of A and of B."""
+    FORMS: ClassVar[Sequence[Form]]
 
     res = result_def()
 
     traits = traits_def(NoMemoryEffect())
 
     @property
-    def instructions(self) -> list[MatrixInstruction]:
-        """Those that take its operands. A chip has at most one of them."""
-        return [each for each, input in self.INPUTS.items() if input == self.operand_types[0]]
+    def forms(self) -> list[Form]:
+        """Those that take its A. A chip has at most one of them."""
+        return [each for each in self.FORMS if each.input == self.operand_types[0]]
+
+    @property
+    def instruction_name(self) -> str:
+        instruction = self.forms[0].instruction
+        return super().instruction_name if instruction is None else instruction.name
+
+    def runs_on(self, chip: Chip) -> bool:
+        return any(chip.name in each.chips for each in self.forms)
 
     def intrinsic(self) -> IntrinsicCall:
         return IntrinsicCall(super().intrinsic().name.replace("_", "."), self.operands)
 
     def verify_(self) -> None:
-        instruction = next(iter(self.INPUTS))
-        length = instruction.m * instruction.n // instruction.subgroup_size
-        accumulator = VectorType(i32 if instruction.accumulator == "i32" else f32, [length])
         a, b, c = self.operand_types[:3]
-        if a != b or not self.instructions:
-            types = " or ".join(dict.fromkeys(map(str, self.INPUTS.values())))
+        if a != b or not self.forms:
+            types = " or ".join(dict.fromkeys(str(each.input) for each in self.FORMS))
             raise VerifyException(f"expected A and B to have the type {types}")
-        if c != accumulator or self.res.type != accumulator:
+        if not c == self.res.type == (accumulator := self.forms[0].accumulator):
             raise VerifyException(f"expected C and the result to have the type {accumulator}")
 
 
@@ -108,8 +117,18 @@ class IntegerWMMAOp(WMMAOp, ABC):
         return IntrinsicCall(super().intrinsic().name, arguments)
 
 
-_FP8_NAMES = {"E4M3": "fp8", "E5M2": "bf8"}
-_FP8_PAIRS = list(product(_FP8_NAMES.values(), repeat=2))
+class HalfWMMAOp(WMMAOp, ABC):
+    """On RDNA3 each sum has a word to itself, of which `opsel` chooses the half."""
+
+    opsel = prop_def(BoolAttr, default_value=_FALSE)
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    def intrinsic(self) -> IntrinsicCall:
+        return IntrinsicCall(super().intrinsic().name, [*self.operands, self.opsel])
+
+
+_FP8_PAIRS = list(product(FP8_NAMES.values(), repeat=2))
 
 # The instruction, the op without its dialect, and the type of A and B. Braces take two fp8 formats.
 _ROWS: Sequence[tuple[str, str, Attribute]] = [
@@ -144,33 +163,81 @@ _ROWS: Sequence[tuple[str, str, Attribute]] = [
 _FORMS = {INSTRUCTIONS[instruction]: (name, input) for instruction, name, input in _ROWS}
 
 
+def _row(element: Attribute, length: int) -> Attribute:
+    return element if length == 1 else VectorType(element, [length])
+
+
+_CDNA = ("gfx90a", "gfx942", "gfx950")
+_BLOCKS = {"32x32": 32, "16x16": 16, "4x4": 4}
+"""A lane's share of the sums of an MFMA on several blocks."""
+
+# Those that only `amdgpu.mfma` and `amdgpu.wmma` ask for.
+_OTHER_ROWS: Sequence[tuple[str, Form]] = [
+    *(
+        (f"mfma.{sums}.{shape}x{rest}", Form(input, _row(sums, length), chips))
+        for shape, length in _BLOCKS.items()
+        for sums, rest, input, chips in [
+            (f32, "1f32", f32, _CDNA),
+            (f32, "4f16", _row(f16, 4), _CDNA),
+            (f32, "4bf16.1k", _row(i16, 4), _CDNA),
+            (f32, "2bf16", _row(i16, 2), ["gfx90a"]),
+            (i32, "4i8", i32, _CDNA),
+        ]
+    ),
+    ("mfma.f32.32x32x4bf16", Form(_row(i16, 2), _row(f32, 16), ["gfx90a"])),
+    ("mfma.f32.16x16x8bf16", Form(_row(i16, 2), _row(f32, 4), ["gfx90a"])),
+    ("mfma.f32.32x32x4.xf32", Form(_row(f32, 2), _row(f32, 16), ["gfx942"])),
+    ("mfma.f32.16x16x8.xf32", Form(_row(f32, 2), _row(f32, 4), ["gfx942"])),
+    ("mfma.f64.16x16x4f64", Form(f64, _row(f64, 4), _CDNA)),
+    ("mfma.f64.4x4x4f64", Form(f64, f64, _CDNA)),
+    *(
+        (f"wmma.{name}.16x16x16.{name}", Form(_row(element, length), _row(element, length), [chip]))
+        for name, element in [("f16", f16), ("bf16", i16)]
+        for chip, length in [("gfx1100", 16), ("gfx1201", 8)]
+    ),
+    ("wmma.i32.16x16x16.iu4", Form(_row(i32, 2), _row(i32, 8), ["gfx1100"])),
+    ("wmma.i32.16x16x16.iu4", Form(i32, _row(i32, 8), ["gfx1201"])),
+    ("wmma.i32.16x16x32.iu4", Form(_row(i32, 2), _row(i32, 8), ["gfx1201"])),
+]
+
+
 def _base_for(name: str) -> type[MatrixOp]:
-    return MFMAOp if name.startswith("mfma") else IntegerWMMAOp if "iu8" in name else WMMAOp
+    family, sums = name.split(".")[:2]
+    return (
+        MFMAOp if family == "mfma" else {"f32": WMMAOp, "i32": IntegerWMMAOp}.get(sums, HalfWMMAOp)
+    )
 
 
-def _define(
-    name: str, base: type[MatrixOp], inputs: Mapping[MatrixInstruction, Attribute]
-) -> type[MatrixOp]:
+def _define(name: str, base: type[MatrixOp], forms: Sequence[Form]) -> type[MatrixOp]:
     class Op(base):
         assembly_format = "operands attr-dict `:` functional-type(operands, results)"
 
     Op.__name__ = Op.__qualname__ = name.replace(".", "_")
-    Op.__doc__ = f"The instruction `{next(iter(inputs)).name}`. {base.__doc__}"
+    chips = ", ".join(sorted({chip for form in forms for chip in form.chips}))
+    Op.__doc__ = f"A matrix instruction of {chips}. {base.__doc__}"
     Op.name = f"rocdl.{name}"
     op = irdl_op_definition(Op)
-    op.INPUTS = inputs
+    op.FORMS = forms
     return op
 
 
-def _define_all() -> dict[str, type[MatrixOp]]:
-    inputs = defaultdict[str, dict[MatrixInstruction, Attribute]](dict)
-    for instruction, (name, input) in _FORMS.items():
-        for formats in _FP8_PAIRS:
-            inputs[name.format(*formats)][instruction] = input
-    return {name: _define(name, _base_for(name), each) for name, each in inputs.items()}
+def _forms_by_name() -> dict[str, list[Form]]:
+    forms = defaultdict[str, list[Form]](list)
+    for each, (pattern, input) in _FORMS.items():
+        sums = _row(
+            i32 if each.accumulator == "i32" else f32, each.m * each.n // each.subgroup_size
+        )
+        chips = [chip.name for chip in CHIPS.values() if each in chip.instructions]
+        for name in dict.fromkeys(pattern.format(*formats) for formats in _FP8_PAIRS):
+            forms[name].append(Form(input, sums, chips, each))
+    for name, form in _OTHER_ROWS:
+        forms[name].append(form)
+    return forms
 
 
-MATRIX_OPS: Mapping[str, type[MatrixOp]] = _define_all()
+MATRIX_OPS: Mapping[str, type[MatrixOp]] = {
+    name: _define(name, _base_for(name), forms) for name, forms in _forms_by_name().items()
+}
 
 
 def multiply_accumulate(
@@ -191,7 +258,7 @@ def multiply_accumulate(
     the instruction's first. The ops are valid both among vector ops and in the llvm dialect.
     """
     (name, input), formats = _FORMS[instruction], formats or instruction.inputs[:1] * 2
-    op = MATRIX_OPS[name.format(*(_FP8_NAMES.get(each[2:6]) for each in formats))]
+    op = MATRIX_OPS[name.format(*(FP8_NAMES.get(each[2:6]) for each in formats))]
     a, b = (x if x.type == input else insert(llvm.BitcastOp(x, input)).results[0] for x in (a, b))
     operands = [a, b, c]
     properties: dict[str, Attribute] = {}

@@ -5,7 +5,8 @@ from xdsl.ir import Operation
 from xdsl.irdl import irdl_attr_definition
 
 from xgpu.dialects.llvm import ChipTargetAttr
-from xgpu.dialects.rocdl.matrix import FP8_FORMATS, MatrixOp, fp8_formats
+from xgpu.dialects.rocdl.fp8 import FP8_FORMATS, fp8_formats
+from xgpu.dialects.rocdl.threads import ROCDLOp
 from xgpu.hardware.chips import CHIPS, Chip
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
@@ -25,17 +26,13 @@ class ROCDLTargetAttr(ChipTargetAttr):
         return 32 if (self.chip or "").startswith("gfx1") else 64
 
 
-def _has(chip: Chip, op: MatrixOp) -> bool:
-    return any(each in chip.instructions for each in op.instructions)
-
-
 def check_suits_chip(root: Operation, chip: Chip) -> None:
     """Raises a `LocatedError` at the first op in `root` that an AMD chip cannot run."""
     for op in root.walk():
-        if isinstance(op, MatrixOp) and not _has(chip, op):
-            others = " or ".join(each.name for each in CHIPS.values() if _has(each, op))
-            name = op.instructions[0].name
-            raise LocatedError.at(op, f"{chip.name} lacks {name}, which needs {others}")
+        if isinstance(op, ROCDLOp) and not op.runs_on(chip):
+            others = [x.name for x in CHIPS.values() if x.vendor is chip.vendor and op.runs_on(x)]
+            needs = f", which needs {' or '.join(others)}" if others else ""
+            raise LocatedError.at(op, f"{chip.name} lacks {op.instruction_name}{needs}")
         formats = op.attributes.get(FP8_FORMATS)
         if formats is not None and formats not in [*map(fp8_formats, chip.fp8_types)]:
             message = f"it takes the {formats} floats of 8 bits, which {chip.name} does not have"

@@ -1,10 +1,10 @@
-"""Ids, barriers and exchanges between the lanes of a wavefront."""
+"""Ids, barriers and waits."""
 
 from abc import ABC
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import ArrayAttr, IntegerType, i16, i32
+from xdsl.dialects.builtin import I16, I32, ArrayAttr, IntegerAttr, IntegerType, i16, i32
 from xdsl.dialects.llvm import CallIntrinsicOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import (
@@ -13,12 +13,14 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_prop_def,
+    prop_def,
     result_def,
     traits_def,
 )
 from xdsl.traits import Pure
 
 from xgpu.dialects.llvm import FenceOp, IntrinsicCall, IntrinsicOp, SpecialRegisterOp
+from xgpu.hardware.chips import Chip
 
 
 class ROCDLOp(IntrinsicOp, ABC):
@@ -27,6 +29,13 @@ class ROCDLOp(IntrinsicOp, ABC):
     def intrinsic(self) -> IntrinsicCall:
         name = self.INTRINSIC or "llvm.amdgcn." + self.name.removeprefix("rocdl.")
         return IntrinsicCall(name, self.operands)
+
+    @property
+    def instruction_name(self) -> str:
+        return f"'{self.name}'"
+
+    def runs_on(self, chip: Chip) -> bool:
+        return True
 
 
 class LaunchSizeOp(SpecialRegisterOp, ABC):
@@ -137,29 +146,66 @@ class MbcntHiOp(_MbcntOp):
 
 
 @irdl_op_definition
-class DsBpermuteOp(ROCDLOp):
-    """Reads `src` in the lane `index / 4`. A lane that is not active gives 0."""
-
-    name = "rocdl.ds_bpermute"
-    INTRINSIC: ClassVar[str | None] = "llvm.amdgcn.ds.bpermute"
-
-    index = operand_def(i32)
-    src = operand_def(i32)
-    res = result_def(i32)
-
-    assembly_format = "$index `,` $src attr-dict `:` functional-type(operands, results)"
-
-    def __init__(self, index: SSAValue, src: SSAValue):
-        super().__init__(operands=[index, src], result_types=[i32])
-
-
-@irdl_op_definition
 class BarrierOp(IRDLOperation):
     """Waits for all threads of the workgroup, and makes their writes visible to each other."""
 
     name = "rocdl.barrier"
 
     assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class SchedBarrierOp(ROCDLOp):
+    """LLVM's scheduler moves only the kinds of instruction in the mask past it."""
+
+    name = "rocdl.sched.barrier"
+
+    mask = prop_def(IntegerAttr[I32])
+
+    assembly_format = "$mask attr-dict"
+
+    def intrinsic(self) -> IntrinsicCall:
+        return IntrinsicCall(super().intrinsic().name, [self.mask])
+
+
+@irdl_op_definition
+class WaitcntOp(ROCDLOp):
+    """Waits for several counters of accesses, whose limits are packed as the chip packs them."""
+
+    name = "rocdl.s.waitcnt"
+
+    bitfield = prop_def(IntegerAttr[I32])
+
+    assembly_format = "attr-dict $bitfield"
+
+    def intrinsic(self) -> IntrinsicCall:
+        return IntrinsicCall(super().intrinsic().name, [self.bitfield])
+
+    def runs_on(self, chip: Chip) -> bool:
+        return chip.generation < 12
+
+
+def _wait_for(counter: str) -> type[ROCDLOp]:
+    class Op(ROCDLOp):
+        """Waits until at most so many accesses of one kind are under way."""
+
+        name = f"rocdl.s.wait.{counter}cnt"
+
+        count = prop_def(IntegerAttr[I16])
+
+        assembly_format = "$count attr-dict"
+
+        def intrinsic(self) -> IntrinsicCall:
+            return IntrinsicCall(super().intrinsic().name, [self.count])
+
+        def runs_on(self, chip: Chip) -> bool:
+            return chip.generation >= 12
+
+    Op.__name__ = Op.__qualname__ = f"Wait{counter.title()}cntOp"
+    return irdl_op_definition(Op)
+
+
+WAIT_OPS = {counter: _wait_for(counter) for counter in ("load", "store", "ds", "exp")}
 
 
 def wavefront_barrier() -> Sequence[Operation]:

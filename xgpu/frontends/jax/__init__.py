@@ -3,7 +3,6 @@
 `rewrites` has the StableHLO ops that this conversion leaves out.
 """
 
-# pyright: reportMissingImports=false
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -4,7 +4,6 @@ The body of a `tm_tensor` op works on scalars. So that jaxlib converts it, it go
 conversion in a `stablehlo.map`, which is the op's last operand until then.
 """
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -132,7 +131,7 @@ def _scatter(op: Any) -> Sequence[Any] | None:
     """On the flat array, with one more element, which takes the updates that are out of bounds."""
     if len(op.results) != 1:
         return None
-    original, indices, updates = op.operands
+    original, _, updates = op.operands
     size, count = prod(original.type.shape), prod(updates.type.shape)
     place = _constant(0, updates.type.shape)
     is_inside = _compare(place, "EQ", 0)

@@ -1,10 +1,10 @@
 """From the graphs of `torch.compile` to `linalg`, through `aot_autograd` and torch-mlir.
 
 `decompositions` says which ops the graphs are traced to. `splitting` keeps for PyTorch what is no
-work for a kernel, `rewrites` spells the rest as torch-mlir lowers it well, and `importing` runs that.
+work for a kernel, `rewrites` spells the rest as torch-mlir lowers it well, and `importing`
+runs that.
 """
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -4,7 +4,6 @@ PyTorch's kernels compute half precision in f32 and round once, where torch-mlir
 every step, so these make the casts explicit.
 """
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import accumulate, pairwise

@@ -1,6 +1,5 @@
 """The fused ops that `nn.MultiheadAttention` and `nn.TransformerEncoderLayer` call in inference."""
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable
 from typing import Any
 

@@ -1,6 +1,5 @@
 """Runs torch-mlir on a graph, and names the op at which it gives up."""
 
-# pyright: reportMissingImports=false
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,6 +1,5 @@
 """Reads and writes at computed indices, which torch-mlir neither checks nor always wraps around."""
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -60,7 +59,7 @@ def _checked(indices: Any, size: Size) -> Any:
         is_negative = arith.cmpi(arith.CmpIPredicate.slt, given, arith.constant(i64, 0))
         place = arith.select(is_negative, arith.addi(given, size), given)
         is_inside = arith.cmpi(arith.CmpIPredicate.ult, place, size)
-        cf.assert_(is_inside, "an index is out of bounds")
+        cf.assert_(is_inside, "an index is out of bounds")  # noqa: PT009
         linalg.yield_([place])
     return op.result
 

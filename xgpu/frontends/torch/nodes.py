@@ -1,6 +1,5 @@
 """Builds FX graphs whose nodes know their shapes and types."""
 
-# pyright: reportMissingImports=false
 import os
 import re
 from collections.abc import Callable

@@ -4,7 +4,6 @@ The wrapper does what moves no elements: arithmetic on sizes, allocating the res
 of them that the graph returns. It also draws random numbers, so that they follow PyTorch's seed.
 """
 
-# pyright: reportMissingImports=false
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
@@ -237,7 +236,7 @@ class _Program:
         return self._numbers[expression]
 
     def _computed(self, number: Any, expression: Any) -> fx.Node:
-        """From the sizes of the arguments where it can, so that equal sizes are seen to be equal."""
+        """From the sizes of the arguments where it can, so that equal sizes are seen as such."""
         if expression in self._sizes:
             return call(self.graph, aten.sym_size.int, *self._sizes[expression])
         if isinstance(number, torch.SymInt) and isinstance(expression, sympy.Add | sympy.Mul):

@@ -1,6 +1,5 @@
 """Computes on `uint8` in `int16`, since torch-mlir crashes on some ops of an unsigned type."""
 
-# pyright: reportMissingImports=false
 from typing import Any
 
 import torch

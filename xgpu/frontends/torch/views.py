@@ -4,7 +4,6 @@ It does not know which dynamic sizes are equal. So it takes some reshapes for ot
 sizes of all views behind arithmetic, which keeps their neighbours from sharing a kernel.
 """
 
-# pyright: reportMissingImports=false
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from math import prod

@@ -2,6 +2,7 @@
 
 from xgpu.simulator.ops import (
     affine,
+    amd,
     arith,
     barriers,
     collectives,
@@ -22,7 +23,6 @@ from xgpu.simulator.ops import (
     printing,
     reductions,
     rings,
-    rocdl,
     subgroup_mma,
     tcgen05,
     tensor,
@@ -37,6 +37,7 @@ from xgpu.simulator.ops import (
 
 __all__ = [
     "affine",
+    "amd",
     "arith",
     "barriers",
     "collectives",
@@ -57,7 +58,6 @@ __all__ = [
     "printing",
     "reductions",
     "rings",
-    "rocdl",
     "subgroup_mma",
     "tcgen05",
     "tensor",

@@ -1,18 +1,20 @@
-"""Shuffles and reductions across the threads of a subgroup or workgroup."""
+"""Exchanges and reductions across the threads of a subgroup or workgroup."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 
 import numpy as np
 from xdsl.ir import Operation
 
-from xgpu.simulator.attributes import attribute
+from xgpu.dialects.gpu import WarpExecuteOnLane0Op
+from xgpu.simulator.attributes import attribute, static_shape
+from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.reductions import Combiner
-from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
+from xgpu.simulator.registry import ANY_SUBGROUP, Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.scheduler import require_whole_workgroups
 from xgpu.simulator.threads import Threads, first_where
-from xgpu.simulator.values import Array, shape_of
+from xgpu.simulator.values import Array, Value, concatenated, narrowed, shape_of
 from xgpu.xdsl_extras.constants import integer_constant
 
 _SOURCE_LANE: dict[str, Callable[[Array, Array], Array]] = {
@@ -50,6 +52,83 @@ def _shuffle(op: Operation) -> Step:
         return from_lanes(x, np.where(valid, source, lane)), valid
 
     return shuffle
+
+
+@model("gpu.rotate", lanes=lambda op: _lanes_for(attribute(op, "width").value.data))
+def _rotate(op: Operation) -> Step:
+    offset, width = (attribute(op, name).value.data for name in ("offset", "width"))
+
+    def rotate(threads: Threads, x: Array) -> tuple[Array, Array]:
+        _require_width(threads, width)
+        threads.converge((valid := threads.lane < width) & threads.existing)
+        return from_lanes(x, np.where(valid, (threads.lane + offset) % width, threads.lane)), valid
+
+    return rotate
+
+
+def _require_width(threads: Threads, width: int) -> None:
+    if width > threads.lane.size:
+        raise threads.fault(f"has the width {width}, but a subgroup has {threads.lane.size} lanes")
+
+
+def first_active_lane(threads: Threads) -> Array:
+    return threads.mask.argmax(axis=-1, keepdims=True)
+
+
+@step("gpu.subgroup_broadcast", "rocdl.readlane", "rocdl.readfirstlane", lanes=ANY_SUBGROUP)
+def _broadcast(threads: Threads, x: Array, lane: Array | None = None) -> Array:
+    source = first_active_lane(threads)
+    if lane is not None:
+        source = from_lanes(lane, source)
+        if (differing := threads.active(lane != source)).any():
+            raise threads.fault("names a lane that is not the same in all lanes", differing)
+        is_active = (threads.mask & (threads.lane == source)).any(axis=-1, keepdims=True)
+        if (absent := threads.active(~is_active)).any():
+            message = f"reads lane {first_where(source, absent)}, which is not active"
+            raise threads.fault(message, absent)
+    return narrowed(from_lanes(x, source % threads.lane.size))
+
+
+@model("gpu.warp_execute_on_lane_0", lanes=lambda op: _lanes_for(op.warp_size.value.data))
+def _execute_on_first_lane(op: WarpExecuteOnLane0Op) -> Step:
+    """Lane `laneid` has the part with that number, in row-major order."""
+    width, region = op.warp_size.value.data, op.body
+
+    def gathered(part: Array, shape: Sequence[int], first: Array, lanes: int) -> Array:
+        if shape_of(part) == shape:
+            return part
+        parts = [from_lanes(part, (first + member) % lanes) for member in range(width)]
+        grid = [whole // own for whole, own in zip(shape, shape_of(part), strict=True)]
+        for axis in reversed(range(len(grid))):
+            rows = range(0, len(parts), grid[axis])
+            parts = [concatenated(parts[row : row + grid[axis]], axis) for row in rows]
+        return parts[0]
+
+    def own_part(whole: Array, shape: Sequence[int], member: Array) -> Array:
+        if shape_of(whole) == shape:
+            return whole
+        parts = [whole]
+        for axis, own in enumerate(shape):
+            parts = [x for each in parts for x in np.split(each, each.shape[axis] // own, axis)]
+        return np.select([member == number for number in range(width)], parts, parts[0])
+
+    def execute(threads: Threads, member: Array, *parts: Array) -> Value:
+        _require_width(threads, width)
+        lanes, first = threads.lane.size, threads.lane - member
+        threads.sync_subgroups()
+        if (mask := threads.branch(member == 0)) is None:
+            raise threads.fault("has no lane with the id 0")
+        shapes = map(static_shape, region.block.args)
+        wholes = [gathered(x, to, first, lanes) for x, to in zip(parts, shapes, strict=True)]
+        yielded = threads.run(region, wholes, mask)
+        threads.sync_subgroups()
+        results = [
+            own_part(from_lanes(whole, first % lanes), static_shape(result), member)
+            for whole, result in zip(yielded, op.results, strict=True)
+        ]
+        return as_results(op, results)
+
+    return execute
 
 
 def _cluster(op: Operation) -> tuple[int | None, int]:

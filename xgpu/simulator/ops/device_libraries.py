@@ -19,12 +19,11 @@ from xgpu.simulator.ops.arith import binary
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.math import FLOAT_FUNCTIONS, float_function
 from xgpu.simulator.ops.printing import print_formatted
-from xgpu.simulator.ops.rocdl import fp8_format
 from xgpu.simulator.pointers import Pointer, dereference, loader
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import EVERYONE, Array, uniform
+from xgpu.simulator.values import Array, uniform
 
 _MATH_NAMES = {
     **{name: name for name in FLOAT_FUNCTIONS},
@@ -67,35 +66,26 @@ def _call(op: Operation) -> Step:
     return built_in
 
 
-def _widen_pair(
-    format: str, wide: type, _: Threads, word: Array, is_high: Array = ~EVERYONE
-) -> Array:
-    pair = word >> 16 if is_high.any() else word
-    return scalar_for(format).from_bits(np.stack([pair, pair >> 8])).astype(wide)
+def _widen_pair(format: str, _: Threads, pair: Array) -> Array:
+    return scalar_for(format).from_bits(np.stack([pair, pair >> 8])).astype(np.float16)
 
 
-def _narrow_pair(format: str, low: Array, high: Array, saturates: bool) -> Array:
+def _narrow_pair(format: str, _: Threads, high: Array, low: Array) -> Array:
+    """It saturates."""
     fp8 = scalar_for(format)
-    limit = float(ml_dtypes.finfo(fp8.dtype).max) if saturates else np.inf
+    limit = float(ml_dtypes.finfo(fp8.dtype).max)
     low, high = (fp8.unsigned(fp8.convert(x.clip(-limit, limit))) for x in (low, high))
-    return low | high.astype(np.int32) << 8
+    return (low | high.astype(np.int32) << 8).astype(np.int16)
 
 
-def _narrow_on_nvidia(format: str, _: Threads, high: Array, low: Array) -> Array:
-    return _narrow_pair(format, low, high, saturates=True).astype(np.int16)
-
-
-def _narrow_on_amd(
-    format: str, _: Threads, low: Array, high: Array, old: Array, is_high: Array
-) -> Array:
-    shift = 16 if is_high.any() else 0
-    return old & ~(np.int32(0xFFFF) << shift) | _narrow_pair(format, low, high, False) << shift
+def _active_lanes(threads: Threads) -> Array:
+    return (threads.mask << threads.lane).sum(axis=-1, keepdims=True).astype(np.int32)
 
 
 _FP8_CONVERSIONS: dict[str, Step] = {}
 for _name, _format in {"e4m3x2": "f8E4M3FN", "e5m2x2": "f8E5M2"}.items():
-    _FP8_CONVERSIONS[f"llvm.nvvm.{_name}.to.f16x2.rn"] = partial(_widen_pair, _format, np.float16)
-    _FP8_CONVERSIONS[f"llvm.nvvm.ff.to.{_name}.rn"] = partial(_narrow_on_nvidia, _format)
+    _FP8_CONVERSIONS[f"llvm.nvvm.{_name}.to.f16x2.rn"] = partial(_widen_pair, _format)
+    _FP8_CONVERSIONS[f"llvm.nvvm.ff.to.{_name}.rn"] = partial(_narrow_pair, _format)
 
 
 @model("llvm.call_intrinsic", rounds=True)
@@ -105,10 +95,8 @@ def _call_intrinsic(op: Operation) -> Step:
         return Threads.sync_subgroups
     if name in _FP8_CONVERSIONS:
         return _FP8_CONVERSIONS[name]
-    if match := re.fullmatch(r"llvm\.amdgcn\.cvt\.pk\.f32\.(fp8|bf8)", name):
-        return partial(_widen_pair, fp8_format(op, match[1]), np.float32)
-    if match := re.fullmatch(r"llvm\.amdgcn\.cvt\.pk\.(fp8|bf8)\.f32", name):
-        return partial(_narrow_on_amd, fp8_format(op, match[1]))
+    if name == "llvm.nvvm.activemask":
+        return _active_lanes
     match = re.fullmatch(r"llvm\.(?:nvvm\.(\w+)\.approx(\.ftz)?|amdgcn\.(\w+))(?:\.\w+)?", name)
     function = None
     if match and op.results:

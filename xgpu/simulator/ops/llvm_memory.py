@@ -1,6 +1,7 @@
 """The llvm dialect on memory: globals, the stack, addresses, loads and stores."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -215,7 +216,12 @@ def _masked_load(op: Operation) -> Step:
 
     def load(threads: Threads, pointer: Pointer, mask: Array, others: Array = poison) -> Array:
         buffer, offsets = locate(threads, pointer, mask)
-        return np.where(mask, buffer.load(threads, others.dtype, offsets, mask), others)
+        read = (
+            buffer.load if pointer.records is None else partial(pointer.records.load, buffer=buffer)
+        )
+        return np.where(
+            mask, read(threads, dtype=others.dtype, offsets=offsets, where=mask), others
+        )
 
     return load
 
@@ -226,6 +232,8 @@ def _masked_store(op: Operation) -> Step:
 
     def store(threads: Threads, values: Array, pointer: Pointer, mask: Array) -> None:
         buffer, offsets = locate(threads, pointer, mask)
+        if pointer.records is not None:
+            mask = pointer.records.cover(threads, offsets, values.itemsize, mask)
         buffer.store(threads, offsets, values, mask)
 
     return store

@@ -1,10 +1,13 @@
 """The gpu.subgroup_mma ops. A matrix is held whole, like a vector that all lanes agree on."""
 
+from collections.abc import Sequence
 from math import prod
 
+import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.dialects.gpu import MMAMatrixType
+from xgpu.dialects.gpu.thread_local import ThreadLocalOp, element_number
 from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.simulator.memory import Space
 from xgpu.simulator.memrefs import MemRef
@@ -14,7 +17,16 @@ from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import unnamed_lanes
-from xgpu.simulator.values import Array, Index, as_index, narrowed, positions, spread
+from xgpu.simulator.values import (
+    Array,
+    Index,
+    as_index,
+    narrowed,
+    positions,
+    shape_of,
+    spread,
+    with_shape,
+)
 
 
 def same_in_all_lanes(threads: Threads, x: Array, what: str) -> Array:
@@ -120,3 +132,36 @@ def _elementwise(op: Operation) -> Step:
     if kind == "extf":
         return cast(kind, scalar_of(op.operands[0]), result)
     return binary(_ARITH_NAMES.get(kind, kind), result)
+
+
+def _own_element(threads: Threads, op: ThreadLocalOp, indices: Sequence[Array]) -> Array:
+    """Its position in the row-major matrix. Here the lanes take the elements in turns."""
+    threads.converge()
+    number = indices[op.indices.index(element_number(op))]
+    count = prod(static_shape(op.matrix)) // threads.lane.size
+    if (outside := threads.active((number < 0) | (number >= count))).any():
+        detail = f"element {first_where(number, outside)} of the {count} that a lane holds"
+        raise threads.out_of_bounds(detail, outside)
+    return number * threads.lane.size + threads.lane
+
+
+@model("gpu.subgroup_mma_extract_thread_local", lanes=ANY_SUBGROUP)
+def _extract(op: ThreadLocalOp) -> Step:
+    def extract(threads: Threads, matrix: Array, *indices: Array) -> Array:
+        flat = with_shape(matrix, [-1])
+        own = _own_element(threads, op, indices).clip(0, len(flat) - 1)
+        return np.take_along_axis(flat, own[None], axis=0)[0]
+
+    return extract
+
+
+@model("gpu.subgroup_mma_insert_thread_local", lanes=ANY_SUBGROUP)
+def _insert(op: ThreadLocalOp) -> Step:
+    def insert(threads: Threads, value: Array, matrix: Array, *indices: Array) -> Array:
+        flat = with_shape(same_in_all_lanes(threads, matrix, "a matrix"), [-1])
+        is_own = positions(len(flat), 0, 1) == _own_element(threads, op, indices)
+        holder = positions(len(flat), 0, 1) % threads.lane.size
+        by_lane = np.where(is_own, value.view(flat.dtype), flat)
+        return with_shape(np.take_along_axis(by_lane, holder, axis=-1), shape_of(matrix))
+
+    return insert

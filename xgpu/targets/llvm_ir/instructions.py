@@ -173,6 +173,8 @@ class BodyWriter:
                 yield f"{name}.at = getelementptr i8, {pointer} {name}.all, i32 {offset}"
                 yield f"{name}.field = load {type}, {pointer} {name}.at"
                 yield f"{name} = {'bitcast' if type == i32 else 'zext'} {type} {name}.field to i32"
+            case rocdl.ROCDLOp() if not name and (dropped := op.intrinsic().dropped):
+                yield f"%a{next(self._numbers)} = {self._call(op, dropped)}"
             case IntrinsicOp() if (only := _only_member(op)) is not None:
                 struct = type_text(op.results[0].type)
                 yield f"{name}.0 = {self._call(op, only)}"

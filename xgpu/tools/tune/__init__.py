@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 
 import xgpu
 from xgpu.conversions.compilation import compile_kernel
+from xgpu.conversions.compilation.tuning import candidate_schedules
 from xgpu.dialects.tile import ScheduleAttr
 from xgpu.host.program import Program
 from xgpu.runtime.cuda.launcher import installed_chip
@@ -40,7 +41,10 @@ def execute(args: argparse.Namespace) -> int:
     chip = args.chip or installed_chip().name
     options, function = compilation_options(args), source_function(module, args.entry)
     untuned = compile_kernel(module, chip, **options)
-    if args.input is None and _has_dynamic_sizes(untuned):
+    is_tunable = bool(
+        candidate_schedules(module, chip, entry=args.entry, allow_tf32=args.allow_tf32)
+    )
+    if args.input is None and is_tunable and _has_dynamic_sizes(untuned):
         raise CommandError("the best schedule depends on the sizes, so give arrays with --input")
     given = read_inputs(args.input, module, args.entry)
     inputs = arguments_for(function, untuned, inputs_for(function, given))

@@ -8,14 +8,18 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker, RewritePattern
 
 from xgpu.transforms.gpu_rewrite.global_id import ExpandGlobalId
+from xgpu.transforms.gpu_rewrite.lanes import ExpandBroadcast, ExpandRotate, ExpandWarpExecute
 from xgpu.transforms.gpu_rewrite.reductions import ExpandAllReduce, ExpandSubgroupReduce
 from xgpu.transforms.gpu_rewrite.shuffles import PackShuffle, SplitShuffle
 from xgpu.xdsl_extras.diagnostics import LocatedError
 
 __all__ = [
     "ExpandAllReduce",
+    "ExpandBroadcast",
     "ExpandGlobalId",
+    "ExpandRotate",
     "ExpandSubgroupReduce",
+    "ExpandWarpExecute",
     "GPURewritePass",
     "PackShuffle",
     "SplitShuffle",

@@ -51,7 +51,7 @@ class DecomposeArgmax(SizedPattern):
             return
         if selection := Selection.of(generic):
             results = _Rows(rewriter, generic, selection, self.sizes).results()
-            rewriter.replace(op, [], results[:: 1 if selection.value == 0 else -1])
+            rewriter.replace(op, [], results[:: 1 if selection.value_output == 0 else -1])
 
 
 @dataclass
@@ -64,14 +64,14 @@ class _Rows:
     def results(self) -> list[SSAValue]:
         """The value and the index."""
         selection, outputs = self.selection, self.generic.outputs
-        start = cast(SSAValue, uniform_value(outputs[selection.value].value))
+        start = cast(SSAValue, uniform_value(outputs[selection.value_output].value))
         best = value = self._best(lambda _, x, __: x, start)
         if selection.nans is NaNs.STOP:
 
             def is_nan(b: GenericBuilder, x: SSAValue, _: SSAValue) -> SSAValue:
                 """Reading the row's value makes the two reductions one kernel."""
-                tests = (CmpfOp(each, each, "uno") for each in (x, self._read(b, value)))
-                return b.add(arith.AndIOp(*map(b.add, tests)))
+                own, row = (b.add(CmpfOp(y, y, "uno")) for y in (x, self._read(b, value)))
+                return b.add(arith.AndIOp(own, row))
 
             first_nan = self._first(is_nan)
 
@@ -92,16 +92,18 @@ class _Rows:
         b = GenericBuilder(self.host, self.sizes.all(first))
         # An element that only equals the initial value does not replace it.
         is_initial = _equal(b, b.read(best, b.point), start)
-        initial = cast(SSAValue, uniform_value(outputs[selection.index].value))
+        initial = cast(SSAValue, uniform_value(outputs[selection.index_output].value))
         index = b.add(SelectOp(is_initial, initial, b.read(first, b.point)))
-        return [value, b.result(index, outputs[selection.index].value.type)]
+        return [value, b.result(index, outputs[selection.index_output].value.type)]
 
     def _best(self, term: Term, start: SSAValue) -> SSAValue:
         kinds = Kind.MINSI, Kind.MAXSI
         if isinstance(start.type, AnyFloat):
             ignores_nans = self.selection.nans is NaNs.LOSE
             kinds = (Kind.MINNUMF, Kind.MAXNUMF) if ignores_nans else (Kind.MINIMUMF, Kind.MAXIMUMF)
-        return self._reduced(kinds[self.selection.is_maximum], term, self.selection.value, start)
+        return self._reduced(
+            kinds[self.selection.is_maximum], term, self.selection.value_output, start
+        )
 
     def _first(self, test: Term) -> SSAValue:
         none = identity_of(Kind.MINSI, self.selection.position.type)
@@ -110,7 +112,7 @@ class _Rows:
         def position_if(b: GenericBuilder, x: SSAValue, position: SSAValue) -> SSAValue:
             return b.add(SelectOp(test(b, x, position), position, start))
 
-        return self._reduced(Kind.MINSI, position_if, self.selection.index, start)
+        return self._reduced(Kind.MINSI, position_if, self.selection.index_output, start)
 
     def _reduced(self, kind: Kind, term: Term, place: int, start: SSAValue) -> SSAValue:
         generic, selection = self.generic, self.selection

@@ -178,9 +178,9 @@ def _keeps_tiles(dispatch: Dispatch, splits: Splits) -> bool:
     if attention := dispatch.attention:
         if attention.head in splits:
             return False
-        sides = [attention.query]
+        sides = [] if attention.query is None else [attention.query]
     elif product := dispatch.product:
-        sides = [product.m, product.n]
+        sides = [x for x in (product.m, product.n) if x is not None]
     parts = ([*splits[x], root.points([x]) // prod(splits[x])] for x in sides if x in splits)
     is_small = root.points(root.parallel) <= _SMALL_RESULT
     return is_small or all(max(each) >= _SHORTEST_SIDE for each in parts)

@@ -51,7 +51,8 @@ class MoveScale(SizedPattern):
             return
         b = GenericBuilder(rewriter, self.sizes.extents(generic), generic.reductions)
         b.attributes, emit = op.attributes, Emitter(b, b.point)
-        term = b.add(arith.MulfOp(*(as_float(b, emit(x), wide) for x, _ in operands)))
+        lhs, rhs = (as_float(b, emit(x), wide) for x, _ in operands)
+        term = b.add(arith.MulfOp(lhs, rhs))
         total = b.add(arith.AddfOp(accumulator := b.accumulator(wide), term))
         [sums] = b.finish([Output(total, output.value, output.map, accumulator)]).results
 

@@ -136,8 +136,8 @@ def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:
         raise Impossible("an operand is unsigned or has a zero point")
     are_read = not any(product.generic.op_of(each.value) for each in operands)
     for types in [[each.value.type for each in operands]] * are_read + [[element] * 2]:
-        names = map(product.type_name, types)
-        if kind := kind_for(*names, str(product.accumulator), chip.tma_family):
+        lhs, rhs = map(product.type_name, types)
+        if kind := kind_for(lhs, rhs, str(product.accumulator), chip.tma_family):
             if kind.name == "tf32" and not allow_tf32:
                 break
             return kind

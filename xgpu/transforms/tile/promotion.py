@@ -93,7 +93,9 @@ class PromoteRead(RewritePattern):
             )
         else:
             transfer, is_transfer = transfer_of(op), isinstance(op, vector.TransferReadOp)
-            padding = op.padding if is_transfer else b.zero(type.element_type)
+            padding = (
+                op.padding if isinstance(op, vector.TransferReadOp) else b.zero(type.element_type)
+            )
             copy = CopyOp(
                 *(transfer.buffer, transfer.indices, padding, transfer.mask, buffer, origin),
                 tile,

@@ -38,9 +38,8 @@ class SplitWideProduct(RewritePattern):
         double = IntegerType(2 * element.bitwidth)
         wide = VectorType(double, type.shape)
         extend = ExtSIOp if isinstance(op, arith.MulSIExtendedOp) else ExtUIOp
-        product = rewriter.insert(
-            arith.MuliOp(*(rewriter.insert(extend(x, wide)) for x in op.operands))
-        )
+        lhs, rhs = (rewriter.insert(extend(x, wide)) for x in op.operands)
+        product = rewriter.insert(arith.MuliOp(lhs, rhs))
         width = rewriter.insert(arith.ConstantOp(IntegerAttr(element.bitwidth, double)))
         high = rewriter.insert(
             arith.ShRUIOp(product, rewriter.insert(vector.BroadcastOp(width, wide)))

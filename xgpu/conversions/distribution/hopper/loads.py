@@ -53,7 +53,7 @@ def start_load(
             indices = [b.number(each) for each in load.indices]
             indices[box.row_dim] += row
             indices[-1] += panel * panels.columns
-            stacked = (b.number(load.stage) * panels.count + panel) * panels.rows + row
+            stacked = (b.number(load.stage) * panels.number + panel) * panels.rows + row
             view = b.add(box.view(load.target, b.value(stacked * panels.columns))).results[0]
             b.add(
                 TmaAsyncLoadOp(
@@ -62,7 +62,7 @@ def start_load(
             )
 
     def start_all() -> None:
-        start(product(range(panels.count), range(0, panels.rows, rows)), None)
+        start(product(range(panels.number), range(0, panels.rows, rows)), None)
 
     if halves is None:
         start_all()
@@ -70,8 +70,8 @@ def start_load(
 
     def start_half() -> None:
         rank = b.number(cluster.rank)
-        skipped = rank * (panels.count - halves.count), rank * (panels.rows - part)
-        corners = product(range(halves.count), range(0, part, rows))
+        skipped = rank * (panels.number - halves.number), rank * (panels.rows - part)
+        corners = product(range(halves.number), range(0, part, rows))
         start(
             ((x + skipped[0], y + skipped[1]) for x, y in corners),
             b.constant(IntegerAttr(_BOTH, i16)),
@@ -86,6 +86,6 @@ def start_load(
 
 def _halves(panels: Panels) -> Panels | None:
     """What each workgroup of a pair fetches, if they can share evenly."""
-    if panels.count % 2 == 0:
-        return panels._replace(count=panels.count // 2)
+    if panels.number % 2 == 0:
+        return panels._replace(number=panels.number // 2)
     return None if panels.rows % (2 * SWIZZLE_ROWS) else panels._replace(rows=panels.rows // 2)

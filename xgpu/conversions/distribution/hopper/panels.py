@@ -26,7 +26,7 @@ class Panels(NamedTuple):
     """Once the kernel is spread, the panels of a stage are stacked as one long matrix."""
 
     rows: int
-    count: int
+    number: int
     columns: int
     """Of one panel."""
     element_bytes: int
@@ -61,7 +61,7 @@ class Panels(NamedTuple):
 
     def place(self, row: AffineExpr, column: AffineExpr) -> tuple[AffineExpr, AffineExpr]:
         """An element's row and column in the stacked panels, before the swizzle."""
-        if self.count == 1:
+        if self.number == 1:
             return row, column
         return add(row, mul(floordiv(column, self.columns), self.rows)), mod(column, self.columns)
 
@@ -72,13 +72,13 @@ def stack_panels(body: Block, buffer: SSAValue, congruences: Congruences) -> Non
     order = {op: number for number, op in enumerate(body.walk())}
     accesses = sorted(filter(None, map(thread_access, buffer.uses)), key=lambda x: order[x.op])
     divisors = [congruences.of(each.indices[-1]).divisor for each in accesses]
-    shape = [type.get_shape()[0], panels.count * panels.rows, panels.columns]
+    shape = [type.get_shape()[0], panels.number * panels.rows, panels.columns]
     Rewriter.replace_value_with_new_type(
         buffer, MemRefType(type.element_type, shape, memory_space=type.memory_space)
     )
     swizzler = Swizzler(body, panel_swizzle(panels.row_bytes), panels.element_bytes)
     for access, divisor in zip(accesses, divisors, strict=True):
-        if panels.count > 1:
+        if panels.number > 1:
             _move_to_panel(access, panels)
         swizzler.rewrite(access, divisor)
 

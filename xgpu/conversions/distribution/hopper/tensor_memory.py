@@ -132,7 +132,7 @@ def _parts(threads: Threads, place: SSAValue, piece: Piece) -> Iterator[tuple[in
     """
     own = threads.remembered((place,), lambda: UnrealizedConversionCastOp.get([place], [i32]))
     width, size = matrix_in(place).get_shape()[1], _element_bytes(place)
-    start = column_of(*piece.origin, width, size, threads.scope.subgroups)
+    start = column_of(piece.origin[0], piece.origin[1], width, size, threads.scope.subgroups)
     first, total = 0, _words_in(piece)
     while first < total:
         count = min(1 << (total - first).bit_length() - 1, tcgen05.MOST_REGISTERS)

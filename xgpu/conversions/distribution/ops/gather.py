@@ -82,7 +82,9 @@ def gather_runs(
     alignment = IntegerAttr(width * cast(int, element_bytes(source.buffer)), i64)
     for number in range(type.element_count() // width):
         row, column = divmod(number * width, type.get_shape()[1])
-        load = LoadOp(source.buffer, [threads.add(*offsets, threads.register(starts, number))], run)
+        load = LoadOp(
+            source.buffer, [threads.add(offsets[0], threads.register(starts, number))], run
+        )
         load.properties["alignment"] = alignment
         whole = threads.once(
             vector.ExtractOp, others, (row,), VectorType(run.element_type, shape_of(others)[1:])

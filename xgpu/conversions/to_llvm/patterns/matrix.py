@@ -1,14 +1,19 @@
-"""`gpu.subgroup_mma_elementwise` on one register, whatever a vendor packs into it."""
+"""The ops on the elements of a `gpu.mma_matrix`, whatever registers a vendor packs them into."""
 
 from collections.abc import Mapping
+from math import prod
+from typing import cast
 
 from xdsl.dialects import llvm
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
 from xgpu.conversions.to_llvm.types import Unsupported, is_float
 from xgpu.dialects.gpu import MMAElementwiseOp as Kind
-from xgpu.dialects.llvm import MaximumOp, MinimumOp
+from xgpu.dialects.gpu import MMAMatrixType, SubgroupMmaInsertThreadLocalOp
+from xgpu.dialects.gpu.thread_local import ThreadLocalOp, element_number
+from xgpu.dialects.llvm import ExtractElementOp, MaximumOp, MinimumOp
 from xgpu.xdsl_extras.shapes import element_type_of
 
 _ON_FLOATS: Mapping[Kind, type[Operation]] = {
@@ -41,3 +46,14 @@ def elementwise(b: Lowering, kind: Kind, *operands: SSAValue) -> SSAValue:
     if kind is Kind.NEGATES:
         return b.pure(op, b.constant(0, type), *operands)
     return b.pure(op, *operands)
+
+
+def thread_local(b: Lowering, op: ThreadLocalOp, elements: SSAValue) -> SSAValue:
+    """The op on a lane's elements, as one row."""
+    row, matrix = cast(VectorType, elements.type), cast(MMAMatrixType, op.matrix.type)
+    if row.element_count() * b.backend.subgroup_size != prod(matrix.get_shape()):
+        raise Unsupported(f"the chip holds each element of '{matrix}' more than once")
+    number = b.value(element_number(op))
+    if isinstance(op, SubgroupMmaInsertThreadLocalOp):
+        return b.pure(llvm.InsertElementOp, elements, b.value(op.value), number)
+    return b.pure(ExtractElementOp, elements, number, type=row.element_type)

@@ -64,7 +64,8 @@ class NormalForm:
         chunk = self._keys_in_part() if self.parts > 1 else None
 
         def score(b: GenericBuilder) -> SSAValue:
-            return b.add(arith.MulfOp(*map(Emitter(b, self._point(b)), match.factors)))
+            query, key = map(Emitter(b, self._point(b)), match.factors)
+            return b.add(arith.MulfOp(query, key))
 
         def logit(b: GenericBuilder) -> SSAValue:
             def given(x: Expression) -> SSAValue | None:
@@ -168,8 +169,8 @@ def _within_part(b: GenericBuilder, logit: SSAValue, length: Size) -> SSAValue:
     """A part is a mask like any other, so the kernel skips the keys of the other parts."""
     start = b.add(arith.MuliOp(b.index(b.point[0]), b.index(length)))
     position = b.add(arith.SubiOp(b.index(b.point[-1]), start))
-    ends = CmpiOp(position, b.index(0), "sge"), CmpiOp(position, b.index(length), "slt")
-    is_inside = b.add(arith.AndIOp(*map(b.add, ends)))
+    has_begun = b.add(CmpiOp(position, b.index(0), "sge"))
+    is_inside = b.add(arith.AndIOp(has_begun, b.add(CmpiOp(position, b.index(length), "slt"))))
     return b.add(SelectOp(is_inside, logit, float_constant(b, -math.inf, logit.type)))
 
 

@@ -210,7 +210,7 @@ class Reshape(RewritePattern):
             is_same = compare(rewriter, product(rewriter, old), "eq", product(rewriter, new))
             rewriter.insert(cf.AssertOp(is_same, "a reshape must keep the number of elements"))
         if not old:
-            value, old = expand(rewriter, value, [], [1], [1]), [1]
+            value, old = expand(rewriter, value, [], [1], [1]), list[Size]([1])
         sizes = new or [1]
         ends = [(0, 0), *self.sizes.cuts(old, sizes), (len(old), len(sizes))]
         merged, split = ([*starmap(range, pairwise(each))] for each in zip(*ends, strict=True))

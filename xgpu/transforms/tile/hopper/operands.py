@@ -117,7 +117,7 @@ def product_of(sums: SumOfProducts, family: Family | None) -> Product:
         for value, loops in sorted(sums.operands, key=lambda each: row not in each[1])
     )
     for a, b in product(lhs[::-1], rhs[::-1]):
-        if kind := kind_for(*_names(a.value, b.value, sums.acc), family):
+        if kind := kind_for(_name(a.value), _name(b.value), _name(sums.acc), family):
             if (found := Product(op, sums.acc, a, b, kind)).k % kind.k:
                 raise Declined(op, f"has a K that is no multiple of {kind.k}")
             return found
@@ -125,8 +125,8 @@ def product_of(sums: SumOfProducts, family: Family | None) -> Product:
     raise Declined(op, f"computes {a} x {b} into {c}")
 
 
-def _names(*values: SSAValue) -> list[str]:
-    return [str(element_type_of(each.type)) for each in values]
+def _name(value: SSAValue) -> str:
+    return str(element_type_of(value.type))
 
 
 def _forms(value: SSAValue, k_axis: int) -> Iterator[Operand]:

@@ -76,7 +76,8 @@ def _persist(host: Host) -> None:
     Rewriter.insert_op(ops, InsertPoint.at_start(tile))
     b = builder_before(cast(Operation, body.last_op))
     sizes = [_size(host, axis) for axis in range(3)]
-    loop = ForOp(*b.values([0] * 3), [], tile)
+    zero = b.value(0)
+    loop = ForOp(zero, zero, zero, [], tile)
     total = b.value(prod(_numbers(b, sizes)))
     first, step = (b.add(each(gpu.DimensionEnum.X)).result for each in (BlockIdOp, GridDimOp))
     inherit_span(b.add(loop), kernel)

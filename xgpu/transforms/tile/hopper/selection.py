@@ -117,7 +117,7 @@ class Selector:
 
     def _results(self, products: Sequence[Product]) -> set[SSAValue]:
         """The vectors that are held as the accumulators are."""
-        reached = [each.op.results[0] for each in products]
+        reached: list[SSAValue] = [each.op.results[0] for each in products]
         seen = set(reached)
         for use in (use for value in reached for use in value.uses):  # The list grows.
             slot, user = self._flow.carried.slot_fed_by(use), use.operation

@@ -1,5 +1,5 @@
 // RUN: xdsl-opt %examples/tile_matmul.mlir -p 'xgpu-use-tma,xgpu-use-wgmma,xgpu-async-copies,convert-vector-to-gpu{chip=sm_90}' | filecheck %s
-// RUN: xdsl-opt %examples/tile_matmul.mlir -p 'xgpu-use-tma,xgpu-use-wgmma,convert-vector-to-gpu{chip=sm_90 remarks}' 2>&1 | filecheck %s --check-prefix=EARLY
+// RUN: xdsl-opt %examples/tile_matmul.mlir -p 'xgpu-use-tma,xgpu-use-wgmma,convert-vector-to-gpu{chip=sm_90 remarks=true}' 2>&1 | filecheck %s --check-prefix=EARLY
 
 // CHECK-COUNT-3: nvgpu.tma.create.descriptor {{.*}} swizzle = swizzle_128b
 // CHECK: %[[THREADS:.+]] = arith.constant 384 : index

@@ -1,7 +1,7 @@
 // DEFINE: %{passes} = xdsl-opt -p xgpu-use-tma,xgpu-use-wgmma,xgpu-specialize,xgpu-overlap-products
 // RUN: %{passes} %examples/tile_matmul.mlir | filecheck %s
 // RUN: sed 's/f16/f8E4M3FN/g' %examples/tile_matmul.mlir | %{passes} | filecheck %s --check-prefix=FP8
-// RUN: %{passes} %examples/tile_attention.mlir | filecheck %s --check-prefix=ATTENTION
+// RUN: sed 's/256/1024/' %examples/tile_attention.mlir | %{passes} | filecheck %s --check-prefix=ATTENTION
 
 // CHECK: } consumer {
 // CHECK: %[[SUM:[a-z0-9_]+]], {{.*}} = scf.for {{.*}}, %[[BEFORE:[0-9]+]] = %{{[0-9]+}}) ->
