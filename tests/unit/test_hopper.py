@@ -1,4 +1,4 @@
-"""Kernels on wgmma and TMA give NumPy's results, in the simulator and on a GPU."""
+"""Kernels on TMA, with wgmma or tcgen05, give NumPy's results, in the simulator and on a GPU."""
 
 import re
 import subprocess
@@ -62,26 +62,27 @@ OTHERS = {
 }
 
 
-def on(device, programs, *marks):
+def on(place, programs, *marks):
+    """`place` is a chip to simulate, or `cuda`."""
     return [
-        pytest.param(x, device, id=f"{name}-{device}", marks=marks) for name, x in programs.items()
+        pytest.param(x, place, id=f"{name}-{place}", marks=marks) for name, x in programs.items()
     ]
 
 
 @pytest.fixture
-def where(device):
-    if device == "cuda" and not installed_chip().has_tma:
-        pytest.skip("needs sm_90")
-    return device
+def chip(place):
+    if place == "cuda" and not installed_chip().has_tma:
+        pytest.skip("needs sm_90 or sm_100")
+    return installed_chip().name if place == "cuda" else place
 
 
-def compiled(program):
-    return xgpu.compile(program.text, chip="sm_90", allow_tf32=program.element == "f32")
+def compiled(program, chip="sm_90"):
+    return xgpu.compile(program.text, chip=chip, allow_tf32=program.element == "f32")
 
 
-def assert_right(kernel, program, device):
+def assert_right(kernel, program, place):
     arrays = program.inputs()
-    kernel(*arrays, device=device)
+    kernel(*arrays, device="cuda" if place == "cuda" else "simulator")
     # Attention rounds its probabilities, and the sums of the others are exact.
     tolerance = 2e-2 if isinstance(program, Attention) else 0
     for got, expected in zip(arrays, program.expected(), strict=True):
@@ -91,37 +92,38 @@ def assert_right(kernel, program, device):
 
 
 @pytest.mark.parametrize(
-    ("program", "device"),
+    ("program", "place"),
     [
-        *on("simulator", QUICK),
-        *on("simulator", OTHERS, pytest.mark.slow),
+        *on("sm_90", QUICK),
+        *on("sm_90", OTHERS, pytest.mark.slow),
+        *on("sm_100", QUICK),
         *on("cuda", QUICK | OTHERS, pytest.mark.gpu),
     ],
 )
-def test_results(program, where):
-    kernel = compiled(program)
-    assert "wgmma.mma_async" in kernel.assembly
+def test_results(program, place, chip):
+    kernel = compiled(program, chip)
+    assert {"sm_90": "wgmma.mma_async", "sm_100": "tcgen05.mma"}[chip] in kernel.assembly
     assert "cp.async.bulk.tensor" in kernel.assembly
     assert "unaligned" not in kernel.launches(*program.inputs())[0].name
-    assert_right(kernel, program, where)
+    assert_right(kernel, program, place)
 
 
 @pytest.mark.parametrize(
-    "device",
+    "place",
     [
-        pytest.param("simulator", marks=pytest.mark.slow),
+        pytest.param("sm_90", marks=pytest.mark.slow),
         pytest.param("cuda", marks=pytest.mark.gpu),
     ],
 )
-def test_the_host_falls_back_where_sizes_do_not_suit_tma(where):
+def test_the_host_falls_back_where_sizes_do_not_suit_tma(place, chip):
     program = Linalg((1, 1, 1), dynamic=True, schedule="tile = [64, 64, 32], cluster = 2")
-    kernel = compiled(program)
+    kernel = compiled(program, chip)
     # An even and an odd number of tiles, rows of A and of B that are misaligned, and no K.
     cases = {(99, 72, 40): True, (130, 8, 8): True, (9, 8, 33): False, (9, 9, 8): False}
     for sizes, suits in (cases | {(9, 8, 0): False}).items():
         call = replace(program, sizes=sizes)
         assert ("unaligned" in kernel.launches(*call.inputs())[0].name) != suits
-        assert_right(kernel, call, where)
+        assert_right(kernel, call, place)
 
 
 def machine_code(program, tmp_path):

@@ -108,7 +108,8 @@ BUFFERS = {
             "buffer_load",
             """%two = arith.constant 2 : i32 %row = arith.subi %l, %two : i32
             amdgpu.memory_counter_wait load(1) ds(0)
-            %y = amdgpu.raw_buffer_load {indexOffset = 4 : i32} %b[%row, %two] : !b, i32, i32 -> !y""",
+            %y = amdgpu.raw_buffer_load {indexOffset = 4 : i32} %b[%row, %two]
+                : !b, i32, i32 -> !y""",
             np.stack([PADDED[np.arange(4) + (row - 2) * 8 + 6] * (row > 1) for row in LANE]),
             buffer=TABLE,
             chip=chip,
@@ -127,7 +128,8 @@ BUFFERS = {
     "store": Case(
         "buffer_store",
         """%any = memref.cast %b : !b to memref<?xi32>
-        %y = arith.addi %l, %l : i32 amdgpu.raw_buffer_store %y -> %any[%l] : i32 -> memref<?xi32>, i32""",
+        %y = arith.addi %l, %l : i32
+        amdgpu.raw_buffer_store %y -> %any[%l] : i32 -> memref<?xi32>, i32""",
         TWICE,
         buffer=SLOTS,
         after=TWICE[:8],

@@ -84,7 +84,7 @@ def test_conversions_on_a_gpu(type):
 )
 def test_conversions_by_instructions(chip, type):
     code = lowered(module(conversions(type, 3)), pipeline(chip))
-    assert str(code).count("llvm.call_intrinsic") == 4
+    assert sum(map(str(code).count, ["llvm.call_intrinsic", "rocdl.cvt"])) == 4
     assert_converts(type, lambda name, *arrays: run(code, arrays, entry=name).arguments[2])
 
 

@@ -131,7 +131,8 @@ def squares(lanes, count=None, matrix=C):
       %c1 = arith.constant 1 : index
       %n = arith.constant {count or 256 // lanes} : index
       %zero = arith.constant 0.0 : f32
-      %new, %y = scf.for %i = %c0 to %n step %c1 iter_args(%a = %m, %s = %zero) -> ({matrix}, f32) {{
+      %new, %y = scf.for %i = %c0 to %n step %c1 iter_args(%a = %m, %s = %zero)
+          -> ({matrix}, f32) {{
         %e = gpu.subgroup_mma_extract_thread_local %a[%i] : {matrix} -> f32
         %p = arith.mulf %e, %e : f32
         %b = gpu.subgroup_mma_insert_thread_local %p, %a[%i] : f32, {matrix} -> {matrix}

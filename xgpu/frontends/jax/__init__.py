@@ -56,7 +56,7 @@ class Traced:
             _run("canonicalize, cse", module)
             for name in [*module.operation.attributes]:
                 del module.operation.attributes[name]
-            return module.operation.get_asm()
+            return str(module.operation.get_asm())
 
     def _stablehlo(self) -> str:
         types = [*map(jax.typeof, self.constants), *self.jaxpr.in_avals]

@@ -47,17 +47,18 @@ def _encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     mask, mask_type, *_ = (*rest[15:], None, None)
 
     def attend(x: Tensor) -> Tensor:
-        return _attention(x, x, x, width, heads, *projections, mask, False, False, mask_type)[0]
+        options = {"mask": mask, "need_weights": False, "mask_type": mask_type}
+        return _attention(x, x, x, width, heads, *projections, **options)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
         activation = functional.gelu if use_gelu else functional.relu
         return functional.linear(activation(functional.linear(x, *up)), *down)
 
-    for block, norm in ((attend, first_norm), (feed_forward, second_norm)):
+    for block, (scale, shift) in ((attend, first_norm), (feed_forward, second_norm)):
         if norm_first:
-            x = x + block(functional.layer_norm(x, [width], *norm, eps))
+            x = x + block(functional.layer_norm(x, [width], scale, shift, eps))
         else:
-            x = functional.layer_norm(x + block(x), [width], *norm, eps)
+            x = functional.layer_norm(x + block(x), [width], scale, shift, eps)
     return x
 
 

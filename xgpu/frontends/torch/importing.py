@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import fx
@@ -65,7 +65,7 @@ class _NodeImporter(GraphNodeImporter):
                 super().import_nodes(run, **options)
                 continue
             for node in run:
-                with ir.InsertionPoint(self._b), self._cc.get_node_location(node):
+                with ir.InsertionPoint(self._b), cast(Any, self._cc.get_node_location(node)):
                     self.bind_node_value(node, self._built(node))
 
     def _built(self, node: Any) -> Any:

@@ -67,8 +67,8 @@ def _sliced(
     node: fx.Node, before: Sequence[Any], after: Sequence[Any]
 ) -> tuple[int, Any, Any, Any]:
     """The dimension, the start, the length and the stride."""
-    given = value_of(node.args[1:])
-    dim, start, _, stride = (*given, *(0, None, None, 1)[len(given) :])
+    given, defaults = value_of(node.args[1:]), list[Any]([0, None, None, 1])
+    dim, start, _, stride = (*given, *defaults[len(given) :])
     whole, start = before[dim := dim % len(before)], 0 if start is None else start
     start = whole + start if start < 0 else start
     if not statically_known_true((start >= 0) & (start <= whole)):

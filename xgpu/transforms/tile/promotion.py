@@ -92,7 +92,7 @@ class PromoteRead(RewritePattern):
                 op.base, [positions], padding, mask, buffer, origin, tile, None, [True] * len(order)
             )
         else:
-            transfer, is_transfer = transfer_of(op), isinstance(op, vector.TransferReadOp)
+            transfer = transfer_of(op)
             padding = (
                 op.padding if isinstance(op, vector.TransferReadOp) else b.zero(type.element_type)
             )

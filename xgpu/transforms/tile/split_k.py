@@ -39,7 +39,7 @@ def split_along_k(kernel: Operation) -> None:
     products = {x.op: x for x in find_sums_of_products(kernel) if parts_of_k(x) > 1}
     if not products:
         return
-    parts = {op.results[0]: parts_of_k(sums) for op, sums in products.items()}
+    parts: dict[SSAValue, int] = {op.results[0]: parts_of_k(sums) for op, sums in products.items()}
     takers = {(op, 2): parts[op.results[0]] for op in products}
     carried, pending = CarriedValues(kernel), list(parts)
     for value in pending:  # The list grows as it is read.

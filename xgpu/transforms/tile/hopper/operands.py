@@ -121,7 +121,7 @@ def product_of(sums: SumOfProducts, family: Family | None) -> Product:
             if (found := Product(op, sums.acc, a, b, kind)).k % kind.k:
                 raise Declined(op, f"has a K that is no multiple of {kind.k}")
             return found
-    a, b, c = _names(lhs[-1].value, rhs[-1].value, sums.acc)
+    a, b, c = map(_name, (lhs[-1].value, rhs[-1].value, sums.acc))
     raise Declined(op, f"computes {a} x {b} into {c}")
 
 
