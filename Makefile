@@ -28,9 +28,10 @@ bench: $(VENV)/.installed
 	$(BIN)/python benchmarks/compile_time.py $(FLAGS)
 	$(BIN)/python benchmarks/simulator.py $(FLAGS)
 
-# Compares the machine code of xgpu's matmul with Triton's, and the time to compile it.
+# Compares the machine code of xgpu's kernels with Triton's, and the time to compile them.
 bench-kernels: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/kernels.py $(FLAGS)
+	$(BIN)/python benchmarks/kernels_fused.py $(FLAGS)
 
 # Counts the wrong programs that xgpu check catches.
 bench-check: $(VENV)/.installed

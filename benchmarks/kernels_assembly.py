@@ -33,6 +33,8 @@ class Profile(NamedTuple):
     sass: str = ""
     warnings: Sequence[str] = ()
     """Those of ptxas, and its notes that wgmma or `setmaxnreg` will not work as written."""
+    length: int = 0
+    """The instructions in all of it, but for padding."""
 
     @property
     def mix(self) -> Counter[str]:
@@ -64,6 +66,7 @@ def _profile_ptx(ptx: str) -> Profile:
         *matrix_loops(label or instruction for label, instruction in found)[:2],
         sass=sass,
         warnings=re.findall(r"^.*(?:warning|Performance Loss|\(C75\d\d\)).*", report, re.M),
+        length=sum(instruction not in ("", "NOP") for _, instruction in found),
     )
 
 
@@ -74,6 +77,7 @@ def _profile_amdgcn(assembly: str) -> Profile:
         4 * sum(_number(rf"\.{kind}gpr_spill_count:\s+(\d+)", assembly) for kind in "sv"),
         _number(r"\.group_segment_fixed_size:\s+(\d+)", assembly),
         *matrix_loops(label or instruction.strip() for label, instruction in found)[:2],
+        length=sum(not label for label, _ in found),
     )
 
 

@@ -6,7 +6,7 @@ tiles do not divide the problem. Run as `kernels_triton.py CHIP SIZE`, it compil
 
 import os
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import triton
 import triton.language as tl
@@ -61,14 +61,22 @@ def matmul(a, b, c, sizes: tl.constexpr, tile: tl.constexpr):
 
 
 def compile_matmul(chip: str, sizes: tuple[int, int, int], tiling: Tiling) -> CompiledKernel:
-    signature = {
-        "a": "*fp16",
-        "b": "*fp16",
-        "c": "*fp32",
-        "sizes": "constexpr",
-        "tile": "constexpr",
-    }
-    options = {"num_warps": tiling.warps, "num_stages": tiling.stages}
+    pointers, constants = (
+        {"a": "*fp16", "b": "*fp16", "c": "*fp32"},
+        {"sizes": sizes, "tile": tiling[:3]},
+    )
+    return compile_for(chip, matmul, pointers, constants, tiling.warps, tiling.stages)
+
+
+def compile_for(
+    chip: str,
+    kernel: Any,
+    pointers: dict[str, str],
+    constants: dict[str, Any],
+    warps: int,
+    stages: int,
+) -> CompiledKernel:
+    """For a kernel that takes these pointers, and then these constants."""
     # What Triton's launcher finds out about arrays like these.
     facts = [["tt.divisibility", 16]]
     if chip.startswith("sm_"):
@@ -76,9 +84,9 @@ def compile_matmul(chip: str, sizes: tuple[int, int, int], tiling: Tiling) -> Co
     else:
         target = GPUTarget("hip", chip, 64)
         facts.append(["tt.pointer_range", 32])
-    constants = {"sizes": sizes, "tile": tiling[:3]}
-    source = ASTSource(matmul, signature, constants, {(n,): facts for n in range(3)})
-    return triton.compile(source, target, options)
+    signature = pointers | dict.fromkeys(constants, "constexpr")
+    source = ASTSource(kernel, signature, constants, {(n,): facts for n in range(len(pointers))})
+    return triton.compile(source, target, {"num_warps": warps, "num_stages": stages})
 
 
 if __name__ == "__main__":
