@@ -43,7 +43,7 @@ def assert_near(actual, expected, tolerance=4e-3):
 
 
 def matrix_kernels(kernel):
-    return len(re.findall(r"schedule:.*mma", kernel.explanation))
+    return len(re.findall(r"schedule:.*(?:mma|keys)", kernel.explanation))
 
 
 def mutate(x, y):
@@ -114,7 +114,7 @@ def test_a_language_model_takes_any_length_with_one_program(compiled, kernels):
         torch._dynamo.mark_dynamic(ids := torch.randint(64, (2, length)), 1)
         assert_near(model(ids).logits, exact(ids).logits)
     assert len(kernels) == 1
-    assert matrix_kernels(kernels[0]) >= 6
+    assert matrix_kernels(kernels[0]) == 6
 
 
 @torch.no_grad()

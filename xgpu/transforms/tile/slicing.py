@@ -47,7 +47,7 @@ class SliceContractionsPass(ModulePass):
     Each slice is read just before it is multiplied, so that it takes few registers, and a pipeline
     can read the first slice of the next iteration early. Where `xgpu.subgroup_grid` has several
     subgroups along K, each takes a part of every slice, and their sums are added after the loop.
-    The slices of multiply-adds, and those in a remainder loop, are a loop of their own.
+    The slices of multiply-adds, and of a remainder before an epilogue, are a loop of their own.
     """
 
     name = "xgpu-slice-contractions"
@@ -86,13 +86,21 @@ class SliceContraction(RewritePattern):
             return [slicer.like(op, [*parts, acc], op.result.type)]
 
         acc = op.acc
-        # Multiply-adds are long enough as it is, and a remainder loop is not worth more code.
-        if can_move and (is_plain or ROLLED in cast(Operation, op.parent_op()).attributes):
+        # Multiply-adds are long enough as it is.
+        if can_move and (is_plain or _is_remainder_before_epilogue(op.parent_op())):
             [acc] = slicer.b.loop(0, size, depth, add_slice, [acc], {ROLLED: UnitAttr()})
         else:
             for start in range(0, size, depth):
                 [acc] = add_slice(start, acc)
         rewriter.replace(op, [], [acc])
+
+
+def _is_remainder_before_epilogue(loop: Operation | None) -> bool:
+    """Unrolled, its slices would be scheduled among the epilogue's ops, and spill."""
+    if loop is None or ROLLED not in loop.attributes:
+        return False
+    users = (use.operation for result in loop.results for use in result.uses)
+    return not all(isinstance(each, vector.TransferWriteOp) for each in users)
 
 
 _Along = tuple[SSAValue, int]
