@@ -24,20 +24,24 @@ from xgpu.runtime.cuda import driver
 GROUPS = {
     "square": "gpu_matmul:square",
     "llama": "gpu_matmul:llama",
+    "attention": "gpu_fused:attention",
+    "norms": "gpu_fused:norms",
     "resnet": "gpu_products:resnet",
     "quantised": "gpu_products:quantised",
+    "models": "gpu_models:models",
 }
 """Each is a function from `quick` to a list of `gpu_cases.Case`."""
+_DEFAULT_GROUPS = ("square", "llama")
 
 
 def measure(task: Task, deadline: float) -> Iterator[Row]:
     """When a kernel ends the worker, another starts on the same case without that kernel."""
-    cases: list[tuple[str, float]] | None = None
+    cases: list[tuple[str, float, str]] | None = None
 
     def row(**fields: Any) -> Row:
-        name, operations = cases[task.first_case] if cases else ("all", 0)
+        name, operations, unit = cases[task.first_case] if cases else ("all", 0, "")
         task.first_case, task.errors = task.first_case + 1, {}
-        return {"name": name, "operations": operations, "contenders": [], **fields}
+        return {"name": name, "operations": operations, "unit": unit, "contenders": [], **fields}
 
     while cases is None or task.first_case < len(cases):
         culprit = None
@@ -100,7 +104,12 @@ def _machine() -> dict[str, Any]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("groups", nargs="*", metavar="GROUP", help=f"{', '.join(GROUPS)}, or MODULE:FUNCTION")
+    add(
+        "groups",
+        nargs="*",
+        metavar="GROUP",
+        help=f"{', '.join(GROUPS)}, or MODULE:FUNCTION; by default the first two",
+    )
     add("--out", type=Path, default=Path(), help="the folder for gpu.json and gpu.png")
     add("--only", action="append", default=[], metavar="NAME", help="a column, such as xgpu")
     add("--quick", action="store_true", help="small shapes and few timings, to try it out")
@@ -120,7 +129,7 @@ def main() -> int:
     except CudaError as error:
         sys.exit(str(error))
     args.out.mkdir(parents=True, exist_ok=True)
-    for group in args.groups or GROUPS:
+    for group in args.groups or _DEFAULT_GROUPS:
         limits = args.compile_seconds, args.kernel_seconds
         for row in measure(
             Task(GROUPS.get(group, group), args.quick, args.only, *limits), deadline

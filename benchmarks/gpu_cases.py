@@ -22,6 +22,8 @@ class Contender(NamedTuple):
     variant: str = ""
     uses_torch: bool = True
     """If so it gets PyTorch's tensors, and may return its result instead of writing it."""
+    is_checked: bool = True
+    """A yardstick, such as a plain copy, computes something else."""
 
 
 class Case(NamedTuple):
@@ -37,6 +39,8 @@ class Case(NamedTuple):
     """From the inputs to a function that gives a result's relative error."""
     tolerance: float
     contenders: Sequence[Contender]
+    unit: str = "TFLOP/s"
+    """Of 10^12 `operations` in a second. A group's cases have the same."""
 
 
 def compiled(source: str, name: str = "xgpu", **options: Any) -> Contender:

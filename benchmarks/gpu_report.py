@@ -22,7 +22,7 @@ def columns_of(rows: Sequence[Row]) -> list[str]:
 
 
 def rates_in(row: Row) -> dict[str, float]:
-    """In TFLOP/s, by column."""
+    """In the row's unit, by column."""
     fastest = (each for each in row["contenders"] if each.get("is_fastest_variant"))
     return {each["name"]: row["operations"] / each["seconds"] / 1e12 for each in fastest}
 
@@ -40,7 +40,9 @@ def print_tables(groups: Groups, gpu: str) -> None:
             print(f"{row['name']}{who}: {each['error'].splitlines()[0]}")
     for group, rows in groups.items():
         ours, *peers = columns = columns_of(rows) or ["xgpu"]
-        heading = f"{group}: TFLOP/s on the {gpu}. Each result was checked before it was timed."
+        heading = (
+            f"{group}: {rows[0]['unit']} on the {gpu}. Each result was checked before it was timed."
+        )
         print_heading(heading, "Case", *columns, *(f"{ours} over {each}" for each in peers))
         for row in rows:
             rates = rates_in(row)
@@ -74,7 +76,7 @@ def plot(groups: Groups, gpu: str, file: Path) -> None:
             rates = [rates_in(row).get(column, nan) for row in rows]
             axes.bar(places, rates, width, label=column, color=f"C{colours.index(column)}")
         axes.set_xticks(range(len(rows)), [row["name"].replace(", ", "\n") for row in rows], size=8)
-        axes.set(title=group, ylabel="TFLOP/s")
+        axes.set(title=group, ylabel=rows[0]["unit"])
         if columns:
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(file, dpi=120)

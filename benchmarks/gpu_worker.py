@@ -163,7 +163,8 @@ class _Row:
         self._parent.send(("begin", number, self._task.kernel_seconds))
         driver.call("cuCtxSynchronize")
         self._parent.send(("begin", number, self._task.compile_seconds))
-        if not (error := judge(result.download())) <= self._case.tolerance:
+        error = judge(result.download()) if self._case.contenders[number].is_checked else 0.0
+        if not error <= self._case.tolerance:
             self._entries[number]["error"] = f"wrong result: the relative error is {error:.2g}"
             return
         self._entries[number]["relative_error"], calls = error, 1
@@ -233,7 +234,7 @@ def _give_up(parent: Connection, error: Exception) -> None:
 def work(task: Task, parent: Connection) -> None:
     try:
         cases: list[Case] = list(resolve_name(task.group)(task.quick))
-        parent.send(("cases", [(each.name, each.operations) for each in cases]))
+        parent.send(("cases", [(each.name, each.operations, each.unit) for each in cases]))
         with driver.context(), driver.new_stream() as stream:
             for case in cases[task.first_case :]:
                 parent.send(("row", _Row(case, task, parent, stream).measure()))

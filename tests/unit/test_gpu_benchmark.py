@@ -48,7 +48,7 @@ def test_the_tables_compare_the_fastest_variants(load, capsys):
             {"name": "peer", "seconds": 1e-9},
             {"name": "peer", "variant": "v", "error": "no"},
         ]
-        return {"name": name, "operations": 8e12, "contenders": contenders + others}
+        return {"name": name, "operations": 8e12, "unit": "", "contenders": contenders + others}
 
     load("gpu_report").print_tables({"group": [row("a", 1, 4), row("b", 2, 2)]}, "GPU")
     printed = capsys.readouterr().out
@@ -70,6 +70,15 @@ def test_a_failure_loses_only_its_own_figure(measure):
         assert (fastest["name"], len(fastest["turns"])) == ("xgpu", 9)
         assert fastest["seconds"] > 0
     json.dumps(rows, allow_nan=False)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("group", ["square", "llama", "attention", "norms", "resnet", "quantised"])
+def test_xgpus_side_of_each_group_is_right(load, measure, group):
+    for row in measure(load("gpu").GROUPS[group], columns=["xgpu"]):
+        (ours,) = row["contenders"]
+        assert ours.get("error") is None
+        assert ours["seconds"] > 0
 
 
 @pytest.mark.gpu

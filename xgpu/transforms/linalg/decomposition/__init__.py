@@ -9,6 +9,7 @@ from xgpu.analysis.linalg.programs import host_ops
 from xgpu.transforms.linalg.decomposition import (
     bodies,
     broadcasts,
+    lookups,
     loops,
     movement,
     scans,
@@ -40,6 +41,7 @@ class DecomposePass(ProgramPass):
         erase_unused(function)
         sizes = SymbolicSizes(function)
         patterns = [
+            lookups.StridedLookup,
             *(broadcasts.DynamicBroadcast, structured.Generalize, structured.Softmax),
             *(values.Elementwise, values.Splat, values.FromElements, values.Generate),
             *(values.Empty, values.FoldQuery, values.FoldExtract, values.DropBufferHint),
