@@ -30,7 +30,7 @@ bench: $(VENV)/.installed
 
 # Compares the machine code of xgpu's kernels with Triton's, and the time to compile them.
 bench-kernels: $(VENV)/.installed-bench
-	$(BIN)/python benchmarks/kernels.py $(FLAGS)
+	$(BIN)/python benchmarks/kernels_matmul.py $(FLAGS)
 	$(BIN)/python benchmarks/kernels_fused.py $(FLAGS)
 
 # Counts the wrong programs that xgpu check catches.

@@ -124,7 +124,8 @@ def global_bytes(emulator: Path, chip: str, quick: bool) -> Iterator[str]:
                 [*command, "--launch", chip, *["--quick"] * quick], check=True, env=environment
             )
             for launch in map(json.loads, stats):
-                yield f"{(launch['global_bytes_read'] + launch['global_bytes_written']) / 2**20:.2f}"
+                moved = launch["global_bytes_read"] + launch["global_bytes_written"]
+                yield f"{moved / 2**20:.2f}"
     while True:
         yield ""
 

@@ -77,3 +77,12 @@ def test_each_branch_is_right():
     assert (branch(-x, y) == 3).all()
     assert (blocks(x, True) == -2).all()
     assert (blocks(x, False) == -4).all()
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_a_program_with_nothing_to_compute_has_assembly_without_kernels(chip):
+    source = "func.func @f(%x: tensor<0x3xf32>) -> tensor<0x3xf32> { return %x : tensor<0x3xf32> }"
+    kernel = xgpu.compile(source, chip)
+    assert kernel(np.zeros((0, 3), np.float32)).shape == (0, 3)
+    assert chip in kernel.assembly
+    assert not kernel.launches()

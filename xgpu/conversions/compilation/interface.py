@@ -27,6 +27,7 @@ from xgpu.conversions.compilation.launch_text import Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.gpu import ModuleOp as GPUModuleOp
 from xgpu.dialects.gpu import known_block_size, known_cluster_size, known_grid_size
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.staging import WIDEST_ACCESS
@@ -67,6 +68,9 @@ def lower_program(
             raise LocatedError.at(launch_of[symbol], message)
     uses = {symbol: _accesses(op, launch_of[symbol], chip, flow) for symbol, op in sources.items()}
     notes = {symbol: _notes(op) for symbol, op in sources.items()}
+    if not any(isinstance(op, gpu.ModuleOp) for op in module.walk()):
+        # A program with no kernel still has assembly, which is empty.
+        module.body.block.add_op(GPUModuleOp(f"{name}_kernels", []))
     run(lowering)
     is_bare = lowering.kernel_bare_ptr_calling_convention
     kernels = {at: _described(op, uses[at], notes[at], is_bare) for at, op in launch_of.items()}
