@@ -18,7 +18,7 @@ from measuring import print_heading, print_row
 from programs_source import layers
 
 import xgpu
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 from xgpu.runtime.cuda.launcher import installed_chip
 
 _EMPTY_KERNEL = ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }"

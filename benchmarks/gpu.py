@@ -18,8 +18,7 @@ from typing import Any
 from gpu_report import Row, has_failed, plot, print_tables
 from gpu_worker import Task, work
 
-from xgpu.runtime import CudaError
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import CudaError, driver
 
 GROUPS = {
     "square": "gpu_matmul:square",

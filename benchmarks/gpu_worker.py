@@ -17,9 +17,8 @@ from typing import Any
 import numpy as np
 from gpu_cases import Case, Contender
 
-from xgpu.runtime import CudaError
-from xgpu.runtime.cuda import driver
-from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.runtime import CudaError, driver
+from xgpu.runtime.driver import LEGACY_STREAM
 
 _CACHE_BYTES = 100 * 2**20
 """Twice an H100's L2 cache. Calls go round enough copies of their arrays to pass it."""

@@ -27,7 +27,7 @@ from ml_dtypes import bfloat16
 from product_sources import quantised_source
 
 import xgpu
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 
 CHIPS = ("sm_80", "sm_90", "gfx942")
 _EMULATOR = Path(__file__).parents[2] / "shared/ptxemu/run"

@@ -54,7 +54,8 @@ class Options:
     def _chip(self, gpu: int | None) -> str:
         if self.chip is not None or (gpu is None and self.device != "cuda"):
             return self.chip or _SIMULATED_CHIP
-        from xgpu.runtime.cuda import driver, launcher
+        from xgpu.runtime import driver
+        from xgpu.runtime.cuda import launcher
 
         with driver.context(gpu):
             return launcher.installed_chip().name

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 
 
 class OnGpu:

@@ -5,6 +5,7 @@ JSON. `executables` says what is kept. A hit on text imports neither xDSL nor th
 are most of the time of a small compile; `compiling` has all that needs them.
 """
 
-from xgpu.cache.executables import Options, Text, executable_for
+from xgpu.cache.executables import executable_for
+from xgpu.cache.requests import Options, Text
 
 __all__ = ["Options", "Text", "executable_for"]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Operation
 
 from xgpu.cache.records import Spelling, from_json, records_in, to_json
+from xgpu.cache.requests import Options, Text
 from xgpu.cache.snapshots import NotSelfContained, Places, check_is_ours, restored, snapshot
 from xgpu.cache.store import Entry
 from xgpu.hardware.chips import Chip, chip_named
@@ -22,9 +23,6 @@ from xgpu.xdsl_extras.parser.frontend import decode, parse_module
 from xgpu.xdsl_extras.plugin_context import context
 from xgpu.xdsl_extras.positions import Source
 from xgpu.xdsl_extras.verification.verifier import verify
-
-if TYPE_CHECKING:
-    from xgpu.cache.executables import Options, Text
 
 _T = TypeVar("_T")
 _RECORDS = records_in("xgpu.host.program", "xgpu.host.parameters")

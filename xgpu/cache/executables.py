@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from xgpu.cache.keys import is_compiler_extended, key_of
 from xgpu.cache.records import from_json, records_in, to_json
+from xgpu.cache.requests import Options, Text
 from xgpu.cache.store import Entry, Store
 from xgpu.hardware.chips import chip_named
 from xgpu.host.plan import Plan
@@ -29,18 +30,6 @@ STORED_PLANS = 8
 """An executable writes no more. They serve a start, and later shapes may be without end."""
 
 _RECORDS = records_in("xgpu.host.plan", "xgpu.host.signature")
-
-
-class Text(NamedTuple):
-    content: str | bytes
-    name: str = "<input>"
-
-
-class Options(NamedTuple):
-    chip: str
-    entry: str | None = None
-    allow_tf32: bool = False
-    index_bitwidth: int | None = None
 
 
 def executable_for(

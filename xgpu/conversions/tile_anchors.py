@@ -19,7 +19,6 @@ from xgpu.analysis.products import find_sums_of_products
 from xgpu.analysis.transfers import READS, WRITES, Buffers, Transfer, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.pieces import Refusal
 from xgpu.conversions.vector_to_gpu import backend_in_registers
 from xgpu.conversions.vector_to_gpu.workgroups import WorkgroupConversion
 from xgpu.dialects.gpu import is_workgroup_memory
@@ -42,6 +41,7 @@ from xgpu.transforms.tile.kernels import tile_kernels, uses_tma
 from xgpu.transforms.tile.room import Room
 from xgpu.transforms.tile.stages import room_beside_stages
 from xgpu.xdsl_extras.positions import inherit_span
+from xgpu.xdsl_extras.refusals import Refusal
 
 _FEWEST_BYTES = 1024
 """A smaller tile is not worth the barriers of a trip through workgroup memory."""

@@ -10,7 +10,6 @@ from typing import Any, cast
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
 
-from xgpu.host.errors import Refusal
 from xgpu.host.scalars import (
     FLOAT_FORMATS,
     Number,
@@ -20,6 +19,7 @@ from xgpu.host.scalars import (
     from_bytes,
     to_bytes,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 def evaluate(op: Operation, operands: list[Any]) -> list[Number]:
@@ -28,7 +28,7 @@ def evaluate(op: Operation, operands: list[Any]) -> list[Number]:
     if op.name == "arith.bitcast":
         return [from_bytes(to_bytes(operands[0], source), target)]
     if op.name in DIVISIONS and operands[1] == 0:
-        raise Refusal("divides by zero")
+        raise Unsupported("divides by zero")
     if has_unsigned_operands(op):
         operands = [as_unsigned(each, source) for each in operands]
     if op.name == "arith.cmpi" and _predicate(op) < _FIRST_ORDERED:  # Addresses have no order.

@@ -5,7 +5,3 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 
 class PlanError(LocatedError, ValueError):
     """The host function cannot run with these arguments."""
-
-
-class Refusal(Exception):
-    """Raised where no op is at hand. The planner turns it into a `PlanError`."""

@@ -11,7 +11,7 @@ from xgpu.dialects.gpu import launch_sizes
 from xgpu.hardware.tensor_maps import GLOBAL_ALIGNMENT
 from xgpu.host.arithmetic import SCALAR_OPS, evaluate
 from xgpu.host.constants import constant_of, definition_of
-from xgpu.host.errors import PlanError, Refusal
+from xgpu.host.errors import PlanError
 from xgpu.host.plan import Address, Dim3, Launch, ScalarArgument, Storage
 from xgpu.host.program import CREATE_TENSOR_MAP, MULTIPROCESSOR_COUNT, Program
 from xgpu.host.scalars import (
@@ -26,6 +26,7 @@ from xgpu.host.tensor_maps import mapped
 from xgpu.host.views import VIEW_OPS, Layout, View, checked_sizes, filled, result_type
 from xgpu.xdsl_extras.diagnostics import op_name
 from xgpu.xdsl_extras.positions import locate, span_of
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.symbols import lookup_nearest
 
 MAX_OPS = 2**19
@@ -91,7 +92,7 @@ class Interpreter:
     def run(self, region: Region, arguments: Sequence[Value] = ()) -> Sequence[Value]:
         """Returns the operands of the terminator that leaves the region."""
         if self._depth == MAX_DEPTH:
-            raise Refusal(f"nests calls and regions more than {MAX_DEPTH} deep")
+            raise Unsupported(f"nests calls and regions more than {MAX_DEPTH} deep")
         self._depth += 1
         outcome = _Jump(region.blocks[0], arguments) if region.blocks else ()
         while isinstance(outcome, _Jump):
@@ -111,7 +112,7 @@ class Interpreter:
 
     def expect(self, ops: int) -> None:
         if self._ops + ops > MAX_OPS:
-            raise Refusal(f"passes the limit of {MAX_OPS} ops on the host")
+            raise Unsupported(f"passes the limit of {MAX_OPS} ops on the host")
 
     def _run_block(self, block: Block, arguments: Sequence[Value]) -> Any:
         self._values.update(zip(block.args, arguments, strict=True))
@@ -121,7 +122,7 @@ class Interpreter:
                 self.expect(1)
                 self._ops += 1
                 outcome = HANDLERS[op.name](self, op)
-            except Refusal as reason:
+            except Unsupported as reason:
                 raise PlanError.at(op, f"'{op_name(op)}' op {reason}") from None
             if op.results:
                 # What a handler leaves out is a token.
@@ -206,7 +207,7 @@ def _for(host: Interpreter, op: scf.ForOp) -> Sequence[Value]:
     (start, stop, step), carried = bounds, host.passed(op.iter_args)
     if start < stop:
         if step < 1:
-            raise Refusal("has a step that is not positive")
+            raise Unsupported("has a step that is not positive")
         host.expect((stop - start) // step)
         for index in range(start, stop, step):
             carried = host.run(op.body, [as_type(index, type), *carried])

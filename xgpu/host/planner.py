@@ -7,7 +7,7 @@ from typing import cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 
-from xgpu.host.errors import PlanError, Refusal
+from xgpu.host.errors import PlanError
 from xgpu.host.interpreter import Constants, Interpreter
 from xgpu.host.plan import CACHED_PLANS, Address, CallerArray, Plan, ScalarArgument, Storage
 from xgpu.host.program import Program
@@ -15,6 +15,7 @@ from xgpu.host.scalars import Number, bytes_in, dtype_name, from_bytes, to_bytes
 from xgpu.host.schedule import Schedule, Steps
 from xgpu.host.views import Layout, View
 from xgpu.xdsl_extras.diagnostics import Diagnostic
+from xgpu.xdsl_extras.refusals import Unsupported
 
 Argument = Layout | bytes | None
 """A scalar is given as it lies in memory, or as None if it is not known."""
@@ -137,7 +138,7 @@ class _Call:
             raise PlanError(*error.diagnostics, *notes) from None
         try:
             results = _results(program, host.schedule, arrays, values)
-        except Refusal as reason:
+        except Unsupported as reason:
             raise PlanError.at(function, f"the function's return {reason}") from None
         return Plan(self._checked_arrays(), *host.schedule.take(), results)
 

@@ -12,7 +12,6 @@ from xdsl.ir import Attribute
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.tensor_maps import MAX_CLUSTER_BLOCKS
 from xgpu.host import arena
-from xgpu.host.errors import Refusal
 from xgpu.host.parameters import Parameter, Part
 from xgpu.host.plan import (
     Address,
@@ -33,6 +32,7 @@ from xgpu.host.program import Access, DeviceFunction, Program
 from xgpu.host.scalars import Number, bytes_in, to_bytes
 from xgpu.host.tensor_maps import MappedView
 from xgpu.host.views import Layout, View
+from xgpu.xdsl_extras.refusals import Unsupported
 
 MAX_STEPS = 2**17
 
@@ -80,10 +80,10 @@ class Schedule:
 
     def allocate(self, name: str, element: Attribute, layout: Layout) -> View:
         if layout.extent.start < 0:
-            raise Refusal("has a layout that puts elements before the start of the buffer")
+            raise Unsupported("has a layout that puts elements before the start of the buffer")
         storage = Storage(name, layout.extent.stop * bytes_in(element))
         if storage.size >= _ADDRESSABLE_BYTES:
-            raise Refusal(f"allocates {storage.size} bytes, which no GPU can address")
+            raise Unsupported(f"allocates {storage.size} bytes, which no GPU can address")
         self.temporaries[storage] = layout
         return View(Address(storage, 0), element, layout)
 
@@ -91,7 +91,7 @@ class Schedule:
         """It only forbids further uses. The memory is reused after the last one in any case."""
         if storage.is_freed or storage not in self.temporaries:
             cause = "again" if storage.is_freed else "though the function did not allocate it"
-            raise Refusal(f"frees {storage.name} {cause}")
+            raise Unsupported(f"frees {storage.name} {cause}")
         storage.is_freed = True
 
     def read(self, element: View) -> None:
@@ -101,7 +101,7 @@ class Schedule:
     def copy(self, source: View, target: View) -> None:
         sizes = source.layout.sizes
         if sizes != target.layout.sizes:
-            raise Refusal(f"copies the shape {sizes} into {target.layout.sizes}")
+            raise Unsupported(f"copies the shape {sizes} into {target.layout.sizes}")
         if source == target or 0 in sizes:
             return
         x, y = source.byte_extent, target.byte_extent
@@ -167,13 +167,13 @@ class Schedule:
     def access(self, view: View, *, is_written: bool) -> None:
         storage, extent = view.base.storage, view.byte_extent
         if storage.is_freed:
-            raise Refusal(f"uses {storage.name}, which has been freed")
+            raise Unsupported(f"uses {storage.name}, which has been freed")
         if is_written and storage.constant is not None:
-            raise Refusal(f"writes to {storage.name}, which is constant")
+            raise Unsupported(f"writes to {storage.name}, which is constant")
         storage.is_written |= is_written
         if extent and (extent.start < 0 or extent.stop > storage.size):
             what = f"bytes {extent.start} to {extent.stop - 1} of {storage.name}"
-            raise Refusal(f"is out of bounds: it takes {what}, which has {storage.size}")
+            raise Unsupported(f"is out of bounds: it takes {what}, which has {storage.size}")
         self.align(view, bytes_in(view.element))
 
     def align(self, view: View, alignment: int) -> None:
@@ -181,9 +181,11 @@ class Schedule:
         if 0 in view.layout.sizes:
             return
         if alignment > arena.ALIGNMENT:
-            raise Refusal(f"needs an alignment above {arena.ALIGNMENT} bytes, a GPU's own")
+            raise Unsupported(f"needs an alignment above {arena.ALIGNMENT} bytes, a GPU's own")
         if byte % alignment:
-            raise Refusal(f"needs byte {byte} of {storage.name} to be aligned to {alignment} bytes")
+            raise Unsupported(
+                f"needs byte {byte} of {storage.name} to be aligned to {alignment} bytes"
+            )
         storage.alignment = max(storage.alignment, alignment)
 
     def _pass(self, view: View, access: Access) -> None:
@@ -191,7 +193,7 @@ class Schedule:
         self.align(view, access.alignment)
         if self._program.index_bitwidth == 32 and not has_narrow_indices(view.layout):
             cause = "is too large for 32-bit indices; compile with an index bitwidth of 64"
-            raise Refusal(f"cannot launch: {view.base.storage.name} {cause}")
+            raise Unsupported(f"cannot launch: {view.base.storage.name} {cause}")
 
     def _argument(
         self, parameter: Parameter, operand: View | Number | ScalarArgument, type: Attribute
@@ -214,7 +216,7 @@ class Schedule:
             return value
         half = 2 ** (self._program.index_bitwidth - 1)
         if isinstance(type, IndexType) and not -half <= value < half:
-            raise Refusal(f"cannot launch: an index of 32 bits cannot hold {value}")
+            raise Unsupported(f"cannot launch: an index of 32 bits cannot hold {value}")
         return int.from_bytes(to_bytes(value, type), "little")
 
     def _run_length(self, view: View, dims: int) -> int:
@@ -228,12 +230,12 @@ class Schedule:
 
     def _reserve(self, steps: int) -> None:
         if len(self.pending) + steps > MAX_STEPS:
-            raise Refusal(f"passes the limit of {MAX_STEPS} launches and copies")
+            raise Unsupported(f"passes the limit of {MAX_STEPS} launches and copies")
 
 
 def _check_sizes(chip: Chip, kernel: DeviceFunction, grid: Dim3, block: Dim3, shared: int) -> None:
-    def refuse(cause: str) -> Refusal:
-        return Refusal(f"cannot launch: {cause}")
+    def refuse(cause: str) -> Unsupported:
+        return Unsupported(f"cannot launch: {cause}")
 
     if min(*grid, *block) < 1 or shared < 0:
         raise refuse(f"a grid of {grid}, a block of {block} and {shared} bytes must be positive")
@@ -265,7 +267,7 @@ def _check_cluster(kernel: DeviceFunction, grid: Dim3, given: Dim3 | None) -> No
         cause = f"they do not divide the grid of {grid}"
     else:
         return
-    raise Refusal(f"cannot launch clusters of {cluster}: {cause}")
+    raise Unsupported(f"cannot launch clusters of {cluster}: {cause}")
 
 
 def largest_grid(chip: Chip, block: Dim3) -> Sequence[int]:

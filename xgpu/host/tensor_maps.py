@@ -7,10 +7,10 @@ from typing import Any
 from xdsl.ir import Attribute
 
 from xgpu.hardware.tensor_maps import box_obstacle, tensor_obstacle
-from xgpu.host.errors import Refusal
 from xgpu.host.plan import TensorMap
 from xgpu.host.scalars import bits_in, bytes_in, dtype_name
 from xgpu.host.views import View
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _FLOAT_TYPES = {"f16": 6, "f32": 7, "f64": 8, "bf16": 9}
 _INTEGER_TYPES = {8: 0, 16: 1, 32: 2, 64: 4}
@@ -48,13 +48,13 @@ class MappedView(View):
 def mapped(tensor: View, box: Sequence[int], type: Any) -> MappedView:
     sizes, strides, offset = tensor.layout
     if len(box) != len(sizes):
-        raise Refusal(f"has a box of {len(box)} dimensions for a tensor of {len(sizes)}")
+        raise Unsupported(f"has a box of {len(box)} dimensions for a tensor of {len(sizes)}")
     width, swizzle = bytes_in(tensor.element), type.swizzle.data.bytes
     steps = tuple(stride * width for stride in strides)
     if sizes[-1:] == (1,):
         steps = (*steps[:-1], width)
     if cause := box_obstacle(box, width, swizzle) or tensor_obstacle(sizes, steps, width):
-        raise Refusal(f"cannot make a tensor map: {cause}")
+        raise Unsupported(f"cannot make a tensor map: {cause}")
     options = swizzle, type.oob.data == "nan", driver_options(type)
     map = TensorMap(dtype_name(type.tensor.element_type), *options, sizes, steps, tuple(box))
     return MappedView(tensor.at(offset), tensor.element, tensor.layout._replace(offset=0), map)

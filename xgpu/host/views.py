@@ -13,10 +13,10 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, MemRefType, Non
 from xdsl.ir import Attribute, Operation
 
 from xgpu.dialects.memref.reshapes import reassociation_groups
-from xgpu.host.errors import Refusal
 from xgpu.host.plan import Address
 from xgpu.host.program import as_memref
 from xgpu.host.scalars import bytes_in
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.strides import StridesAndOffset, row_major_strides, strides_and_offset
 
 
@@ -110,7 +110,7 @@ class View:
             ends = (start, start + (size - 1) * step)
             if min(sizes) and not all(0 <= end < bounds[dim] for end in ends):
                 what = f"indices {ends[0]} to {ends[1]} of dimension {dim}"
-                raise Refusal(f"is out of bounds: it takes {what}, whose size is {bounds[dim]}")
+                raise Unsupported(f"is out of bounds: it takes {what}, whose size is {bounds[dim]}")
         steps = [step * stride for step, stride in zip(steps, strides, strict=True)]
         return self.with_layout(sizes, steps, offset + _dot(starts, strides))
 
@@ -120,7 +120,7 @@ class View:
 
 def checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
     if min(sizes, default=0) < 0:
-        raise Refusal(f"has the negative size {min(sizes)}")
+        raise Unsupported(f"has the negative size {min(sizes)}")
     return tuple(sizes)
 
 
@@ -150,7 +150,7 @@ def _cast(op: Operation, source: View) -> View:
     if isinstance(type := op.result_types[0], MemRefType) and not source.layout.fits(type):
         sizes, strides, offset = source.layout
         found = f"the shape {sizes}, the strides {strides} and the offset {offset}"
-        raise Refusal(f"takes a memref with {found} for a '{type}'")
+        raise Unsupported(f"takes a memref with {found} for a '{type}'")
     return source
 
 
@@ -194,7 +194,9 @@ def _collapse_shape(op: Any, source: View) -> View:
             for outer, inner in pairwise(moving)
             if sizes[outer] != 1
         ):
-            raise Refusal(f"merges dimensions that are not contiguous: the strides are {strides}")
+            raise Unsupported(
+                f"merges dimensions that are not contiguous: the strides are {strides}"
+            )
         merged.append((prod(sizes[dim] for dim in group), strides[moving[-1]]))
     return source.with_layout([size for size, _ in merged], [step for _, step in merged], offset)
 
@@ -203,14 +205,14 @@ def _expand_shape(op: Any, source: View, *dynamic: int) -> View:
     sizes, strides = filled(static_entries(op, "output_shape"), iter(dynamic)), list[int]()
     for group, size, stride in zip(reassociation_groups(op), *source.layout[:2], strict=True):
         if prod(parts := [sizes[dim] for dim in group]) != size:
-            raise Refusal(f"splits a dimension of size {size} into {tuple(parts)}")
+            raise Unsupported(f"splits a dimension of size {size} into {tuple(parts)}")
         strides += [stride * inner for inner in row_major_strides(parts)]
     return source.with_layout(sizes, strides or [1] * len(sizes), source.layout.offset)
 
 
 def _dim(_: Operation, source: View, dim: int) -> int:
     if not 0 <= dim < len(sizes := source.layout.sizes):
-        raise Refusal(f"asks for dimension {dim} of {len(sizes)}")
+        raise Unsupported(f"asks for dimension {dim} of {len(sizes)}")
     return sizes[dim]
 
 

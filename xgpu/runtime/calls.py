@@ -9,7 +9,7 @@ import numpy as np
 from xgpu.host.plan import CallerArray, Plan, Storage
 from xgpu.host.signature import Geometry, Given, ScalarType
 from xgpu.runtime.buffers import HOST_ALIGNMENT, Buffer
-from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.runtime.driver import LEGACY_STREAM
 from xgpu.runtime.interchange import Importer, host_array, is_cpu_array
 from xgpu.targets.executable import Executable
 

@@ -24,7 +24,7 @@ from xgpu.host.plan import (
 )
 from xgpu.runtime.buffers import Array
 from xgpu.runtime.calls import Call
-from xgpu.runtime.cuda.driver import CudaError
+from xgpu.runtime.driver import CudaError
 
 ArrayStart = Callable[[int, CallerArray], int]
 """Where on the device the storage of the caller's array at a position starts."""

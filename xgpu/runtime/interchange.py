@@ -9,7 +9,7 @@ import numpy as np
 from xgpu.host.signature import dense_strides
 from xgpu.runtime import dlpack
 from xgpu.runtime.buffers import Array, Buffer
-from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.runtime.driver import LEGACY_STREAM
 
 _CACHED_LAYOUTS = 4096
 _REFUSALS = (TypeError, BufferError, RuntimeError)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 import numpy as np
 
 from xgpu.host.plan import Dim3, Plan
+from xgpu.runtime import driver
 from xgpu.runtime.calls import Call, bind
-from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.launcher import Launcher
 from xgpu.runtime.interchange import gpu_of, is_gpu_array, stream_handle, stream_of
 from xgpu.runtime.results import handed_over

@@ -7,9 +7,8 @@ import numpy as np
 
 from xgpu.host.plan import CallerArray
 from xgpu.host.signature import is_row_major
-from xgpu.runtime import dlpack
+from xgpu.runtime import dlpack, driver
 from xgpu.runtime.buffers import Array, Buffer
-from xgpu.runtime.cuda import driver
 from xgpu.runtime.interchange import is_a
 
 

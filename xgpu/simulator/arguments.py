@@ -11,13 +11,15 @@ from xdsl.dialects.llvm import LLVMPointerType
 from xdsl.ir import Attribute
 
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import SimulationError, Unsupported
+from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function
-from xgpu.simulator.memory import Heap, Space
+from xgpu.simulator.memory import Heap
 from xgpu.simulator.memrefs import Layout, MemRef, space_of
 from xgpu.simulator.scalars import Scalar, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, uniform
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 

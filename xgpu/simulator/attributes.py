@@ -16,10 +16,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_RANK
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.values import Array, Index, as_index, spread, uniform
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.splats import splat_value
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, Region
 
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, merge
 from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.limits import MAX_NESTING
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 class Edge(NamedTuple):

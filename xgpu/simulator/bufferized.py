@@ -9,8 +9,9 @@ from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.ir import Attribute, BlockArgument
 
 from xgpu.simulator.functions import Function
-from xgpu.simulator.memory import Space, allocate
+from xgpu.simulator.memory import allocate
 from xgpu.simulator.memrefs import Layout, MemRef
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Value, shape_of
 

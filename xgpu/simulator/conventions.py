@@ -19,7 +19,7 @@ from xdsl.ir import Attribute, Block, BlockArgument
 from xgpu.dialects.chip_targets import INDEX_BITWIDTH
 from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import SimulationError, Unsupported
+from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.pointers import member_types, pointer_to
@@ -33,6 +33,7 @@ from xgpu.simulator.values import (
     from_index,
     with_shape,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 _INDEX = IndexType()

@@ -13,7 +13,7 @@ from operator import add
 import numpy as np
 from xdsl.ir import Operation
 
-from xgpu.simulator.memory import Space
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array
 

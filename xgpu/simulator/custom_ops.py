@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
@@ -16,6 +15,7 @@ from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, shape_of
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 _MeaningT = TypeVar("_MeaningT", bound=Callable[..., Any])

@@ -9,18 +9,20 @@ from xdsl.dialects.llvm import LLVMPointerType
 from xdsl.ir import Attribute, Operation
 
 from xgpu.simulator.counters import Counters
-from xgpu.simulator.errors import SimulationError, Unsupported
+from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.execution import Outcome
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_MEMORY_BYTES, MAX_VALUE_ELEMENTS
 from xgpu.simulator.machine import Globals, Machine, Progress
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import Buffer
 from xgpu.simulator.pointers import Pointer
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.stats import Stats
 from xgpu.simulator.tensor_maps import TensorMap
 from xgpu.simulator.threads import Dim3, Launch
 from xgpu.simulator.values import Array, Value, from_index, uniform
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _SPACING = 2**40
 """Between the addresses of buffers. Each starts halfway through its share of them."""

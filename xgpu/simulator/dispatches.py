@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Attribute, Block, BlockArgument, OpResult, SSAValue
 
-from xgpu.analysis.linalg.programs import argument_name
+from xgpu.dialects.argument_names import argument_name
 from xgpu.dialects.iree.hal import InterfaceBindingSubspanOp, InterfaceConstantLoadOp
 from xgpu.dialects.iree.util import AssumeIntOp
 from xgpu.simulator.attributes import static_shape

@@ -17,7 +17,3 @@ class OutOfBounds(Fault):
 
 class StepLimit(Fault):
     """Other inputs are not tried after this fault, as each might take as long."""
-
-
-class Unsupported(Exception):
-    """Raised where no op is at hand. The machine turns it into a located `SimulationError`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from xgpu.simulator.arguments import bind, parameters_of, to_host
 from xgpu.simulator.counters import Counters
-from xgpu.simulator.errors import SimulationError, Unsupported
+from xgpu.simulator.errors import SimulationError
 from xgpu.simulator.functions import Function, run_grid
 from xgpu.simulator.machine import Machine, Prepared, Progress
 from xgpu.simulator.memory import UNWRITTEN_BYTE
@@ -16,6 +16,7 @@ from xgpu.simulator.noise import Noise
 from xgpu.simulator.stats import Stats
 from xgpu.simulator.threads import Launch, Threads
 from xgpu.simulator.values import Array, Value
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ from xdsl.dialects.builtin import IndexType, IntegerType, SymbolRefAttr
 from xdsl.ir import Operation, OpResult, Region, SSAValue
 
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Fault, Unsupported
+from xgpu.simulator.errors import Fault
 from xgpu.simulator.limits import MAX_CALL_DEPTH
 from xgpu.simulator.registry import find_model
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _PURE = ("arith.", "affine.apply", "affine.min", "affine.max", "memref.dim", "tensor.dim")
 _LONGEST_CHAIN = 32
@@ -40,12 +41,6 @@ class Loop:
     done: int = 0
     is_forecast: bool = False
 
-    @staticmethod
-    def begin(threads: Threads, trips: int) -> Loop:
-        machine = threads.machine
-        machine.loops.append(loop := Loop(threads.op, threads.values, trips, machine.steps))
-        return loop
-
 
 def trip_counts(lower: Array, upper: Array, step: Array) -> Array:
     distance = upper.astype(np.uint64) - lower.astype(np.uint64)
@@ -53,9 +48,8 @@ def trip_counts(lower: Array, upper: Array, step: Array) -> Array:
     return np.where(lower < upper, trips, 0)
 
 
-def refuse_if_too_long(threads: Threads, loops: Sequence[Loop]) -> None:
+def refuse_if_too_long(threads: Threads, loops: Sequence[Loop], limit: int) -> None:
     """Looks at each loop once, so it takes less time than the steps that it counts."""
-    limit = threads.machine.max_steps
     for loop in loops:
         if loop.is_forecast or loop.values is None or (region := _body(loop.op)) is None:
             continue

@@ -13,11 +13,12 @@ from xgpu.simulator.attributes import attribute, integers
 from xgpu.simulator.errors import Fault, SimulationError
 from xgpu.simulator.forecast import Loop
 from xgpu.simulator.limits import MAX_CALL_DEPTH, MAX_CLUSTER_WORKGROUPS, MAX_WORKGROUP_THREADS
-from xgpu.simulator.machine import Machine
-from xgpu.simulator.memory import Space, allocate
+from xgpu.simulator.machine import Machine, machine_of
+from xgpu.simulator.memory import allocate
 from xgpu.simulator.memrefs import Layout, MemRef
 from xgpu.simulator.registry import find_model
 from xgpu.simulator.scheduler import schedule
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Dim3, Launch, Threads
 from xgpu.simulator.timeline import Timeline
@@ -155,7 +156,7 @@ def run_with_attributions(
         _attribution(threads, argument, Space.WORKGROUP if n < in_workgroup else Space.PRIVATE)
         for n, argument in enumerate(op.regions[0].blocks[0].args[len(arguments) :])
     ]
-    if (launch := threads.machine.loops[-1]).values is None:
+    if (launch := machine_of(threads).loops[-1]).values is None:
         launch.values = threads.values
     if threads.shares_global_memory:
         threads.timeline.begin(op, arguments, threads.values)
@@ -165,9 +166,9 @@ def run_with_attributions(
 
 
 def _needs_scheduler(threads: Threads, kernel: Operation) -> bool:
-    if threads.machine.unchecked:
+    if machine_of(threads).unchecked:
         return True
-    if kernel not in (waits := threads.machine.prepared.waits):
+    if kernel not in (waits := machine_of(threads).prepared.waits):
         models = filter(None, map(find_model, Function(kernel).reachable_ops()))
         waits[kernel] = any(model.waits for model in models)
     return waits[kernel]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from zlib import crc32
 
 from xdsl.dialects.builtin import TensorType, VectorType
@@ -19,16 +19,18 @@ from xgpu.simulator.accumulators import watched
 from xgpu.simulator.attributes import static_shape
 from xgpu.simulator.branches import ControlFlowGraph
 from xgpu.simulator.counters import Counters
-from xgpu.simulator.errors import Fault, SimulationError, StepLimit, Unsupported
+from xgpu.simulator.errors import Fault, SimulationError, StepLimit
 from xgpu.simulator.forecast import Loop, refuse_if_too_long
 from xgpu.simulator.limits import DEFAULT_MAX_STEPS, MAX_AGGREGATE_MEMBERS, MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import Heap
+from xgpu.simulator.memory import Buffer, Heap
 from xgpu.simulator.noise import Noise
 from xgpu.simulator.registry import Step, find_model
-from xgpu.simulator.threads import Threads
-from xgpu.simulator.values import Value
+from xgpu.simulator.spaces import Space
+from xgpu.simulator.threads import Launch, Threads
+from xgpu.simulator.values import UNIFORM, Value
 from xgpu.simulator.waits import Resumption, Suspension, can_resume_in
 from xgpu.xdsl_extras.diagnostics import op_name, report
+from xgpu.xdsl_extras.refusals import Unsupported
 
 Progress = Callable[[float], None]
 """Told now and then what fraction of the outermost loop or launch is done."""
@@ -147,6 +149,21 @@ class Machine:
             raise SimulationError.at(threads.op, "the simulator ran out of memory here") from None
         return () if outcome is None else outcome
 
+    def allocate(self, threads: Threads, size: int, space: Space) -> Buffer:
+        owners = {
+            Space.GLOBAL: UNIFORM,
+            Space.WORKGROUP: threads.workgroup.shape,
+            Space.PRIVATE: threads.shape,
+        }
+        self.count_steps(threads, size >> 20)  # Filling a large buffer takes a while.
+        buffer = self.heap.allocate(size, space, owners[space])
+        buffer.is_declared_by_host = space is Space.WORKGROUP and threads.launch == Launch()
+        return buffer
+
+    def begin_loop(self, threads: Threads, trips: int) -> Loop:
+        self.loops.append(loop := Loop(threads.op, threads.values, trips, self.steps))
+        return loop
+
     def count_steps(self, threads: Threads, steps: int) -> None:
         self.steps += steps
         if self.steps <= self._next_report:
@@ -156,7 +173,7 @@ class Machine:
             raise StepLimit.at(threads.op, message)
         self._next_report = min(self.steps + _STEPS_BETWEEN_REPORTS, self.max_steps)
         self._turn_is_over = self.unchecked
-        refuse_if_too_long(threads, self.loops)
+        refuse_if_too_long(threads, self.loops, self.max_steps)
         if self.progress is not None:
             fraction = 0.0
             for loop in reversed(self.loops):
@@ -169,6 +186,10 @@ class Machine:
         if op not in self._warned:
             self._warned.add(op)
             report(replace(fault.diagnostics[0], severity="warning"))
+
+
+def machine_of(threads: Threads) -> Machine:
+    return cast(Machine, threads.machine)
 
 
 def _remaining(ops: list[_PreparedOp], frames: list[Any]) -> list[_PreparedOp]:

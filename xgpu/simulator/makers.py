@@ -16,11 +16,11 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.simulator.arguments import Parameter, parameters_of
 from xgpu.simulator.attributes import attribute, constant_value
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body
 from xgpu.simulator.scalars import Scalar
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.values import Array
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 

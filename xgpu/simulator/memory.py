@@ -5,14 +5,12 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum, auto
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from xgpu.simulator.async_proxy import CHUNK, ProxyHistory
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_MEMORY_BYTES
 from xgpu.simulator.races import (
     HISTORY_BYTES_PER_BYTE,
@@ -20,23 +18,20 @@ from xgpu.simulator.races import (
     AccessHistory,
     GlobalHistory,
 )
-from xgpu.simulator.threads import Launch, Threads, first_where
+from xgpu.simulator.spaces import Space
+from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import EVERYONE, UNIFORM, Array, Index, any_along, highest_as_unsigned
+from xgpu.xdsl_extras.refusals import Unsupported
 
 UNWRITTEN_BYTE = 0xFF
 """Fresh memory holds NaNs and -1s, so that a missing initialisation changes the result."""
+
 
 DEFAULT_DYNAMIC_SHARED_BYTES = 228 * 1024
 """For a kernel run on its own, where no launch gives the size: the most that sm_90 has."""
 
 REMOTE = 2**24
 """An offset into workgroup memory, plus r + 1 times this, is in workgroup r of the cluster."""
-
-
-class Space(StrEnum):
-    GLOBAL = auto()
-    WORKGROUP = auto()
-    PRIVATE = auto()
 
 
 class Buffer:
@@ -262,15 +257,7 @@ class Heap:
 
 def allocate(threads: Threads, size: int, space: Space) -> Buffer:
     """A buffer for the launch, for each workgroup or for each thread, as the space says."""
-    owners = {
-        Space.GLOBAL: UNIFORM,
-        Space.WORKGROUP: threads.workgroup.shape,
-        Space.PRIVATE: threads.shape,
-    }
-    threads.machine.count_steps(threads, size >> 20)  # Filling a large buffer takes a while.
-    buffer = threads.machine.heap.allocate(size, space, owners[space])
-    buffer.is_declared_by_host = space is Space.WORKGROUP and threads.launch == Launch()
-    return buffer
+    return threads.machine.allocate(threads, size, space)
 
 
 def dynamic_shared_buffer(threads: Threads) -> Buffer:

@@ -13,13 +13,14 @@ from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 
 from xgpu.dialects.gpu import is_private_memory, is_workgroup_memory
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import Buffer, Records, Space
+from xgpu.simulator.memory import Buffer, Records
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Index, from_index, highest_as_unsigned, positions, shape_of
-from xgpu.xdsl_extras.strides import strides_and_offset
+from xgpu.xdsl_extras.refusals import Unsupported
+from xgpu.xdsl_extras.strides import row_major_strides, strides_and_offset
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +159,6 @@ def agreed_sizes(threads: Threads, sizes: Sequence[Index]) -> tuple[int, ...]:
             raise threads.fault(f"has the negative size {size}")
         shape.append(size)
     return tuple(shape)
-
-
-def row_major_strides(sizes: Sequence[Index]) -> tuple[Index, ...]:
-    return tuple(prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
 
 
 def space_of(memref_type: MemRefType) -> Space:

@@ -16,13 +16,13 @@ from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.gpu import ALLOW_TF32
 from xgpu.dialects.llvm.instructions import AtomicRMWOp
 from xgpu.simulator.attributes import attribute, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.pointers import member_types
 from xgpu.simulator.probabilities import Probabilities
 from xgpu.simulator.registry import Step, find_model
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import UNIFORM, Array, Value, shape_of
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _LANES = 32
 

@@ -17,11 +17,11 @@ from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute
 
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.limits import MAX_VALUE_ELEMENTS
-from xgpu.simulator.memory import REMOTE, Buffer, Records, Space
+from xgpu.simulator.memory import REMOTE, Buffer, Records
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import (
     Array,
@@ -33,6 +33,7 @@ from xgpu.simulator.values import (
     spread,
     uniform,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 
 ANY_ALIGNMENT = 2**32
 

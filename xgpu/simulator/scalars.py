@@ -21,9 +21,9 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.dialects.gpu import MMAMatrixType
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.rounding import odd_f32
 from xgpu.simulator.values import Array
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _FLOATS = {
     "f64": np.float64,

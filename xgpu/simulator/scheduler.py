@@ -16,11 +16,13 @@ import numpy as np
 from xdsl.ir import Operation, Region
 
 from xgpu.simulator.clocks import Clocks
-from xgpu.simulator.errors import Fault, Unsupported
+from xgpu.simulator.errors import Fault
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import EVERYONE, Array, Value, merge, narrowed
 from xgpu.simulator.waits import Pending, Resumption, Subgroup, Suspension
 from xgpu.xdsl_extras.diagnostics import Diagnostic, op_name
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _MOST_TESTS_IN_VAIN = 1000
 """A loop that tests a barrier so often, while nothing else can run, is taken to wait forever."""
@@ -171,7 +173,7 @@ class _Queue:
 
     def run(self, arguments: Sequence[Value]) -> Iterator[tuple[Array, Sequence[Value]]]:
         """The subgroups of each strand that ends, and what it returns."""
-        threads, loops = self._threads, len(self._threads.machine.loops)
+        threads, loops = self._threads, len(machine_of(self._threads).loops)
         outer = threads.mask, threads.strand, threads.values
         while self.strands:
             strand = self._next()
@@ -180,7 +182,7 @@ class _Queue:
             try:
                 yield strand.subgroups, threads.run(strand.region, arguments)
             except Suspension as stop:
-                del threads.machine.loops[loops:]
+                del machine_of(threads).loops[loops:]
                 self._suspend(
                     replace(strand, values=threads.values, op=stop.op, frames=stop.frames), stop
                 )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from xgpu.simulator.async_proxy import CHUNK
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import Buffer
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.values import Array
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _OPAQUE_BYTES = 128
 _MOST_DIMENSIONS = 5

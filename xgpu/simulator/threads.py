@@ -6,21 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from xdsl.ir import Operation, Region
+from xdsl.ir import Block, Operation, Region
 
 from xgpu.simulator.clocks import Clocks
-from xgpu.simulator.errors import Fault, OutOfBounds, Unsupported
+from xgpu.simulator.errors import Fault, OutOfBounds
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.timeline import WORKGROUP_BITS, Timeline
 from xgpu.simulator.values import EVERYONE, Array, Index, Value, any_along, narrowed
 from xgpu.simulator.waits import Suspension
 from xgpu.xdsl_extras.diagnostics import Diagnostic, op_name
-
-if TYPE_CHECKING:
-    from xgpu.simulator.machine import Machine
-    from xgpu.simulator.memory import Space
+from xgpu.xdsl_extras.refusals import Unsupported
 
 Dim3 = tuple[int, int, int]
 
@@ -59,6 +57,29 @@ class Launch:
         return first + self.id_in_cluster(workgroup, dimension)
 
 
+class Counter(Protocol):
+    def matrix_instruction(self, threads: Threads) -> None: ...
+
+    def access(
+        self, threads: Threads, space: Space, at: Array, itemsize: int, mask: Array, is_read: bool
+    ) -> None: ...
+
+
+class Runner(Protocol):
+    """What threads need of the `Machine` that runs them. Ops get the rest from `machine_of`."""
+
+    @property
+    def counters(self) -> Counter | None: ...
+
+    def run_region(self, threads: Threads, region: Region, arguments: Sequence[Value]) -> Any: ...
+
+    def run_block(self, threads: Threads, block: Block, arguments: Sequence[Value]) -> Any: ...
+
+    def allocate(self, threads: Threads, size: int, space: Space) -> Any: ...
+
+    def warn_or_raise(self, op: Operation, fault: Fault) -> None: ...
+
+
 class Threads:
     """What a step sees of the threads that run it.
 
@@ -68,7 +89,7 @@ class Threads:
 
     def __init__(
         self,
-        machine: Machine,
+        machine: Runner,
         launch: Launch,
         workgroups: range,
         op: Operation,

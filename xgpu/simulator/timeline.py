@@ -7,20 +7,16 @@ program cannot name, such as the one that holds some element of an opaque matrix
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.uses import Uses
 from xgpu.simulator.values import EVERYONE, Array, Value
-
-if TYPE_CHECKING:
-    from xgpu.simulator.memory import Buffer
-    from xgpu.simulator.races import GlobalHistory
 
 WORKGROUP_BITS = 11
 
@@ -31,9 +27,10 @@ class Timeline:
 
     ops: list[Operation] = field(default_factory=list[Operation])
     """Those that have accessed memory. The first did so at time 1."""
-    histories: dict[Buffer, GlobalHistory] = field(default_factory=dict)
+    histories: dict[Hashable, Any] = field(default_factory=dict)
+    """What each buffer of global memory keeps of its accesses."""
     uses: Uses = field(default_factory=Uses)
-    only_read: set[Buffer] | None = None
+    only_read: set[Hashable] | None = None
     """The buffers that the launch is given and never writes. They need no history."""
 
     def begin(self, code: Operation, arguments: Sequence[Value], outer: dict[int, Value]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from xgpu.simulator.errors import Unsupported
+from xgpu.xdsl_extras.refusals import Unsupported
 
 Array = NDArray[Any]
 

@@ -10,11 +10,12 @@ from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, SymbolRefAttr
 from xdsl.ir import Operation
 
-from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, Unsupported, byte_size
+from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.llvm import ChipTargetAttr
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.transforms.chip_option import chip_option
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Unsupported
 
 Symbol = llvm.FuncOp | llvm.GlobalOp
 

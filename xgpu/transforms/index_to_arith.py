@@ -5,7 +5,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.irdl import IRDLOperation
 from xdsl.passes import ModulePass
@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.dialects import index
 from xgpu.dialects.arith import Arith
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.positions import inherit_span
 
 _ARITH_OPS = {
@@ -50,7 +51,7 @@ class IndexToArith(RewritePattern):
             case index.ConstantOp() | index.BoolConstantOp():
                 new = arith.ConstantOp(op.value)
             case index.SizeOfOp():
-                new = arith.ConstantOp(IntegerAttr(self.bitwidth, IndexType()))
+                new = index_constant(self.bitwidth)
             case index.CmpOp():
                 new = arith.CmpiOp(op.lhs, op.rhs, op.pred.data.value)
             case index.BinaryOp() | index.CastSOp() | index.CastUOp():

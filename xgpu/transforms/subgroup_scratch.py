@@ -38,6 +38,7 @@ from xgpu.dialects.gpu import (
     workgroup_attributions,
 )
 from xgpu.dialects.scf import ForOp
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.symbols import SymbolNames, symbol_name
 
 _ALIGNMENT = 32
@@ -89,7 +90,7 @@ class SubgroupScratch:
         type = MemRefType(element, [rows, lead], memory_space=_WORKGROUP)
         buffer, start = self._pool_at(op).slot(builder, rows * row_bytes)
         view = builder.insert(memref.ViewOp(buffer, start, [], type))
-        return ScratchTile(view.result, [builder.insert(_constant(0)).result] * 2, lead)
+        return ScratchTile(view.result, [builder.insert(index_constant(0)).result] * 2, lead)
 
     def _pool_at(self, op: Operation) -> "_Pool":
         code = code_of(op)
@@ -129,13 +130,13 @@ class _Pool:
             self._grow(size)
         buffer = self._buffer(builder)
         if self._subgroups == 1:
-            return buffer, builder.insert(_constant(0)).result
+            return buffer, builder.insert(index_constant(0)).result
         slot = self._subgroup(builder)
         if self._slots < self._subgroups:
-            has_slot = arith.CmpiOp(slot, builder.insert(_constant(self._slots)), "ult")
+            has_slot = arith.CmpiOp(slot, builder.insert(index_constant(self._slots)), "ult")
             cause = f"workgroup memory has room for the scratch tiles of {self._slots} subgroups"
             builder.insert(cf.AssertOp(builder.insert(has_slot), cause))
-        self._slot_sizes.append(builder.insert(_constant(self._slot_bytes)))
+        self._slot_sizes.append(builder.insert(index_constant(self._slot_bytes)))
         return buffer, builder.insert(arith.MuliOp(slot, self._slot_sizes[-1])).result
 
     @property
@@ -177,7 +178,9 @@ class _Pool:
             before = builder.insert(arith.MuliOp(thread, builder.insert(BlockDimOp(axis))))
             thread = builder.insert(arith.AddiOp(before, builder.insert(ThreadIdOp(axis))))
         first = builder.insert(arith.SubiOp(thread, builder.insert(LaneIdOp())))
-        return builder.insert(arith.DivUIOp(first, builder.insert(_constant(self._lanes)))).result
+        return builder.insert(
+            arith.DivUIOp(first, builder.insert(index_constant(self._lanes)))
+        ).result
 
 
 def _aligned_attribution(code: gpu.FuncOp | gpu.LaunchOp, type: MemRefType) -> SSAValue:
@@ -208,7 +211,7 @@ def for_each_element(
     builder: Builder, shape: Sequence[int], body: Callable[[Builder, SSAValue, SSAValue], object]
 ) -> None:
     """Emits a loop in which the lanes share out a tile. `body` is given a row and a column."""
-    count, columns = (builder.insert(_constant(size)) for size in (prod(shape), shape[1]))
+    count, columns = (builder.insert(index_constant(size)) for size in (prod(shape), shape[1]))
     lane, lanes = builder.insert(LaneIdOp()), builder.insert(SubgroupSizeOp())
     block = Block(arg_types=[IndexType()])
     builder.insert(ForOp(lane, count, lanes, [], block))
@@ -218,7 +221,3 @@ def for_each_element(
     row = inner.insert(arith.DivUIOp(block.args[0], columns)).result
     body(inner, row, inner.insert(arith.RemUIOp(block.args[0], columns)).result)
     inner.insert(scf.YieldOp())
-
-
-def _constant(value: int) -> arith.ConstantOp:
-    return arith.ConstantOp(IntegerAttr(value, IndexType()))

@@ -10,13 +10,13 @@ from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, cf, gpu
-from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.launches import BlockSize, Launches, is_whole_subgroups, launched
 from xgpu.dialects.chip_targets import marked_subgroup_size
 from xgpu.dialects.gpu import BlockDimOp, is_kernel, known_block_size
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.positions import inherit_span
 
@@ -96,7 +96,7 @@ def _trap_unless_whole(kernel: Operation, lanes: int) -> None:
         return builder.insert(op).results[0]
 
     def constant(number: int) -> SSAValue:
-        return emit(arith.ConstantOp(IntegerAttr(number, IndexType())))
+        return emit(index_constant(number))
 
     sizes = [emit(BlockDimOp(dimension)) for dimension in gpu.DimensionEnum]
     threads = reduce(lambda a, b: emit(arith.MuliOp(a, b)), sizes)

@@ -9,9 +9,8 @@ from numpy.lib.array_utils import byte_bounds
 from xdsl.dialects.builtin import ModuleOp
 
 from xgpu.host.scalars import FLOAT_FORMATS
-from xgpu.runtime import Kernel
+from xgpu.runtime import Kernel, driver
 from xgpu.runtime.buffers import Array
-from xgpu.runtime.cuda import driver
 from xgpu.runtime.interchange import Importer, gpu_of, host_array, is_cpu_array, is_gpu_array
 from xgpu.xdsl_extras.shapes import element_type_of
 

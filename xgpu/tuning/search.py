@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-import xgpu
 from xgpu.conversions.compilation import compile_kernel, find_function
 from xgpu.conversions.compilation.tuning import candidate_schedules, set_schedule
 from xgpu.dialects.tile import Schedule, ScheduleAttr
@@ -19,6 +18,9 @@ from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.tuning.outcomes import Judge, on_host, outcome_of
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, collect_diagnostics, report
 from xgpu.xdsl_extras.limits import read_within_limits
+from xgpu.xdsl_extras.parser.frontend import parse_module
+from xgpu.xdsl_extras.plugin_context import context
+from xgpu.xdsl_extras.verification.verifier import verify
 
 _LEAST_GAIN = 1.01
 """A smaller one may be noise."""
@@ -62,12 +64,13 @@ def tune(
     a call do.
     """
     if isinstance(module, ModuleOp):
-        xgpu.verify(module := module.clone())
+        module = module.clone()
     elif isinstance(module, PathLike):
         with open(module, "rb") as file:
-            module = xgpu.parse(read_within_limits(file), fsdecode(module))
+            module = parse_module(context(), read_within_limits(file), fsdecode(module))
     else:
-        module = xgpu.parse(module)
+        module = parse_module(context(), module, "<input>")
+    verify(module)
     chip = chip or installed_chip().name
     if not (candidates := candidate_schedules(module, chip, entry=entry, allow_tf32=allow_tf32)):
         message = "it has no contraction or other reduction of linalg whose schedule can be tuned"

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, IntegerType, i64
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.traits import ConstantLike
@@ -27,6 +28,10 @@ def _is_constant_like(kind: type[Operation]) -> bool:
 @lru_cache(maxsize=1024)
 def wrapped_integer(value: int, type: IntegerType | IndexType) -> IntegerAttr:
     return IntegerAttr(value, type, truncate_bits=True)
+
+
+def index_constant(value: int) -> arith.ConstantOp:
+    return arith.ConstantOp(wrapped_integer(value, IndexType()))
 
 
 @lru_cache(maxsize=1024)

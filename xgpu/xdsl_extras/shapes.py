@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BoolAttr,
     ContainerType,
+    FixedBitwidthType,
     ShapedType,
     TensorType,
     UnrankedTensorType,
@@ -19,6 +20,8 @@ __all__ = [
     "Dim",
     "are_compatible_shapes",
     "dims_of",
+    "element_bits",
+    "element_bytes",
     "element_type_of",
     "is_vector_or_tensor",
     "static_shape_of",
@@ -50,6 +53,16 @@ def element_type_of(type: Attribute) -> Attribute:
     if type.__class__ is VectorType:
         return cast(VectorType, type).element_type
     return type.get_element_type() if isinstance(type, ContainerType) else type
+
+
+def element_bits(type: Attribute) -> int:
+    """The width of a scalar, or of a container's elements. An index or a pointer counts as 64."""
+    element = element_type_of(type)
+    return element.bitwidth if isinstance(element, FixedBitwidthType) else 64
+
+
+def element_bytes(type: Attribute) -> int:
+    return -(-element_bits(type) // 8)
 
 
 def static_shape_of(value: SSAValue) -> tuple[int, ...]:

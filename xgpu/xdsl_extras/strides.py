@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, NoneAttr
 from xdsl.ir.affine import (
@@ -76,5 +77,6 @@ def _multiply(a: int | None, b: int | None) -> int | None:
     return None if a is None or b is None else a * b
 
 
-def row_major_strides(sizes: Sequence[int]) -> tuple[int, ...]:
+def row_major_strides(sizes: Sequence[Any]) -> tuple[Any, ...]:
+    """The sizes are integers or, in the simulator, arrays of them."""
     return tuple(prod(sizes[dim + 1 :]) for dim in range(len(sizes)))

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import (
     DenseIntElementsAttr,
     IndexType,
     IntegerAttr,
-    IntegerType,
     ModuleOp,
     VectorType,
     i64,
@@ -20,6 +19,7 @@ from xdsl.rewriter import InsertPoint
 
 from xgpu.xdsl_extras.constants import integer_constant
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.shapes import element_bits
 from xgpu.xdsl_fixes.originals import Apply, Rewrite
 
 _I32_VALUES = range(-(2**31), 2**31)
@@ -98,7 +98,7 @@ def _last_step_may_wrap(loop: scf.ForOp) -> bool:
 
 
 def _width(value: SSAValue) -> int:
-    return value.type.bitwidth if isinstance(value.type, IntegerType) else 64
+    return element_bits(value.type)
 
 
 def lower_switch(

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from fake_cuda import FakeDriver, FakeLibrary
 
-from xgpu.runtime.cuda.driver import CudaError, initialise
+from xgpu.runtime.driver import CudaError, initialise
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from xgpu import simulator
 from xgpu.host import interpreter
 from xgpu.host.arithmetic import SCALAR_OPS, evaluate
 from xgpu.host.scalars import FLOAT_FORMATS, as_type, from_bytes, to_bytes
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.targets.c import functions
 from xgpu.tools.cli import main

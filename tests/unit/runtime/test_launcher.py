@@ -15,8 +15,7 @@ from xdsl.dialects.builtin import Float8E4M3FNType, bf16, i1
 
 import xgpu
 from xgpu.host.plan import CallerArray, Storage
-from xgpu.runtime import CudaError, dlpack
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import CudaError, dlpack, driver
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.runtime.cuda.timing import seconds_per_launch
 from xgpu.runtime.interchange import Importer

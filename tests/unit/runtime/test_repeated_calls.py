@@ -10,7 +10,8 @@ from gpu_arrays import OnGpu, downloaded
 from host_programs import PROGRAMS
 
 import xgpu
-from xgpu.runtime.cuda import arenas, driver
+from xgpu.runtime import driver
+from xgpu.runtime.cuda import arenas
 from xgpu.runtime.cuda.launcher import installed_chip
 
 TWO_KERNELS = Path(__file__).parents[3] / "examples/two_kernels.mlir"

@@ -7,7 +7,7 @@ from gpu_arrays import OnGpu, downloaded
 from waiting_kernels import PROXY_FENCE, SHARED, barriers, ring_matmul
 
 import xgpu
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 from xgpu.runtime.cuda.launcher import installed_chip
 
 BOX = f"memref<4x8xf32, {SHARED}>"

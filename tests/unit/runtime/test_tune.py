@@ -12,7 +12,7 @@ from xgpu import parse
 from xgpu.conversions.compilation import compile_kernel
 from xgpu.conversions.compilation.tuning import candidate_schedules
 from xgpu.dialects.tile import SCHEDULE, Schedule
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 from xgpu.runtime.cuda.launcher import installed_chip
 from xgpu.targets.ptx import to_ptx
 from xgpu.tools.cli import main

@@ -18,8 +18,9 @@ from xgpu.analysis.linalg.inversion import inverse, point_for
 from xgpu.analysis.linalg.products import factors_of, is_sum_of_products, start_of
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.analysis.linalg.scales import is_scaling
-from xgpu.analysis.linalg.softmax import NoSoftmax, Softmax
+from xgpu.analysis.linalg.softmax import Softmax
 from xgpu.analysis.linalg.subscripts import Subscript
+from xgpu.xdsl_extras.refusals import Unsupported
 
 LONGEST_KEY, LONGEST_VALUE = 576, 512
 """The head sizes that a workgroup has room for."""
@@ -65,7 +66,7 @@ class Match:
             return None
         try:
             return cls._matched(scores, _reductions_of(scores))
-        except NoSoftmax:
+        except Unsupported:
             return None
 
     @classmethod
@@ -140,7 +141,7 @@ class Match:
 
 def _require(holds: bool) -> None:
     if not holds:
-        raise NoSoftmax
+        raise Unsupported
 
 
 def _is_sum_of_products(generic: Generic) -> bool:

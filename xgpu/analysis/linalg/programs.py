@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from xdsl.dialects import func, gpu, tensor
-from xdsl.dialects.builtin import StringAttr, TensorType, UnrankedTensorType
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.dialects.builtin import TensorType, UnrankedTensorType
+from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.launches import callee_of, host_functions
 from xgpu.analysis.linalg.generics import is_scalar_arithmetic
@@ -20,8 +20,6 @@ FUSED = "xgpu.fused"
 NOTES = "xgpu.notes"
 """On a dispatch or a kernel: lines of text by their label, such as `problem` or `why`."""
 
-ARGUMENT_NAME = "xgpu.name"
-"""On an argument that stands for something else, such as `binding 2`."""
 
 TENSOR_DIALECTS = ("linalg", "tensor", "tm_tensor")
 """Their ops work on whole tensors, and the bodies of those on elements."""
@@ -93,16 +91,6 @@ def depending_on_data(function: func.FuncOp) -> set[SSAValue]:
         if is_derived or isinstance(op, tensor.ExtractOp):
             found.update(op.results)
     return found
-
-
-def argument_name(value: SSAValue) -> str | None:
-    """What errors call it, if it is an argument of a function."""
-    if not isinstance(value, BlockArgument) or value.block.prev_block:
-        return None
-    if not isinstance(function := value.block.parent_op(), func.FuncOp):
-        return None
-    stated = function.arg_attrs and function.arg_attrs.data[value.index].data.get(ARGUMENT_NAME)
-    return stated.data if isinstance(stated, StringAttr) else f"argument {value.index}"
 
 
 def is_tensor(value: SSAValue) -> bool:

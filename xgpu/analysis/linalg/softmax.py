@@ -15,16 +15,13 @@ from xdsl.ir import SSAValue
 
 from xgpu.analysis.linalg.expressions import Expression
 from xgpu.analysis.linalg.numbers import predicate_of
+from xgpu.xdsl_extras.refusals import Unsupported
 
 CASTS = ("arith.extf", "arith.truncf")
 
 _BASES = {"math.exp": 1.0, "math.exp2": math.log(2)}
 _FEWEST_BITS = 16
 """A rounding to fewer is not one that a kernel may leave out."""
-
-
-class NoSoftmax(Exception):
-    pass
 
 
 @dataclass
@@ -43,7 +40,7 @@ class Softmax:
     def add_maximum(self, term: Expression) -> None:
         term = without_extensions(term)
         if not term.tensors.isdisjoint(self.statistics) or self.logit not in (None, term):
-            raise NoSoftmax
+            raise Unsupported
         self.logit = term
 
     def add_weight(self, weight: Expression) -> None:
@@ -52,7 +49,7 @@ class Softmax:
         if name in _BASES:
             rate = _BASES[name] * self._slope(operands[0])
             if not math.isclose(rate, self.rate or rate, rel_tol=1e-12):
-                raise NoSoftmax
+                raise Unsupported
             self.rate = rate
         elif _is_fine_cast(weight) or (name == "arith.mulf" and len(varying) == 1):
             self.add_weight(varying[0])
@@ -61,7 +58,7 @@ class Softmax:
         elif name == "arith.select":
             self._add_choice(weight)
         else:
-            raise NoSoftmax
+            raise Unsupported
 
     def is_true_if_masked(self, test: Expression) -> bool:
         """For a test of whether a logit is minus infinity. False stands for the opposite test."""
@@ -73,7 +70,7 @@ class Softmax:
                 return predicate == "oeq"
         elif len(varying) == 1 and (keeps := _keeps_truth(test, others)) is not None:
             return self.is_true_if_masked(varying[0]) == keeps
-        raise NoSoftmax
+        raise Unsupported
 
     def _add_choice(self, choice: Expression) -> None:
         condition, then, otherwise = choice.operands
@@ -87,12 +84,12 @@ class Softmax:
             self.add_weight(weights[0])
             logit = self.logit
             if not (logit and logit.name == "arith.select" and logit.operands[0] is condition):
-                raise NoSoftmax
+                raise Unsupported
             if logit.operands[2 if weights[0] is then else 1].number != -math.inf:
-                raise NoSoftmax
+                raise Unsupported
             self.gates[choice] = weights[0]
         else:
-            raise NoSoftmax
+            raise Unsupported
 
     def _replaces_non_numbers(self, test: Expression, new: Expression, old: Expression) -> bool:
         """Once a row is divided by its sum, it is NaN throughout or nowhere, and never infinite."""
@@ -118,12 +115,12 @@ class Softmax:
         name, operands = exponent.name, exponent.operands
         varying = [each for each in operands if self.key in each.loops]
         if len(varying) != 1 or (name in ("arith.subf", "arith.divf") and varying != [operands[0]]):
-            raise NoSoftmax
+            raise Unsupported
         if _is_fine_cast(exponent) or name in ("arith.addf", "arith.subf"):
             return self._slope(varying[0])
         factor = operands[operands[0] is varying[0]].number if len(operands) == 2 else None
         if name not in ("arith.mulf", "arith.divf") or not 0 < (factor or 0) < math.inf:
-            raise NoSoftmax
+            raise Unsupported
         assert factor is not None
         return self._slope(varying[0]) * (factor if name == "arith.mulf" else 1 / factor)
 

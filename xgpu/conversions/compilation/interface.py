@@ -19,7 +19,7 @@ from xdsl.passes import ModulePass
 
 from xgpu.analysis.aliasing import MEMREFS, is_view
 from xgpu.analysis.congruence import BUFFER_ALIGNMENT, stated_alignment
-from xgpu.analysis.linalg.programs import NOTES, argument_name
+from xgpu.analysis.linalg.programs import NOTES
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
@@ -27,6 +27,7 @@ from xgpu.conversions.compilation.launch_text import Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
+from xgpu.dialects.argument_names import argument_name
 from xgpu.dialects.gpu import ModuleOp as GPUModuleOp
 from xgpu.dialects.gpu import known_block_size, known_cluster_size, known_grid_size
 from xgpu.hardware.chips import Chip, Vendor

@@ -10,22 +10,22 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 
 from xgpu.analysis.views import shape_of
+from xgpu.conversions.distribution.analysis import Analysis
 from xgpu.conversions.distribution.pieces import (
     Cast,
     Fragment,
     Piece,
-    Refusal,
     Tiling,
     element_of,
     register_type,
 )
-from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.conversions.distribution.through_memory import IN_MEMORY, reloaded, stored
 from xgpu.dialects.gpu import ShuffleMode
 from xgpu.hardware.layout_conversions import Conversion, cheapest_conversion, source_registers
 from xgpu.hardware.layouts import Digits, Layout, count
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
+from xgpu.xdsl_extras.refusals import Refusal
 
 MAX_WHOLE = 4096
 """The most elements of a vector that one thread holds whole."""

@@ -15,10 +15,11 @@ from xgpu.analysis.elementwise import EXTENSIONS
 from xgpu.analysis.masks import limits_of
 from xgpu.analysis.products import SumOfProducts
 from xgpu.analysis.views import View, view_of
-from xgpu.conversions.distribution.pieces import Clearing, Fragment, Piece, Refusal, element_of
+from xgpu.conversions.distribution.pieces import Clearing, Fragment, Piece, element_of
 from xgpu.dialects.tile.hints import INSTRUCTION, subgroup_grid_of
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.layouts import Layout
+from xgpu.xdsl_extras.refusals import Refusal
 
 Axes = tuple[int, int]
 """The result's dimensions that are a matrix's rows and columns."""

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from xdsl.dialects.builtin import AnyDenseElement, FixedBitwidthType, IntegerType, VectorType
+from xdsl.dialects.builtin import AnyDenseElement, IntegerType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.pattern_rewriter import RewritePattern
 
 from xgpu.analysis.masks import Limit, limits_of, overhang
 from xgpu.analysis.views import View, shape_of
+from xgpu.conversions.distribution.threads import Threads
 from xgpu.hardware.instructions import Role
 from xgpu.hardware.layouts import Layout, Point, count, position
-from xgpu.xdsl_extras.shapes import element_type_of
-
-if TYPE_CHECKING:
-    from xgpu.conversions.distribution.rewriting import DistributionPattern
-    from xgpu.conversions.distribution.threads import Threads
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bits, element_type_of
 
 
 class Fragment(NamedTuple):
@@ -74,7 +73,7 @@ class Piece(NamedTuple):
 
     def is_narrow(self) -> bool:
         """Whether it is wanted as it was before an extension."""
-        return bits_of(self.fragment.element) < bits_of(element_of(self.value))
+        return element_bits(self.fragment.element) < element_bits(element_of(self.value))
 
     def overhang(self) -> tuple[Limit, ...]:
         """The limits that its elements must keep to be inside the vector."""
@@ -115,7 +114,8 @@ class Tiling(NamedTuple):
 class Step(NamedTuple):
     """A rule's decision: `pattern` makes a piece, or does the work of `op`, from these pieces."""
 
-    pattern: type[DistributionPattern[Any]]
+    pattern: type[RewritePattern]
+    """A `DistributionPattern`."""
     op: Operation
     inputs: Sequence[Piece] = ()
     choice: Any = None
@@ -131,14 +131,6 @@ class Cast(NamedTuple):
     op: Operation
     inputs: Sequence[Piece] = ()
     load_order: str | None = None
-
-
-class Refusal(Exception):
-    """Why code stays as it is. `cause` continues a sentence that starts with the op's name."""
-
-    def __init__(self, op: Operation, cause: str):
-        super().__init__(f"not converted: '{op.name}' {cause}")
-        self.op = op
 
 
 class NoInstruction(Refusal):
@@ -159,11 +151,6 @@ def element_of(value: SSAValue) -> Attribute:
 def signless(element: Attribute) -> AnyDenseElement:
     is_integer = isinstance(element, IntegerType)
     return IntegerType(element.bitwidth) if is_integer else cast(AnyDenseElement, element)
-
-
-def bits_of(element: Attribute) -> int:
-    """The width of an element type; that of `index` counts as 64."""
-    return element.bitwidth if isinstance(element, FixedBitwidthType) else 64
 
 
 @cache

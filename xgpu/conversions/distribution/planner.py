@@ -13,15 +13,17 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.analysis.carried_values import Slot
 from xgpu.conversions.distribution import casts
+from xgpu.conversions.distribution.analysis import Analysis
 from xgpu.conversions.distribution.ops import Rules
 from xgpu.conversions.distribution.ops.control_flow import DistributeCarried, carry
-from xgpu.conversions.distribution.pieces import Cast, Piece, Refusal, Step, element_of
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.pieces import Cast, Piece, Step, element_of
+from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.through_memory import IN_MEMORY, stored
 from xgpu.conversions.distribution.tilings import Tilings
 from xgpu.hardware.instructions import Role
 from xgpu.hardware.layouts import Layout, number_at
 from xgpu.transforms.captured_vectors import is_launch
+from xgpu.xdsl_extras.refusals import Refusal
 
 _MAX_WAYS = 4
 """In how many layouts and shifts a free vector is computed. Further ones are converted."""
@@ -45,7 +47,9 @@ class Planner:
 
     def start(self, kernel: Operation | None = None) -> Tilings:
         """Forgets all tilings. Fix new ones before planning."""
-        self.analysis.tilings = Tilings(self.analysis, self.rules.of, kernel)
+        self.analysis.tilings = Tilings(
+            self.analysis.carried, self.analysis.scope, self.rules.tiling, kernel
+        )
         return self.analysis.tilings
 
     def plan(self, roots: Sequence[Step], into: Plan, retiled: Container[SSAValue] = ()) -> None:

@@ -31,7 +31,7 @@ class Distribution:
         self._work = defaultdict[Operation, dict[type[DistributionPattern[Any]], _Work]](dict)
         for piece, step in (*pieces.items(), *((None, root) for root in roots)):
             if isinstance(step, Step):
-                self._work[step.op].setdefault(step.pattern, []).append((piece, step))
+                self._work[step.op].setdefault(_pattern_of(step), []).append((piece, step))
 
     def apply(self, functions: Iterable[Operation]) -> None:
         """The ops on whole vectors are left dead, for `erase_dead_code`."""
@@ -55,7 +55,7 @@ class Distribution:
         if (value := self.values.get(piece)) is None:
             step = self.planned[piece]
             if isinstance(step, Step):
-                return step.pattern(self).declare(piece, step)
+                return _pattern_of(step)(self).declare(piece, step)
             inputs = [self.value_of(each) for each in step.inputs]
             threads = self.threads(Builder(InsertPoint.before(step.op)), step.op)
             value = self.values[piece] = step.build(threads, inputs)
@@ -103,6 +103,10 @@ class DistributionPattern(RewritePattern, Generic[_Op]):
         """For a piece that is wanted before its op's turn has come."""
         self.match_and_rewrite(step.op, PatternRewriter(step.op))
         return self.distribution.values[piece]
+
+
+def _pattern_of(step: Step) -> type[DistributionPattern[Any]]:
+    return cast(type[DistributionPattern[Any]], step.pattern)
 
 
 def _in_order(op: Operation) -> Iterator[Operation]:

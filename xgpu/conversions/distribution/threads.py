@@ -6,13 +6,12 @@ from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, gpu, memref, scf, vector
-from xdsl.dialects.builtin import AnyDenseElement, IndexType, IntegerAttr, VectorType, i1, i32, i64
+from xdsl.dialects.builtin import AnyDenseElement, IntegerAttr, VectorType, i1, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineExpr
 
 from xgpu.analysis.masks import Limit, SizeOf
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.pieces import element_of
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.affine import composed_apply
 from xgpu.dialects.affine.scope import AffineScopes
@@ -30,6 +29,8 @@ from xgpu.dialects.vector import FromElementsOp, ShapeCastOp
 from xgpu.hardware.layouts import Digit, Digits, Layout, count
 from xgpu.transforms.kernel_builder import add_indices, multiply_indices
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
+from xgpu.xdsl_extras.constants import index_constant
+from xgpu.xdsl_extras.shapes import element_type_of
 from xgpu.xdsl_extras.splats import dense_attr
 
 _START, _THREAD = AffineExpr.dimension(0), AffineExpr.dimension(1)
@@ -59,7 +60,7 @@ class Threads:
         if isinstance(value, SizeOf):
             dim = self.index(value.dim)
             return self.once(memref.DimOp, value.buffer, dim)
-        return self.once(_index, value) if isinstance(value, int) else value
+        return self.once(index_constant, value) if isinstance(value, int) else value
 
     def add(self, x: SSAValue, y: SSAValue) -> SSAValue:
         """Of indices into a buffer, which never wrap."""
@@ -135,7 +136,7 @@ class Threads:
 
     def register(self, registers: SSAValue, number: int) -> SSAValue:
         place = divmod(number, shape_of(registers)[1])
-        return self.once(vector.ExtractOp, registers, place, element_of(registers))
+        return self.once(vector.ExtractOp, registers, place, element_type_of(registers.type))
 
     def assemble(self, elements: Sequence[SSAValue], type: VectorType) -> SSAValue:
         return self.once(FromElementsOp, tuple(elements), type)
@@ -143,7 +144,7 @@ class Threads:
     def reshape(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
         if shape_of(value) == tuple(shape):
             return value
-        return self.emit(ShapeCastOp(value, VectorType(element_of(value), shape)))
+        return self.emit(ShapeCastOp(value, VectorType(element_type_of(value.type), shape)))
 
     def select(self, condition: SSAValue, if_true: SSAValue, if_false: SSAValue) -> SSAValue:
         return self.emit(SelectOp(condition, if_true, if_false))
@@ -183,10 +184,6 @@ def thread_position(digits: Digits, rank: int) -> tuple[AffineExpr, ...]:
             value = value if place == len(digits) - 1 else mod(value, size)
             point[dim] = add(point[dim], mul(value, stride))
     return tuple(point)
-
-
-def _index(value: int) -> Operation:
-    return arith.ConstantOp(IntegerAttr(value, IndexType()))
 
 
 def _word(value: int) -> Operation:

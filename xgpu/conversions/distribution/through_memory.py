@@ -15,18 +15,12 @@ from xdsl.rewriter import InsertPoint
 from xgpu.analysis.masks import overhang
 from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.access import Access, load, plan_access, store
-from xgpu.conversions.distribution.pieces import (
-    Cast,
-    Fragment,
-    Piece,
-    bits_of,
-    element_of,
-    register_type,
-)
-from xgpu.conversions.distribution.rules import Analysis
+from xgpu.conversions.distribution.analysis import Analysis
+from xgpu.conversions.distribution.pieces import Cast, Fragment, Piece, element_of, register_type
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.hardware.layouts import Layout, Point
 from xgpu.transforms.tile.capacity import check_fits_memory
+from xgpu.xdsl_extras.shapes import element_bits
 from xgpu.xdsl_extras.strides import row_major_strides
 
 IN_MEMORY = Fragment(Layout(0), NoneType())
@@ -115,7 +109,7 @@ def _slabs(analysis: Analysis, value: SSAValue) -> list[Slab]:
     """Cut across its longest dimension, so that each leaves half of the memory for other uses."""
     assert analysis.scope.chip is not None
     whole, room = Slab.all_of(value), analysis.scope.chip.shared_memory_bytes // 2
-    size = prod(whole.shape) * -(-bits_of(element_of(value)) // 8)
+    size = prod(whole.shape) * -(-element_bits(element_of(value)) // 8)
     if size <= room:
         return [whole]
     dim = whole.shape.index(length := max(whole.shape))

@@ -7,27 +7,35 @@ constants, and is made anew in whichever layout a user wants.
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
+from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.pieces import Tiling, bits_of, element_of
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.pieces import Tiling, element_of
+from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.coalescing import coalesced_layout, widest_run
 from xgpu.hardware.layouts import Digit, Point
+from xgpu.xdsl_extras.shapes import element_bits
 
 
 class Tilings(dict[SSAValue, Tiling]):
     def __init__(
         self,
-        analysis: Analysis,
-        rule_for: Callable[[Operation], Rule[Any] | None],
+        carried: CarriedValues,
+        scope: Scope,
+        passed_on: Callable[[Operation, int, Tiling], Tiling | None],
         kernel: Operation | None = None,
     ):
-        self._analysis, self._rule_for, self._kernel = analysis, rule_for, kernel
+        """`passed_on` gives the tiling of an op's result from that of a numbered operand."""
+        self._carried, self._scope, self._passed_on, self._kernel = (
+            carried,
+            scope,
+            passed_on,
+            kernel,
+        )
 
     def fix(self, value: SSAValue, tiling: Tiling) -> None:
         self.fix_all({value: tiling})
@@ -40,14 +48,12 @@ class Tilings(dict[SSAValue, Tiling]):
                 continue
             self[value] = tiling
             for use in value.uses:
-                if slot := self._analysis.carried.slot_fed_by(use):
+                if slot := self._carried.slot_fed_by(use):
                     pending += ((each, tiling) for each in slot.received)
                     continue
                 parent = use.operation.parent_op()
                 user = parent if isinstance(parent, MaskOp) else use.operation
-                if (rule := self._rule_for(user)) and (
-                    passed := rule.tiling(user, use.index, tiling)
-                ):
+                if passed := self._passed_on(user, use.index, tiling):
                     pending.append((user.results[0], passed))
 
     def for_memory(self, value: SSAValue, contiguous: int | None = None) -> Tiling:
@@ -57,7 +63,7 @@ class Tilings(dict[SSAValue, Tiling]):
         """
         if tiling := self.get(value):
             return tiling
-        shape, scope = shape_of(value), self._analysis.scope
+        shape, scope = shape_of(value), self._scope
         run = self._runs.get(shape)
         if run is None or contiguous not in (None, run.dim):
             run = _run(value, len(shape) - 1 if contiguous is None else contiguous)
@@ -77,4 +83,4 @@ class Tilings(dict[SSAValue, Tiling]):
 
 
 def _run(value: SSAValue, dim: int) -> Digit:
-    return widest_run(shape_of(value), dim, max(bits_of(element_of(value)) // 8, 1))
+    return widest_run(shape_of(value), dim, max(element_bits(element_of(value)) // 8, 1))

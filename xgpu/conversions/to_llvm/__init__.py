@@ -8,7 +8,7 @@ from xgpu.conversions.to_llvm.buffers import Buffer
 from xgpu.conversions.to_llvm.driver import lower_gpu_modules
 from xgpu.conversions.to_llvm.lowering import Backend, Lowering, Options, Patterns
 from xgpu.conversions.to_llvm.pipeline import LoweringPipeline
-from xgpu.conversions.to_llvm.types import Unsupported
+from xgpu.xdsl_extras.refusals import Unsupported
 
 __all__ = [
     "Backend",

@@ -12,16 +12,11 @@ from xdsl.dialects.memref import CastOp
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
-from xgpu.conversions.to_llvm.types import (
-    Unsupported,
-    byte_size,
-    element_bits,
-    is_signed,
-    stored_type,
-)
+from xgpu.conversions.to_llvm.types import byte_size, element_bits, is_signed, stored_type
 from xgpu.dialects.gpu import DynamicSharedMemoryOp
 from xgpu.dialects.llvm import SMaxOp, UMinOp
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
 Index = int | SSAValue

@@ -24,7 +24,7 @@ from xgpu.conversions.to_llvm.patterns import (
 from xgpu.conversions.to_llvm.patterns import gpu as gpu_patterns
 from xgpu.conversions.to_llvm.patterns import memref as memref_patterns
 from xgpu.conversions.to_llvm.symbols import Symbols
-from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
+from xgpu.conversions.to_llvm.types import TypeConverter
 from xgpu.dialects.gpu import (
     ModuleOp,
     RotateOp,
@@ -49,6 +49,7 @@ from xgpu.transforms.widen_fp8 import WidenFP8, computes_on_fp8
 from xgpu.xdsl_extras.diagnostics import LocatedError
 from xgpu.xdsl_extras.garbage import collector_paused
 from xgpu.xdsl_extras.positions import inherit_span
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _SHARED_PATTERNS: dict[str, Pattern] = {
     name: pattern

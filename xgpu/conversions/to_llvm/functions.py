@@ -26,7 +26,6 @@ from xgpu.conversions.to_llvm.patterns.memref import MATRIX_ALIGNMENT, allocate
 from xgpu.conversions.to_llvm.types import (
     WORKGROUP_SPACE,
     TypeConverter,
-    Unsupported,
     passed_type,
     pointer_type,
     stored_type,
@@ -35,6 +34,7 @@ from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.chip_targets import INDEX_BITWIDTH, SUBGROUP_SIZE
 from xgpu.dialects.gpu import is_kernel, known_block_size, known_cluster_size, known_grid_size
 from xgpu.dialects.gpu.attributions import attribution_alignment
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.resources import MissingData, dense_elements
 from xgpu.xdsl_extras.symbols import is_private_symbol
 

@@ -14,11 +14,12 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xgpu.conversions.to_llvm.fp8 import PairConversions
 from xgpu.conversions.to_llvm.outlining import FunctionBuilder
 from xgpu.conversions.to_llvm.symbols import Symbols
-from xgpu.conversions.to_llvm.types import TypeConverter, Unsupported
+from xgpu.conversions.to_llvm.types import TypeConverter
 from xgpu.dialects.llvm import SpecialRegisterOp
 from xgpu.hardware.chips import Chip
 from xgpu.transforms.legalization import Legalization
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.symbols import symbol_name
 
 Pattern = Callable[["Lowering", Any], SSAValue | Sequence[SSAValue] | None]

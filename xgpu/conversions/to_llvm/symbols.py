@@ -6,8 +6,8 @@ from xdsl.dialects import llvm
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation
 
-from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.xdsl_extras.positions import inherit_span
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.symbols import symbol_name
 
 

@@ -26,6 +26,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from xgpu.dialects.gpu import AddressSpace, AddressSpaceAttr
 from xgpu.transforms.widen_fp8 import is_fp8
+from xgpu.xdsl_extras import shapes
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.strides import strides_and_offset
 
@@ -36,10 +38,6 @@ WORKGROUP_SPACE = 3
 PRIVATE_SPACE = 5
 
 Float = BFloat16Type | Float16Type | Float32Type | Float64Type
-
-
-class Unsupported(Exception):
-    """Why the op that is being lowered cannot be. The driver adds the op's name and place."""
 
 
 class TypeConverter:
@@ -163,8 +161,7 @@ def row_type(type: Attribute) -> Attribute:
 
 def element_bits(type: Attribute) -> int:
     """The width of a converted scalar, or of the elements of a converted vector."""
-    element = element_type_of(row_type(type))
-    return element.bitwidth if isinstance(element, IntegerType | Float) else 64
+    return shapes.element_bits(row_type(type))
 
 
 def byte_size(type: Attribute) -> int:

@@ -15,8 +15,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from xgpu.conversions.to_llvm.buffers import Buffer
 from xgpu.conversions.to_llvm.elements import Elements
+from xgpu.conversions.to_llvm.loops import counted_loop
 from xgpu.conversions.to_llvm.lowering import Lowering
-from xgpu.conversions.to_llvm.patterns.control_flow import counted_loop
 from xgpu.conversions.to_llvm.types import byte_size, pointer_type, stored_type
 from xgpu.dialects.llvm import MaskedLoadOp, MaskedStoreOp
 

@@ -6,7 +6,8 @@ from xdsl.dialects.builtin import IntegerType, VectorType, i32
 from xdsl.ir import Attribute, SSAValue
 
 from xgpu.conversions.to_llvm.builder import LLVMBuilder
-from xgpu.conversions.to_llvm.types import Float, Unsupported, element_bits
+from xgpu.conversions.to_llvm.types import Float, element_bits
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 

@@ -15,9 +15,8 @@ from xdsl.passes import ModulePass
 
 from xgpu.analysis.launches import code_of
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.conversions.distribution.backends.backend import Backend
+from xgpu.conversions.distribution.analysis import Backend
 from xgpu.conversions.distribution.backends.subgroup_mma import SubgroupMmaBackend
-from xgpu.conversions.distribution.pieces import Refusal
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.conversions.vector_to_gpu.preparation import prepare
 from xgpu.conversions.vector_to_gpu.subgroups import SubgroupConversion
@@ -27,6 +26,7 @@ from xgpu.transforms.subgroup_size import default_subgroup_size
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
 from xgpu.xdsl_extras.garbage import collector_paused
+from xgpu.xdsl_extras.refusals import Refusal
 from xgpu.xdsl_extras.scoped import deep_recursion
 
 __all__ = ["ConvertVectorToGPUPass"]

@@ -17,8 +17,8 @@ from xgpu.analysis.products import SumOfProducts, find_sums_of_products
 from xgpu.analysis.transfers import WRITES
 from xgpu.conversions.distribution.matmul import Matmul, is_for_one_thread
 from xgpu.conversions.distribution.ops import RULES
-from xgpu.conversions.distribution.pieces import Refusal
 from xgpu.dialects.vector import MaskOp
+from xgpu.xdsl_extras.refusals import Refusal
 
 
 @dataclass

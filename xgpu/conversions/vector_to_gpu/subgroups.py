@@ -8,18 +8,18 @@ from xdsl.ir import Operation
 
 from xgpu.analysis.uniformity import Uniformity
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.conversions.distribution.backends.backend import Backend
+from xgpu.conversions.distribution.analysis import Analysis, Backend
 from xgpu.conversions.distribution.ops.contraction import Choice
-from xgpu.conversions.distribution.pieces import NoInstruction, Refusal, Step
+from xgpu.conversions.distribution.pieces import NoInstruction, Step
 from xgpu.conversions.distribution.planner import Plan, Planner
 from xgpu.conversions.distribution.rewriting import Distribution
-from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.conversions.vector_to_gpu.groups import Group, find_groups
 from xgpu.conversions.vector_to_gpu.shared_tiles import shared_tiles
 from xgpu.transforms.dead_code import erase_dead_code, function_of
 from xgpu.transforms.subgroup_barriers import order_tiles
 from xgpu.transforms.subgroup_size import code_for_one_size, mark_subgroup_size
+from xgpu.xdsl_extras.refusals import Refusal
 
 
 class SubgroupConversion:

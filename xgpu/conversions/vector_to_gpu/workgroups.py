@@ -12,14 +12,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.products import find_sums_of_products
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.conversions.distribution.backends.backend import Backend
+from xgpu.conversions.distribution.analysis import Analysis, Backend
 from xgpu.conversions.distribution.matmul import Matmul
 from xgpu.conversions.distribution.ops.anchors import Anchor
 from xgpu.conversions.distribution.ops.reduction import Reduction
-from xgpu.conversions.distribution.pieces import Refusal, Step, Tiling
+from xgpu.conversions.distribution.pieces import Step, Tiling
 from xgpu.conversions.distribution.planner import Plan, Planner
 from xgpu.conversions.distribution.rewriting import Distribution
-from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.scope import Scope
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
 from xgpu.dialects.tile.products import MmaOp
@@ -37,6 +36,7 @@ from xgpu.transforms.tile.private_memory import private_memory_of
 from xgpu.transforms.workgroup_memory.packing import pack
 from xgpu.transforms.workgroup_memory.padding import pad
 from xgpu.transforms.workgroup_memory.requests import PACK, PAD, take_requests
+from xgpu.xdsl_extras.refusals import Refusal
 
 if TYPE_CHECKING:
     pass

@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     BoolAttr,
-    FixedBitwidthType,
     IndexType,
     MemRefType,
     TensorType,
@@ -22,7 +21,13 @@ from xdsl.utils.exceptions import VerifyException
 
 from xgpu.xdsl_extras.definition.op_extension import op_extension
 from xgpu.xdsl_extras.definition.op_syntax import with_attr_dict
-from xgpu.xdsl_extras.shapes import Dim, dims_of, element_type_of, vector_of
+from xgpu.xdsl_extras.shapes import (
+    Dim,
+    dims_of,
+    element_bits,
+    element_type_of,
+    vector_of,
+)
 
 _Shaped = MemRefType | TensorType
 _BROADCAST = AffineConstantExpr(0)
@@ -212,7 +217,7 @@ def _minor_bits(type: Attribute) -> int:
     """The width of a scalar, or of one row of a vector. An index counts as 64 bits."""
     if isinstance(type, VectorType):
         return _minor_bits(type.element_type) * (type.get_shape() or (1,))[-1]
-    return type.bitwidth if isinstance(type, FixedBitwidthType) else 64
+    return element_bits(type)
 
 
 def _verify_bit_widths(element_type: Attribute, vector_type: VectorType) -> None:

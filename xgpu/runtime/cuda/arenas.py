@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from threading import Lock, get_ident
 from weakref import WeakValueDictionary
 
-from xgpu.runtime.cuda import driver
+from xgpu.runtime import driver
 from xgpu.runtime.cuda.streams import Stream
 from xgpu.runtime.execution import freeing
 

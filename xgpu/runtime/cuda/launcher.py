@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 from xgpu.hardware.chips import CHIPS, Chip, Vendor
 from xgpu.host.plan import CallerArray, Plan
+from xgpu.runtime import driver
 from xgpu.runtime.calls import Call
-from xgpu.runtime.cuda import driver
 from xgpu.runtime.cuda.arenas import Arenas
-from xgpu.runtime.cuda.driver import LEGACY_STREAM, CudaError
 from xgpu.runtime.cuda.replay import Replay, Source
 from xgpu.runtime.cuda.streams import Loaded, Stream
 from xgpu.runtime.cuda.timing import seconds_per_launch
+from xgpu.runtime.driver import LEGACY_STREAM, CudaError
 from xgpu.runtime.execution import ArrayStart, copies, run_on_copies, run_steps
 from xgpu.runtime.interchange import Importer
 from xgpu.runtime.results import handed_over, new_gpu_array

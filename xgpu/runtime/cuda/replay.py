@@ -18,8 +18,8 @@ from xgpu.host.plan import (
     TensorMap,
     Work,
 )
-from xgpu.runtime.cuda.driver import EncodedTensorMap
 from xgpu.runtime.cuda.streams import Loaded, Stream, encoded
+from xgpu.runtime.driver import EncodedTensorMap
 
 Source = int | None
 """What differs between calls: the argument or result at this position or, for None, the arena."""

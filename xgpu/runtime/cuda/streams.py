@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from xgpu.host.plan import Constant, Launch, TensorMap
+from xgpu.runtime import driver
 from xgpu.runtime.buffers import Array
-from xgpu.runtime.cuda import driver
-from xgpu.runtime.cuda.driver import LEGACY_STREAM
+from xgpu.runtime.driver import LEGACY_STREAM
 from xgpu.runtime.execution import write_constant
 
 _CACHED_TENSOR_MAPS = 4096

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import median
 
-from xgpu.runtime.cuda.driver import call, event, graph, new_stream
+from xgpu.runtime.driver import call, event, graph, new_stream
 
 _BATCHES = 5
 _BATCH_SECONDS = 0.02

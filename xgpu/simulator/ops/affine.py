@@ -28,6 +28,7 @@ from xgpu.simulator.attributes import (
     operand_groups,
     static_shape,
 )
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results, choose, counted_loop, loop_nest
 from xgpu.simulator.ops.memref import load_block, store_block
@@ -206,7 +207,7 @@ def _parallel_bounds(op: affine.ParallelOp) -> Bounds:
 
 
 def _combined(threads: Threads, combiner: Combiner, total: Array, part: Array) -> Array:
-    result, noise = combiner.combine(total, part), threads.machine.noise
+    result, noise = combiner.combine(total, part), machine_of(threads).noise
     if noise is None or not combiner.scalar.is_float or combiner.kind not in ("add", "mul"):
         return result
     return noise.added(

@@ -8,11 +8,11 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, constant_value
 from xgpu.simulator.dispatches import INTERFACE
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, merge
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.resources import lacks_data
 
 Binary = Callable[[Array, Array], Array]

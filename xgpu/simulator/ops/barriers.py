@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.clocks import NOTHING, joined
-from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memory import REMOTE
 from xgpu.simulator.ops.fragments import WARP, require_lanes
 from xgpu.simulator.pointers import Pointer
@@ -19,6 +19,7 @@ from xgpu.simulator.scheduler import Lifetimes, actors, wait_for
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Value, from_index
 from xgpu.simulator.waits import Pending, Subgroup
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _NAMED_BARRIERS = 16
 _REGISTER_FILE = 65536
@@ -85,7 +86,7 @@ class _NamedBarriers(dict[tuple[int, int], _Meeting]):
 def _exited(threads: Threads, workgroup: int) -> int:
     """A GPU lets the others pass a barrier of all threads, but MLIR does not promise it."""
     exited = threads.shared(Lifetimes).exited[workgroup]
-    return int(exited.sum()) * threads.shape[2] if threads.machine.unchecked else 0
+    return int(exited.sum()) * threads.shape[2] if machine_of(threads).unchecked else 0
 
 
 def _advance_horizon(threads: Threads) -> None:

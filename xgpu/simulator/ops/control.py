@@ -15,9 +15,9 @@ from xgpu.simulator.attributes import (
     static_shape,
 )
 from xgpu.simulator.branches import Edge
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.forecast import Loop, trip_counts
+from xgpu.simulator.forecast import trip_counts
 from xgpu.simulator.functions import Function, has_body
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.ops.printing import RUNTIME_FUNCTIONS
 from xgpu.simulator.registry import Bounds, Step, model, step
 from xgpu.simulator.scalars import scalar_of
@@ -25,6 +25,7 @@ from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, from_index, merge
 from xgpu.simulator.waits import Suspension
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 LoopBody = Callable[[Array, tuple[Value, ...]], Sequence[Value]]
@@ -57,7 +58,7 @@ def counted_loop(
     outer, is_uniform = threads.mask, lower.size == upper.size == stride.size == 1
     if threads.frames:
         loop, index, going, carried = threads.frames.pop()
-        threads.machine.loops.append(loop := replace(loop))
+        machine_of(threads).loops.append(loop := replace(loop))
     else:
         index, going, carried = lower, lower < upper, tuple(initial)
         if (stuck := threads.active((stride <= 0) & going)).any():
@@ -66,7 +67,7 @@ def counted_loop(
             trips = -((lower.item() - upper.item()) // max(stride.item(), 1))
         else:
             trips = int((trip_counts(*bounds) * outer).max())
-        loop = Loop.begin(threads, trips)
+        loop = machine_of(threads).begin_loop(threads, trips)
     try:
         if is_uniform:
             indices = range(lower.item(), upper.item(), max(stride.item(), 1))
@@ -84,7 +85,7 @@ def counted_loop(
     except Suspension as stop:
         stop.frames.append((loop, index, threads.mask, carried))
         raise
-    threads.machine.loops.pop()
+    machine_of(threads).loops.pop()
     threads.mask = outer
     return carried
 

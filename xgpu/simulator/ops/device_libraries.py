@@ -13,7 +13,6 @@ from xdsl.dialects.llvm import LLVMStructType
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body, lookup
 from xgpu.simulator.ops.arith import binary
 from xgpu.simulator.ops.control import as_results
@@ -24,6 +23,7 @@ from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, uniform
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _MATH_NAMES = {
     **{name: name for name in FLOAT_FUNCTIONS},

@@ -7,11 +7,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.pointers import member_types
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import EVERYONE, Array, Value, concatenated, with_shape
+from xgpu.xdsl_extras.refusals import Unsupported
 
 WARP = 32
 

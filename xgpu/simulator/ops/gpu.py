@@ -7,9 +7,9 @@ from xdsl.ir import Block, Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.conventions import LoweredFunction
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import Function, has_body, run_grid, run_with_attributions
 from xgpu.simulator.limits import MULTIPROCESSORS
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memory import dynamic_shared_buffer
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.barriers import workgroup_barrier
@@ -19,6 +19,7 @@ from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.symbols import lookup
 from xgpu.simulator.threads import Launch, Threads, first_where
 from xgpu.simulator.values import Array, Index, Value, as_index, from_index
+from xgpu.xdsl_extras.refusals import Unsupported
 
 IDS: dict[str, Callable[[Threads, int], Index]] = {
     "gpu.block_id": Threads.block_id,
@@ -123,7 +124,7 @@ def _launch_reader(op: Operation, kernel: Function) -> Callable[[Threads, Sequen
         if given and declared not in (None, given):
             raise host.fault(f"has clusters of {given}, but the kernel declares {declared}")
         x, y, z = given or declared or (1, 1, 1)
-        lanes = host.machine.subgroup_size
+        lanes = machine_of(host).subgroup_size
         return Launch((gx, gy, gz), (bx, by, bz), lanes, True, sum(shared), (x, y, z))
 
     return read
@@ -142,7 +143,7 @@ def _launch(op: Operation) -> Step:
             ids = [from_index(IDS[name](threads, dim)) for name in names for dim in range(3)]
             return run_with_attributions(threads, op, ids)
 
-        run_grid(host.machine, read(host, operands), op, body)
+        run_grid(machine_of(host), read(host, operands), op, body)
 
     return launch
 
@@ -164,7 +165,7 @@ def _launch_func(op: Operation) -> Step:
             if (known := kernel.known_size(what)) not in (None, size):
                 raise host.fault(f"has a {what} of {size}, but the kernel declares {known}")
         run_grid(
-            host.machine, launch, op, lambda threads: kernel.call(threads, operands[arguments])
+            machine_of(host), launch, op, lambda threads: kernel.call(threads, operands[arguments])
         )
 
     return launch_func

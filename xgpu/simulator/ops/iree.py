@@ -6,7 +6,6 @@ from xdsl.ir import Operation
 from xgpu.dialects.iree.util import AssumeIntOp, GlobalLoadOp
 from xgpu.simulator.attributes import attribute, constant_value
 from xgpu.simulator.dispatches import INTERFACE, dynamic_sizes
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.memref import Window
@@ -15,6 +14,7 @@ from xgpu.simulator.registry import Step, alias, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Value, as_index, from_index
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 @step("hal.interface.constant.load")

@@ -13,8 +13,7 @@ from xdsl.ir.affine import AffineDimExpr
 
 from xgpu.dialects.linalg import StructuredView
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.forecast import Loop
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef, require_value_size
 from xgpu.simulator.ops.affine import evaluator
 from xgpu.simulator.ops.control import as_results
@@ -33,6 +32,7 @@ from xgpu.simulator.values import (
     writable_copy,
 )
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _POINT = "linalg point"
 
@@ -120,7 +120,7 @@ class _LoopNest:
         region = self.view.body.parent
         assert region is not None
         totals = [arrays[n][self._subscript(threads, n, point)] for n in self.outputs]
-        loop = Loop.begin(threads, prod(extents[dim] for dim in self.inner))
+        loop = machine_of(threads).begin_loop(threads, prod(extents[dim] for dim in self.inner))
         for loop.done, inner in enumerate(product(*(range(extents[dim]) for dim in self.inner))):
             for dim, index in zip(self.inner, inner, strict=True):
                 point[dim] = index
@@ -129,7 +129,7 @@ class _LoopNest:
                 for n, element in enumerate(self.view.body.args[: self.outputs.start])
             ]
             totals = threads.run(region, [*inputs, *totals])
-        threads.machine.loops.pop()
+        machine_of(threads).loops.pop()
         return totals
 
     def _subscript(

@@ -7,6 +7,7 @@ import numpy as np
 
 from xgpu.dialects.linalg import PackOp, Relayout
 from xgpu.simulator.attributes import attribute, fill_dynamic
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.registry import step
 from xgpu.simulator.scalars import scalar_of
@@ -26,7 +27,7 @@ def _softmax(threads: Threads, x: Array | MemRef, output: Array | MemRef) -> Arr
     shifted = wide - wide.max(axis, keepdims=True, initial=-np.inf)
     exact = np.exp(shifted) / np.exp(shifted).sum(axis, keepdims=True)
     result = scalar.convert(exact)
-    if (noise := threads.machine.noise) is not None:
+    if (noise := machine_of(threads).noise) is not None:
         # The exponential turns the difference's absolute error into a relative one.
         result = noise.added(result, [exact * (2 + np.log2(shape[axis] or 1) - shifted)], scalar)
     return output.store_all(threads, result) if isinstance(output, MemRef) else result

@@ -13,7 +13,6 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, constant_value, integers, static_shape
 from xgpu.simulator.conventions import array_shape, as_llvm
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.ops import control as control  # Registers the cf ops.
 from xgpu.simulator.ops.arith import binary, cast, integer_comparison
 from xgpu.simulator.ops.math import float_function, integer_function
@@ -31,6 +30,7 @@ from xgpu.simulator.values import (
     with_shape,
     writable_copy,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 
 alias(
     {

@@ -12,10 +12,10 @@ from xdsl.ir import Attribute, Operation
 from xgpu.dialects.llvm import AtomicRMWOp
 from xgpu.simulator.attributes import attribute, constant_value, integers, static_shape
 from xgpu.simulator.conventions import array_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import lookup
-from xgpu.simulator.memory import Buffer, Space, allocate
-from xgpu.simulator.memrefs import MemRef, agreed_sizes, row_major_strides
+from xgpu.simulator.machine import machine_of
+from xgpu.simulator.memory import Buffer, allocate
+from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.arith import binary
 from xgpu.simulator.ops.gpu import dynamic_shared_memory
 from xgpu.simulator.pointers import (
@@ -34,8 +34,11 @@ from xgpu.simulator.pointers import (
 )
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, as_index, positions
+from xgpu.xdsl_extras.refusals import Unsupported
+from xgpu.xdsl_extras.strides import row_major_strides
 
 _SPACES = {
     1: Space.GLOBAL,
@@ -62,7 +65,7 @@ def _address_of(op: Operation) -> Step:
     alignment = _alignment(definition, ANY_ALIGNMENT)
 
     def address(threads: Threads) -> Pointer:
-        made = threads.machine.globals if space is Space.GLOBAL else threads.state
+        made = machine_of(threads).globals if space is Space.GLOBAL else threads.state
         if definition not in made:
             made[definition] = (
                 dynamic_shared_memory(threads)

@@ -11,13 +11,14 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.clocks import NOTHING, Agent, clock_of, joined
-from xgpu.simulator.memory import Buffer, Space, allocate, in_cluster
+from xgpu.simulator.memory import Buffer, allocate, in_cluster
 from xgpu.simulator.ops.barriers import in_workgroup
 from xgpu.simulator.ops.fragments import WARP
 from xgpu.simulator.pointers import NULL, Pointer, address_of, dereference
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import scalar_of
 from xgpu.simulator.scheduler import Actor, Lifetimes, actors, subgroups_mask, wait_for
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, Value, from_index
 from xgpu.simulator.waits import Pending

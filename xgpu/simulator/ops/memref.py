@@ -21,25 +21,20 @@ from xgpu.simulator.attributes import (
     operand_groups,
     static_shape,
 )
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.functions import lookup
-from xgpu.simulator.memory import Space, allocate, dynamic_shared_buffer
-from xgpu.simulator.memrefs import (
-    Layout,
-    MemRef,
-    agreed_sizes,
-    require_value_size,
-    row_major_strides,
-    space_of,
-)
+from xgpu.simulator.machine import machine_of
+from xgpu.simulator.memory import allocate, dynamic_shared_buffer
+from xgpu.simulator.memrefs import Layout, MemRef, agreed_sizes, require_value_size, space_of
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.ops.reductions import Combiner, atomic_kind
 from xgpu.simulator.pointers import address_of, pointer_to
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Index, Value, as_index, from_index, shape_of
-from xgpu.xdsl_extras.strides import strides_and_offset
+from xgpu.xdsl_extras.refusals import Unsupported
+from xgpu.xdsl_extras.strides import row_major_strides, strides_and_offset
 
 
 def _result_type(op: Operation) -> MemRefType:
@@ -134,7 +129,7 @@ def _dealloc(threads: Threads, *operands: Value) -> None:
 def _global_memref(threads: Threads, definition: Operation) -> MemRef:
     memref_type = attribute(definition, "type")
     space = space_of(memref_type)
-    made = threads.machine.globals if space is Space.GLOBAL else threads.state
+    made = machine_of(threads).globals if space is Space.GLOBAL else threads.state
     if definition not in made:
         require_value_size(memref_type.get_shape())  # The outcome holds it.
         layout = Layout.of(memref_type, memref_type.get_shape())

@@ -11,15 +11,16 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, integers, operand_groups, static_shape
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import Buffer
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.fragments import WARP, gather_matrix, require_lanes, scatter_matrix
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import named_lanes
 from xgpu.simulator.values import Array, Value, as_index, from_index, positions, with_shape
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _SHAPES = {
     "float16": [(16, 8, 8), (16, 8, 16)],

@@ -8,7 +8,6 @@ from xdsl.ir import Operation
 from xgpu.dialects import nvvm
 from xgpu.dialects.nvvm import MMAType, ShflKind
 from xgpu.simulator.attributes import attribute, operand_groups
-from xgpu.simulator.memory import Space
 from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.ops.fragments import Registers, require_lanes, unpack
 from xgpu.simulator.ops.gpu import register_reader
@@ -16,6 +15,7 @@ from xgpu.simulator.ops.nvgpu import WARP, AsyncCopies, load_matrices, mma_sync,
 from xgpu.simulator.pointers import Pointer, Target, dereference, words
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_for, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.values import Array, Value, positions, uniform, with_shape
 

@@ -8,11 +8,12 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.registry import Prepare, Step, model
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, any_along, shape_of
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 def _each_thread(threads: Threads, *values: Array) -> list[list[Array]]:
@@ -56,7 +57,7 @@ def _print(op: Operation) -> Step:
     def print_value(threads: Threads, *operands: Array) -> None:
         for values in _each_thread(threads, *operands):
             shown = "".join(_vector(x.view(np.uint64) if is_index else x) for x in values)
-            threads.machine.printed.append(shown + end if literal is None else literal.data)
+            machine_of(threads).printed.append(shown + end if literal is None else literal.data)
 
     return print_value
 
@@ -66,7 +67,7 @@ def print_formatted(threads: Threads, c_format: str, operands: Sequence[Array]) 
     template = re.sub(r"(%[-+ #0-9.]*)(?:hh?|ll?|z)", r"\1", c_format)
     for values in _each_thread(threads, *operands):
         try:
-            threads.machine.printed.append(template % tuple(x.item() for x in values))
+            machine_of(threads).printed.append(template % tuple(x.item() for x in values))
         except (TypeError, ValueError) as error:
             raise Unsupported(f"the simulator cannot print this format: {error}") from None
 
@@ -93,7 +94,7 @@ def _print_memref(_: Operation) -> Step:
             f"sizes = {list(memref.shape(threads))} strides = {strides} data = \n"
         )
         for (x,) in _each_thread(threads, memref.load_all(threads)):
-            threads.machine.printed.append(f"{header}{_rows(x if x.ndim else x[None])}\n")
+            machine_of(threads).printed.append(f"{header}{_rows(x if x.ndim else x[None])}\n")
 
     return print_memref
 

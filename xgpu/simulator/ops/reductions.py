@@ -15,11 +15,11 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.dialects.atomic_kind import AtomicRMWKind
 from xgpu.dialects.vector import ContractionOp
 from xgpu.simulator.attributes import attribute, integers, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, permuted, shape_of, uniform, with_shape
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _KINDS: dict[str, tuple[np.ufunc, float]] = {
     "add": (np.add, 0),

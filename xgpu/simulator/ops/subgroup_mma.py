@@ -9,12 +9,12 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.dialects.gpu import MMAMatrixType
 from xgpu.dialects.gpu.thread_local import ThreadLocalOp, element_number
 from xgpu.simulator.attributes import attribute, static_shape
-from xgpu.simulator.memory import Space
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.arith import binary, cast
 from xgpu.simulator.ops.reductions import multiply_add
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model
 from xgpu.simulator.scalars import scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import unnamed_lanes
 from xgpu.simulator.values import (

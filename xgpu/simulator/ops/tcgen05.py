@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from xgpu.simulator.async_proxy import CHUNK
 from xgpu.simulator.attributes import attribute, static_shape
 from xgpu.simulator.clocks import Agent, clock_of, joined
-from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memory import Buffer
 from xgpu.simulator.ops.fragments import WARP, require_lanes
 from xgpu.simulator.ops.mbarriers import MBarriers, places
@@ -25,6 +25,7 @@ from xgpu.simulator.tensor_maps import swizzled
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.timeline import Access
 from xgpu.simulator.values import EVERYONE, Array, Value
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _LANES, _COLUMNS, _FEWEST_COLUMNS = 128, 512, 32
 _UNFINISHED = np.iinfo(np.int32).max
@@ -41,7 +42,9 @@ class _Memory:
     """That of one workgroup."""
 
     def __init__(self, threads: Threads):
-        self.words = np.full((_LANES, _COLUMNS), threads.machine.heap.fresh_byte * 0x01010101, "u4")
+        self.words = np.full(
+            (_LANES, _COLUMNS), machine_of(threads).heap.fresh_byte * 0x01010101, "u4"
+        )
         self.is_allocated = np.zeros(_COLUMNS, bool)
         self.multiplied_at = np.zeros((2, _COLUMNS), np.int32)
         """When a product last used each column, and the clocks' column for that product."""

@@ -15,14 +15,14 @@ from xgpu.simulator.attributes import (
     operand_groups,
     static_shape,
 )
-from xgpu.simulator.errors import Unsupported
-from xgpu.simulator.memory import UNWRITTEN_BYTE, Space, allocate
+from xgpu.simulator.memory import UNWRITTEN_BYTE, allocate
 from xgpu.simulator.memrefs import Layout, MemRef, agreed_sizes, require_value_size
 from xgpu.simulator.ops.memref import Window, kept_dimensions, reassociation
 from xgpu.simulator.ops.vector import extract, insert
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scalar_code import tabulate
 from xgpu.simulator.scalars import bitcast, scalar_of
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import (
     UNIFORM,
@@ -38,6 +38,7 @@ from xgpu.simulator.values import (
     with_shape,
     writable_copy,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import are_compatible_shapes
 
 

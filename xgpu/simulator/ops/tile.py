@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups, static_shape
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.nvgpu import AsyncCopies
 from xgpu.simulator.ops.reductions import multiply_add
@@ -147,7 +148,7 @@ def _tmem(op: Operation) -> Step:
     shape, dtype = (*static_shape(type_.matrix), *UNIFORM), scalar_of(type_.matrix).dtype
 
     def allocate(threads: Threads) -> _Tmem:
-        fresh = np.full(dtype.itemsize, threads.machine.heap.fresh_byte, np.uint8)
+        fresh = np.full(dtype.itemsize, machine_of(threads).heap.fresh_byte, np.uint8)
         return _Tmem(np.broadcast_to(fresh.view(dtype), shape))
 
     return allocate

@@ -6,13 +6,13 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, integers
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import require_value_size
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import step
 from xgpu.simulator.scalar_code import is_scalar_code
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import UNIFORM, Array, Value, shape_of, spread, writable_copy
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 @step("tm_tensor.yield")

@@ -14,20 +14,21 @@ from xdsl.ir import Operation
 from xgpu.simulator.async_proxy import CHUNK
 from xgpu.simulator.attributes import attribute, operand_groups
 from xgpu.simulator.clocks import Agent, clock_of
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.groups import Groups
-from xgpu.simulator.memory import Space, in_cluster
+from xgpu.simulator.memory import in_cluster
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
 from xgpu.simulator.ops.fragments import WARP
 from xgpu.simulator.ops.mbarriers import MBarriers, member, places
 from xgpu.simulator.pointers import NULL, Pointer, dereference, pointer_to
 from xgpu.simulator.registry import Step, model, step
 from xgpu.simulator.scheduler import Actor, Lifetimes, actors
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.tensor_maps import TensorMap, swizzled
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.timeline import Access
 from xgpu.simulator.values import EVERYONE, Array, Value, as_index, from_index
 from xgpu.simulator.waits import Subgroup
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _TILE_ALIGNMENT = 128
 _NO_MULTICAST = from_index(-1)

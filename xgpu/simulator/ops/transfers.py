@@ -8,7 +8,6 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from xgpu.simulator.attributes import attribute, integers, operand_groups, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.memref import require_aligned
 from xgpu.simulator.registry import Step, model, step
@@ -25,6 +24,7 @@ from xgpu.simulator.values import (
     spread,
     writable_copy,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 

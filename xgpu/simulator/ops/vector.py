@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute, fill_dynamic, integers, static_shape
-from xgpu.simulator.errors import Unsupported
+from xgpu.simulator.machine import machine_of
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.control import as_results
 from xgpu.simulator.registry import Step, find_model, model, step
@@ -29,6 +29,7 @@ from xgpu.simulator.values import (
     writable_copy,
 )
 from xgpu.xdsl_extras.diagnostics import op_name
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 @model("vector.broadcast")
@@ -199,7 +200,7 @@ def _mask(op: Operation) -> Step:
     def mask(threads: Threads, where: Array, passthru: Array | None = None) -> Value:
         threads.op = inner
         masked: Step = partial(run, where=where)
-        if (noise := threads.machine.noise) is not None:
+        if (noise := machine_of(threads).noise) is not None:
             masked = noise.around(inner, masked)
         result = masked(threads, *(threads.values[id(value)] for value in inner.operands))
         threads.op = op

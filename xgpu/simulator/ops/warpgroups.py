@@ -14,19 +14,19 @@ import numpy as np
 from xgpu.simulator.accumulators import Accumulators
 from xgpu.simulator.async_proxy import CHUNK
 from xgpu.simulator.clocks import Agent, clock_of
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.groups import Groups
-from xgpu.simulator.memory import Space
 from xgpu.simulator.ops.fragments import WARP, require_lanes
 from xgpu.simulator.ops.nvgpu import fragment, to_tf32
 from xgpu.simulator.pointers import Pointer, dereference
 from xgpu.simulator.scalars import Scalar
 from xgpu.simulator.scheduler import actors, wait_for
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.tensor_maps import swizzled
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import Access
 from xgpu.simulator.values import EVERYONE, Array, Value
 from xgpu.simulator.waits import Pending, Subgroup
+from xgpu.xdsl_extras.refusals import Unsupported
 
 WARPGROUP = 4
 """Subgroups."""

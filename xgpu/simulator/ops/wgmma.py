@@ -12,7 +12,6 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.simulator.accumulators import WGMMA_OPS, Accumulators, only_moves
 from xgpu.simulator.async_proxy import CHUNK
 from xgpu.simulator.attributes import attribute, operand_groups, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.fragments import WARP, Registers, unpack
 from xgpu.simulator.ops.nvgpu import fragment
@@ -33,6 +32,7 @@ from xgpu.simulator.scheduler import split_off
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import UNIFORM, Array, Value, as_index, positions, with_shape
 from xgpu.xdsl_extras.diagnostics import Diagnostic
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _FENCE = "nvvm.wgmma.fence.aligned"
 _CONSTANTS = ("arith.constant", "llvm.mlir.", "ub.poison")

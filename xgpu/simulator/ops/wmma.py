@@ -13,7 +13,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from xgpu.dialects import nvvm
 from xgpu.dialects.nvvm import MMAFrag, MMALayout, MMAType
-from xgpu.simulator.memory import Buffer, Space
+from xgpu.simulator.memory import Buffer
 from xgpu.simulator.ops.fragments import (
     Registers,
     gather_matrix,
@@ -27,6 +27,7 @@ from xgpu.simulator.ops.subgroup_mma import same_in_all_lanes, tile_offsets
 from xgpu.simulator.pointers import Pointer, dereference
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar
+from xgpu.simulator.spaces import Space
 from xgpu.simulator.threads import Threads, first_where
 from xgpu.simulator.timeline import unnamed_lanes
 from xgpu.simulator.values import Array, Value

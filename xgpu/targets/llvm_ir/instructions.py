@@ -9,7 +9,7 @@ from xdsl.dialects import llvm
 from xdsl.dialects.builtin import IntegerAttr, VectorType, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from xgpu.conversions.to_llvm.types import Unsupported, address_space_of
+from xgpu.conversions.to_llvm.types import address_space_of
 from xgpu.dialects import rocdl
 from xgpu.dialects.llvm import (
     AtomicRMWOp,
@@ -27,6 +27,7 @@ from xgpu.targets.device_code import not_lowered
 from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type_text
 from xgpu.xdsl_extras.constants import wrapped_integer
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Unsupported
 
 ROLLED_LOOP = "!llvm.loop !1"
 """The module defines that node."""

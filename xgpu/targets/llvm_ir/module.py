@@ -10,7 +10,6 @@ from xdsl.dialects import llvm
 from xdsl.dialects.builtin import I32, DenseArrayBase, IntegerAttr, StringAttr, i8
 from xdsl.ir import Attribute, Operation
 
-from xgpu.conversions.to_llvm.types import Unsupported
 from xgpu.dialects.gpu import known_block_size
 from xgpu.hardware.chips import Vendor
 from xgpu.targets.device_code import DeviceCode, Symbol, is_kernel, is_local, shared_bytes
@@ -19,6 +18,7 @@ from xgpu.targets.llvm_ir.syntax import constant_text, global_name, quoted, type
 from xgpu.targets.names import assembly_name
 from xgpu.targets.workarounds import with_workarounds
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Unsupported
 
 TRIPLES = {Vendor.NVIDIA: "nvptx64-nvidia-cuda", Vendor.AMD: "amdgcn-amd-amdhsa"}
 _KERNEL_CONVENTIONS = {Vendor.NVIDIA: "ptx_kernel", Vendor.AMD: "amdgpu_kernel"}

@@ -23,7 +23,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-from xgpu.conversions.to_llvm.types import Unsupported, address_space_of, byte_size, member_types
+from xgpu.conversions.to_llvm.types import address_space_of, byte_size, member_types
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.splats import splat_value
 
 _MAX_SPLAT_BYTES = 2**20

@@ -44,14 +44,11 @@ from xgpu.transforms.gpu_rewrite.convergence import Convergence, enclosing_funct
 from xgpu.transforms.gpu_rewrite.emitter import Emitter
 from xgpu.transforms.subgroup_size import mark_subgroup_size
 from xgpu.xdsl_extras.diagnostics import Diagnostic, LocatedError, report
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.symbols import SymbolNames
 
 _Combine = Callable[[SSAValue, SSAValue], SSAValue]
-
-
-class _Refusal(Exception):
-    """Why an op cannot be expanded."""
 
 
 @dataclass
@@ -119,7 +116,7 @@ def _named_combiner(emit: Emitter, attr: gpu.AllReduceOpAttr, type: Attribute) -
     try:
         kind = reduction_kind(attr, type)
     except VerifyException as error:
-        raise _Refusal(error) from error
+        raise Unsupported(error) from error
     if isinstance(element, AnyFloat):
         return lambda a, b: emit(FLOAT_OPS[kind](a, b))
     signless = IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
@@ -157,16 +154,16 @@ class _ExpandReduction(RewritePattern):
     ) -> None:
         try:
             if (function := enclosing_function(op)) is None:
-                raise _Refusal("it is not in a function")
+                raise Unsupported("it is not in a function")
             if op.uniform is None and not self._convergence.holds_at(op):
-                raise _Refusal("some threads may not reach it; if all do, mark it `uniform`")
+                raise Unsupported("some threads may not reach it; if all do, mark it `uniform`")
             lanes = self.subgroup_size or target_subgroup_size(op) or 32
             if (earlier := marked_subgroup_size(function)) not in (None, lanes):
-                raise _Refusal(f"its function is for subgroups of {earlier} lanes, not {lanes}")
+                raise Unsupported(f"its function is for subgroups of {earlier} lanes, not {lanes}")
             block = _Block(Emitter(), lanes, known_block_size(function))
             block.emit.replace(op, [expand(block)], rewriter)
             mark_subgroup_size([function], lanes)
-        except _Refusal as reason:
+        except Unsupported as reason:
             if self.strict:
                 message = f"failed to legalize operation '{op.name}': {reason}"
                 raise LocatedError.at(op, message) from None
@@ -184,7 +181,7 @@ class ExpandSubgroupReduce(_ExpandReduction):
         emit, stride = block.emit, op.cluster_stride.value.data
         size = block.subgroup_size if op.cluster_size is None else op.cluster_size.value.data
         if size * stride > block.subgroup_size:
-            raise _Refusal(
+            raise Unsupported(
                 f"a cluster of size {size} and stride {stride} does not fit in a subgroup of "
                 f"{block.subgroup_size} lanes"
             )
@@ -249,7 +246,7 @@ class ExpandAllReduce(_ExpandReduction):
         if op.op is not None:
             return _named_combiner(emit, op.op, op.result.type)
         if len(op.body.blocks) != 1:
-            raise _Refusal("its region has more than one block")
+            raise Unsupported("its region has more than one block")
         return partial(_inline, emit, op.body.block)
 
     def _buffer(
@@ -260,7 +257,7 @@ class ExpandAllReduce(_ExpandReduction):
         if isinstance(function, gpu.FuncOp | gpu.LaunchOp):
             return add_workgroup_attribution(function, type)
         if function is None or (module := function.parent_op()) is None:
-            raise _Refusal("it is not in a module")
+            raise Unsupported("it is not in a module")
         name = self._names.claim(module, f"{function.sym_name.data}_all_reduce")
         declaration = memref.GlobalOp.get(StringAttr(name), type, UnitAttr())
         rewriter.insert(declaration, InsertPoint.before(function))

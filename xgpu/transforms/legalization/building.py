@@ -6,8 +6,6 @@ from typing import cast
 from xdsl.builder import Builder
 from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import (
-    IndexType,
-    IntegerAttr,
     MemRefType,
     StridedLayoutAttr,
     VectorType,
@@ -18,6 +16,7 @@ from xdsl.rewriter import InsertPoint
 from xgpu.analysis.congruence import element_bytes
 from xgpu.dialects.gpu import MMAMatrixType, SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp
 from xgpu.dialects.memref import ExtractAlignedPointerAsIndexOp, ReinterpretCastOp
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
@@ -32,7 +31,7 @@ def builder_at(op: Operation, point: InsertPoint | None = None) -> Builder:
 
 
 def constant(builder: Builder, number: int) -> SSAValue:
-    return builder.insert(arith.ConstantOp(IntegerAttr(number, IndexType()))).result
+    return builder.insert(index_constant(number)).result
 
 
 def multiply_add(builder: Builder, x: SSAValue, factor: SSAValue | int, y: SSAValue) -> SSAValue:

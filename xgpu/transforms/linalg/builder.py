@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import NamedTuple, cast
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, scf, tensor
-from xdsl.dialects.builtin import AffineMapAttr, IndexType, TensorType, i1
+from xdsl.dialects import scf, tensor
+from xdsl.dialects.builtin import AffineMapAttr, TensorType, i1
 from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
 from xdsl.dialects.linalg.ops import IndexOp, YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -20,7 +20,7 @@ from xgpu.transforms.linalg.index_arithmetic import computed
 from xgpu.transforms.linalg.sizes import Size, empty, refined, tensor_type
 from xgpu.transforms.linalg.views import cast_to
 from xgpu.xdsl_extras.affine.expressions import mod
-from xgpu.xdsl_extras.constants import wrapped_integer
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.signatures import new_value, set_values
 
 Reader = Callable[[SSAValue, Point], SSAValue]
@@ -210,7 +210,7 @@ class GenericBuilder:
         return self._indices[loop]
 
     def _number(self, number: int) -> SSAValue:
-        return self.add(arith.ConstantOp(wrapped_integer(number, IndexType())))
+        return self.add(index_constant(number))
 
     @contextmanager
     def _inside(self, block: Block) -> Generator[None]:

@@ -10,7 +10,6 @@ from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import FixedBitwidthType
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.linalg.generics import Generic, is_computation
@@ -21,6 +20,7 @@ from xgpu.dialects.linalg import scalar_type, shape_of
 from xgpu.hardware.tiling import ASSUMED_EXTENT
 from xgpu.transforms.linalg.folding import is_foldable
 from xgpu.transforms.linalg.sizes import Sizes
+from xgpu.xdsl_extras.shapes import element_bytes
 
 _MOST_OPS = 100
 """In one body. More would make the time grow faster than the program."""
@@ -206,4 +206,4 @@ def _share(source: SSAValue, result: SSAValue) -> float:
 
 def _bytes_in(value: SSAValue) -> int:
     element = scalar_type(value)
-    return element.size if isinstance(element, FixedBitwidthType) else 8
+    return element_bytes(element)

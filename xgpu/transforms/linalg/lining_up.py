@@ -174,7 +174,7 @@ def _splits(cuts: dict[int, set[int]]) -> Splits | None:
 
 
 def _keeps_tiles(dispatch: Dispatch, splits: Splits) -> bool:
-    root, sides = dispatch.root, list[int | None]()
+    root, sides = dispatch.root, list[int]()
     if attention := dispatch.attention:
         if attention.head in splits:
             return False

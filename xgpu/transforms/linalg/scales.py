@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import reduce
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IntegerType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -19,6 +18,7 @@ from xgpu.transforms.linalg.builder import GenericBuilder, Output
 from xgpu.transforms.linalg.emitting import Emitter, as_float, float_constant
 from xgpu.transforms.linalg.rewriting import ProgramPass, apply_in_order
 from xgpu.transforms.linalg.sizes import SizedPattern, Sizes
+from xgpu.xdsl_extras.shapes import element_bits
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ def _bits(expression: Expression) -> int:
     """An integer that is converted counts as narrow."""
     is_converted = expression.name in ("arith.sitofp", "arith.uitofp")
     type = expression.operands[0].type if is_converted else expression.type
-    return type.bitwidth if isinstance(type, AnyFloat | IntegerType) else 64
+    return element_bits(type)

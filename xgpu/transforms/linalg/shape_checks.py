@@ -13,8 +13,9 @@ from xdsl.ir.affine import AffineDimExpr
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.analysis.linalg.generics import Generic
-from xgpu.analysis.linalg.programs import argument_name, depending_on_data, host_ops
+from xgpu.analysis.linalg.programs import depending_on_data, host_ops
 from xgpu.analysis.linalg.subscripts import Subscript, Variable, is_affine
+from xgpu.dialects.argument_names import argument_name
 from xgpu.dialects.linalg import SoftmaxOp, StructuredView, shape_of
 from xgpu.transforms.linalg.rewriting import ProgramPass, apply_in_order
 from xgpu.transforms.linalg.sizes import (

@@ -21,7 +21,7 @@ from xgpu.dialects.linalg import StructuredView, shape_of
 from xgpu.dialects.memref.reshapes import reassociation_groups
 from xgpu.dialects.slices import BOX_FIELDS
 from xgpu.dialects.tensor import EmptyOp
-from xgpu.xdsl_extras.constants import integer_constant, wrapped_integer
+from xgpu.xdsl_extras.constants import index_constant, integer_constant
 
 Size = int | SSAValue
 Place = tuple[SSAValue, int]
@@ -142,7 +142,7 @@ def groups_of(op: tensor.CollapseShapeOp | tensor.ExpandShapeOp) -> list[list[in
 def index(b: Builder, size: Size) -> SSAValue:
     if isinstance(size, SSAValue):
         return size
-    return b.insert(arith.ConstantOp(wrapped_integer(size, IndexType()))).result
+    return b.insert(index_constant(size)).result
 
 
 def as_index(b: Builder, value: SSAValue) -> SSAValue:

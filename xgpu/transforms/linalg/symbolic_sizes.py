@@ -5,8 +5,7 @@ from itertools import accumulate
 from operator import mul
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IndexType, MemRefType, TensorType
+from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
@@ -15,7 +14,7 @@ from xgpu.analysis.linalg.generics import is_scalar_arithmetic
 from xgpu.analysis.linalg.polynomials import WIDE_INTEGERS, Polynomial, evaluate
 from xgpu.transforms.linalg.capturing import ops_for
 from xgpu.transforms.linalg.sizes import Size, Sizes, add, product
-from xgpu.xdsl_extras.constants import integer_constant, wrapped_integer
+from xgpu.xdsl_extras.constants import index_constant, integer_constant
 
 
 class SymbolicSizes(Sizes):
@@ -27,7 +26,7 @@ class SymbolicSizes(Sizes):
         self._spellings: dict[Polynomial, Size] = {}
         entry = function.body.blocks[0]
         self._start = Builder(InsertPoint.at_start(entry))
-        anchor = self._start.insert(arith.ConstantOp(wrapped_integer(0, IndexType())))
+        anchor = self._start.insert(index_constant(0))
         self._start.insertion_point = InsertPoint.before(anchor)
         shaped = (x for x in entry.args if isinstance(x.type, TensorType | MemRefType))
         self._symbols = [n for x in shaped for n in self.all(x) if not isinstance(n, int)]

@@ -12,7 +12,8 @@ from xgpu.dialects.tile import Schedule
 from xgpu.hardware.attention import AttentionShape, attention_tilings, padded_head
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.tiling import instructions_for
-from xgpu.transforms.planning.products import FMA, Impossible, problem_of
+from xgpu.transforms.planning.products import FMA, problem_of
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _MOST_ACCUMULATORS = 256
 """For each thread."""
@@ -31,16 +32,18 @@ def candidates(attention: Attention, chip: Chip, allow_tf32: bool) -> list[Sched
 def checked(attention: Attention, schedule: Schedule, chip: Chip) -> Schedule:
     *rows, keys, columns = schedule.tile
     if any(size > 1 for loop, size in enumerate(rows) if loop != attention.query):
-        raise Impossible("only the queries of an attention can share a tile")
+        raise Unsupported("only the queries of an attention can share a tile")
     if keys == 1 or columns < attention.output.points([attention.head]):
-        raise Impossible("the tile of an attention needs several keys, and whole values")
+        raise Unsupported("the tile of an attention needs several keys, and whole values")
     if schedule.instruction not in (None, FMA):
-        raise Impossible(f"an attention can name no instruction but {FMA}")
+        raise Unsupported(f"an attention can name no instruction but {FMA}")
     threads = (
         prod(schedule.subgroups) * chip.subgroup_size if schedule.subgroups else chip.max_threads
     )
     if (each := prod(rows) * (keys + columns) // threads) > _MOST_ACCUMULATORS:
-        raise Impossible(f"each thread holds {each} elements, and at most {_MOST_ACCUMULATORS} fit")
+        raise Unsupported(
+            f"each thread holds {each} elements, and at most {_MOST_ACCUMULATORS} fit"
+        )
     return replace(schedule, subgroups=schedule.subgroups and (prod(schedule.subgroups),))
 
 

@@ -17,9 +17,9 @@ from xgpu.hardware.chips import Chip
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.planning import attention, hopper, products, tiles
 from xgpu.transforms.planning.notes import notes_on
-from xgpu.transforms.planning.products import Impossible
 from xgpu.transforms.tile.dependences import MAX_STAGES
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _MOST_ELEMENTS = 256
 """For each thread. Beyond that it is out of registers, and its code is very long."""
@@ -52,7 +52,7 @@ class ChooseSchedulesPass(ModulePass):
                     if given
                     else candidates(dispatch, chip, self.allow_tf32)[0]
                 )
-            except Impossible as cause:
+            except Unsupported as cause:
                 message = f"cannot carry out the schedule on {chip.name}: {cause}"
                 raise LocatedError.at(root.op, message) from None
             root.op.attributes[SCHEDULE] = ScheduleAttr(schedule)
@@ -64,36 +64,38 @@ class ChooseSchedulesPass(ModulePass):
     def _completed(self, dispatch: Dispatch, schedule: Schedule, chip: Chip) -> Schedule:
         root, tile, counts = dispatch.root, schedule.tile, schedule.subgroups
         if len(tile) != (loops := len(root.extents)) or len(counts) not in (0, 1, loops):
-            raise Impossible(f"the op has {loops} loops, and each list needs a number for each")
+            raise Unsupported(f"the op has {loops} loops, and each list needs a number for each")
         if (threads := prod(counts) * chip.subgroup_size) > chip.max_threads:
-            raise Impossible(
+            raise Unsupported(
                 f"it has {threads} threads, and a workgroup at most {chip.max_threads}"
             )
         if (schedule.stages or 1) > MAX_STAGES:
-            raise Impossible(f"a loop has at most {MAX_STAGES} stages")
+            raise Unsupported(f"a loop has at most {MAX_STAGES} stages")
         if dispatch.attention:
             return attention.checked(dispatch.attention, schedule, chip)
         if root.reductions and not combiners_of(root) and any(tile[x] > 1 for x in root.reductions):
-            raise Impossible(
+            raise Unsupported(
                 "the op's iterations must run in order, so its reductions need tiles of 1"
             )
         if any(tile[loop] < root.points([loop]) for loop in dispatch.whole_loops(root)):
-            raise Impossible("the ops of the dispatch share rows, so the tile must cover those")
+            raise Unsupported("the ops of the dispatch share rows, so the tile must cover those")
         held = prod(
             tile[x] for x in (root.parallel if products.is_tiled(dispatch, tile) else root.loops)
         )
         if (each := held // (threads if counts else chip.max_threads)) > _MOST_ELEMENTS:
-            raise Impossible(f"each thread holds {each} elements, and at most {_MOST_ELEMENTS} fit")
+            raise Unsupported(
+                f"each thread holds {each} elements, and at most {_MOST_ELEMENTS} fit"
+            )
         is_product = products.is_tiled(dispatch, tile)
         if is_product and chip.has_tma:
             asks_for_it = schedule.cluster is not None or schedule.persistent is not None
             if hopper.uses_wgmma(schedule) or (asks_for_it and not schedule.instruction):
                 return hopper.completed(dispatch, schedule, chip, self.allow_tf32)
             if not (schedule.instruction or counts[1:]):
-                with suppress(Impossible):
+                with suppress(Unsupported):
                     return hopper.completed(dispatch, schedule, chip, self.allow_tf32)
         if (schedule.cluster or 1) > 1 or schedule.persistent:
-            raise Impossible("only a product on wgmma has clusters and persistent workgroups")
+            raise Unsupported("only a product on wgmma has clusters and persistent workgroups")
         if dispatch.product and is_product:
             return products.completed(dispatch.product, schedule, chip, self.allow_tf32)
         return schedule
@@ -114,7 +116,7 @@ def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedul
         return attention.candidates(dispatch.attention, chip, allow_tf32)
     if dispatch.product:
         found = products.candidates(dispatch.product, chip, allow_tf32)
-        with suppress(Impossible):
+        with suppress(Unsupported):
             return (
                 [*hopper.candidates(dispatch, chip, allow_tf32), *found] if chip.has_tma else found
             )

@@ -23,8 +23,9 @@ from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import WARPGROUP, Kind, kind_for, room_for_buffers, wgmma_named
 from xgpu.hardware.wgmma_tiling import Problem, Tiling, tilings, tilings_of
-from xgpu.transforms.planning.products import Impossible, by_loop, problem_of
+from xgpu.transforms.planning.products import by_loop, problem_of
 from xgpu.transforms.tile.hopper.matrices import obstacle_to_tma
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _SMALL_SIDE = 32
 """A product with no longer sides would be mostly padding."""
@@ -33,26 +34,26 @@ _VARIED = 2
 
 
 def candidates(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> list[Schedule]:
-    """With the best guess first. Raises `Impossible`, with the reason that there is none."""
+    """With the best guess first. Raises `Unsupported`, with the reason that there is none."""
     product, problem = cast(Product, dispatch.product), _problem(dispatch, chip, allow_tf32)
     if max(problem.m, problem.n) <= _SMALL_SIDE:
-        raise Impossible(f"M and N are at most {_SMALL_SIDE}")
+        raise Unsupported(f"M and N are at most {_SMALL_SIDE}")
     ways = tilings(problem, chip, lambda tile: _reads_boxes(product, by_loop(product, tile)))
     if not (found := [_schedule(product, each, problem, chip) for each in ways]):
-        raise Impossible("no tile is a box in each operand, and fits the chip")
+        raise Unsupported("no tile is a box in each operand, and fits the chip")
     varied = [other for each in found[:_VARIED] for other in _variations(each, chip)]
     return [*found[:_VARIED], *varied, *found[_VARIED:]]
 
 
 def completed(dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bool) -> Schedule:
-    """For one that names wgmma, or no instruction. Raises `Impossible`."""
+    """For one that names wgmma, or no instruction. Raises `Unsupported`."""
     product, name = cast(Product, dispatch.product), schedule.instruction
     problem = _problem(dispatch, chip, allow_tf32 or name is not None)
     m, n, k = (schedule.tile[loop] for loop in (product.m, product.n, product.k))
     if prod(schedule.tile) != m * n * k or not _reads_boxes(product, schedule.tile):
-        raise Impossible("wgmma needs a tile that is a matrix in each operand")
+        raise Unsupported("wgmma needs a tile that is a matrix in each operand")
     if (schedule.cluster or 1) > 1 and not _has_pairs(chip):
-        raise Impossible("its products run in no clusters")
+        raise Unsupported("its products run in no clusters")
     subgroups = prod(schedule.subgroups) if schedule.subgroups else None
     fitting = [
         each
@@ -62,9 +63,9 @@ def completed(dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bo
     ]
     if not fitting:
         on = f" on {subgroups} subgroups" if subgroups else ""
-        raise Impossible(f"{name or 'wgmma'} cannot compute a {m}x{n}x{k} tile of these types{on}")
+        raise Unsupported(f"{name or 'wgmma'} cannot compute a {m}x{n}x{k} tile of these types{on}")
     if (most := fitting[0].most_stages(problem, room_for_buffers(chip))) < (schedule.stages or 2):
-        raise Impossible(f"the workgroup memory holds only {max(most, 0)} of its stages")
+        raise Unsupported(f"the workgroup memory holds only {max(most, 0)} of its stages")
     default = _schedule(product, fitting[0], problem, chip)
     return replace(
         default,
@@ -110,7 +111,7 @@ def _problem(dispatch: Dispatch, chip: Chip, allow_tf32: bool) -> Problem:
         for name, operand, loop in (("A", product.lhs, product.m), ("B", product.rhs, product.n))
     )
     if rhs.is_computed:
-        raise Impossible("B is computed, and wgmma takes it only from memory")
+        raise Unsupported("B is computed, and wgmma takes it only from memory")
     results = sum(len(destinations_of(x)) for op in dispatch.ops for x in op.op.results)
     return Problem(
         sizes.batch, sizes.m, sizes.n, sizes.k, kind, lhs, rhs, results, _epilogue_bytes(dispatch)
@@ -133,7 +134,7 @@ def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:
     """That of the operands as they are stored, or else that of a type which holds both."""
     operands, element = (product.lhs, product.rhs), product.element(chip)
     if isinstance(element, IntegerType) and any(x.shift or x.is_unsigned for x in operands):
-        raise Impossible("an operand is unsigned or has a zero point")
+        raise Unsupported("an operand is unsigned or has a zero point")
     are_read = not any(product.generic.op_of(each.value) for each in operands)
     for types in [[each.value.type for each in operands]] * are_read + [[element] * 2]:
         lhs, rhs = map(product.type_name, types)
@@ -141,7 +142,7 @@ def _kind(product: Product, chip: Chip, allow_tf32: bool) -> Kind:
             if kind.name == "tf32" and not allow_tf32:
                 break
             return kind
-    raise Impossible("it has no instruction for these types")
+    raise Unsupported("it has no instruction for these types")
 
 
 def _operand(
@@ -151,13 +152,13 @@ def _operand(
     ops, _ = generic.ops_behind([operand.value])
     extracted = {x.result for op in ops for x in op.walk() if isinstance(x, tensor.ExtractOp)}
     if not reads or not extracted <= {each.element for each in reads}:
-        raise Impossible(f"{name} is not read as a matrix")
+        raise Unsupported(f"{name} is not read as a matrix")
     contiguous = {contiguous_loop(each.value, each.point) for each in reads}
     for buffer in (buffer_of(each.value) for each in reads):
         if buffer is None or not contiguous <= {*loops}:
-            raise Impossible(f"{name} is contiguous along neither its rows nor its columns")
+            raise Unsupported(f"{name} is contiguous along neither its rows nor its columns")
         if obstacle := obstacle_to_tma(cast(MemRefType, buffer.type)):
-            raise Impossible(f"{name} {obstacle}")
+            raise Unsupported(f"{name} {obstacle}")
     sizes = tuple(cast(FixedBitwidthType, each.element.type).size for each in reads)
     is_computed = operand.value is not reads[0].element or sizes != (kind.input_bytes,)
     return wgmma_tiling.Operand(sizes, contiguous == {loops[1]}, is_computed)

@@ -16,7 +16,8 @@ from xgpu.hardware.chips import Chip
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import ASSUMED_EXTENT, instructions_for
 from xgpu.transforms.planning import attention, hopper
-from xgpu.transforms.planning.products import FMA, Impossible, is_tiled, main_read, problem_of
+from xgpu.transforms.planning.products import FMA, is_tiled, main_read, problem_of
+from xgpu.xdsl_extras.refusals import Unsupported
 
 
 def notes_on(
@@ -28,7 +29,7 @@ def notes_on(
         if chip.has_tma and not (is_given or hopper.uses_wgmma(schedule)):
             try:
                 hopper.candidates(dispatch, chip, allow_tf32)
-            except Impossible as cause:
+            except Unsupported as cause:
                 notes["why"].append(f"no wgmma and TMA: {cause}")
     elif dispatch.attention:
         notes = attention.notes_on(dispatch.attention, schedule)

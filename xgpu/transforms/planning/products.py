@@ -20,15 +20,12 @@ from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.staging import WIDEST_ACCESS
 from xgpu.hardware.tiling import Problem, Tiling, best_instruction, instructions_for, tilings
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 FMA = Family.FMA.value
 
 _ASSUMED_BATCH = 8
-
-
-class Impossible(Exception):
-    """Why a schedule cannot be carried out."""
 
 
 def is_tiled(dispatch: Dispatch, tile: Sequence[int]) -> bool:
@@ -56,7 +53,7 @@ def completed(product: Product, schedule: Schedule, chip: Chip, allow_tf32: bool
     if schedule.instruction:
         names = ", ".join([*(each.name for each in instructions), FMA])
         if not (instructions := [x for x in instructions if x.name == schedule.instruction]):
-            raise Impossible(
+            raise Unsupported(
                 f"it names {schedule.instruction}, and for these types there is only {names}"
             )
     if len(schedule.subgroups) <= 1:
@@ -69,7 +66,7 @@ def completed(product: Product, schedule: Schedule, chip: Chip, allow_tf32: bool
         and best_instruction(instructions, *map(int.__floordiv__, shape, counts))
     ):
         split = f"a {'x'.join(map(str, shape))} tile on {'x'.join(map(str, counts))} subgroups"
-        raise Impossible(
+        raise Unsupported(
             f"{split} is not a multiple of {' or '.join(x.name for x in instructions)}"
         )
     return replace(schedule, instruction=instruction.name)

@@ -3,11 +3,12 @@
 from math import prod
 from typing import NoReturn, cast
 
-from xdsl.dialects.builtin import FixedBitwidthType, VectorType
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.hardware.chips import Chip
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.shapes import element_bytes
 
 
 def check_fits_workgroup(op: Operation, type: VectorType, chip: Chip) -> None:
@@ -34,4 +35,4 @@ def _refuse(op: Operation, type: VectorType, room: int, cause: str) -> NoReturn:
 
 def _bytes_in(type: VectorType) -> int:
     element = type.element_type
-    return prod(type.get_shape()) * (element.size if isinstance(element, FixedBitwidthType) else 8)
+    return prod(type.get_shape()) * (element_bytes(element))

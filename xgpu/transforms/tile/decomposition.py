@@ -13,8 +13,6 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BoolAttr,
     DenseIntOrFPElementsAttr,
-    IndexType,
-    IntegerAttr,
     MemRefType,
     ModuleOp,
     StringAttr,
@@ -23,7 +21,7 @@ from xdsl.dialects.builtin import (
     VectorType,
 )
 from xdsl.dialects.vector import CombiningKindFlag
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -51,8 +49,9 @@ from xgpu.transforms.tile.inlining import inline_calls
 from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.private_memory import share_private_memory
 from xgpu.transforms.tile.result_pairs import RESULT_PAIR_PATTERNS
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.positions import inherit_span
-from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
+from xgpu.xdsl_extras.shapes import element_bits, element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_bytes
 from xgpu.xdsl_extras.symbols import is_pass_scope, lookup_symbol
 
@@ -88,7 +87,9 @@ def decompose(kernel: Operation) -> None:
             *((x, 1) for x in body.args[9:12]),
         ):
             if argument.uses:
-                body.insert_op_before(constant := _index(value), cast(Operation, body.first_op))
+                body.insert_op_before(
+                    constant := index_constant(value), cast(Operation, body.first_op)
+                )
                 argument.replace_all_uses_with(constant.results[0])
     for op in [op for op in kernel.regions[0].walk() if op.name in _PATTERNS]:
         if op.parent is not None:
@@ -101,7 +102,9 @@ def decompose(kernel: Operation) -> None:
 class FoldThreadIds(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         is_global = isinstance(op, gpu.GlobalIdOp)
-        rewriter.replace(op, BlockIdOp(op.dimension) if is_global else _index(int(op.name in _ONE)))
+        rewriter.replace(
+            op, BlockIdOp(op.dimension) if is_global else index_constant(int(op.name in _ONE))
+        )
 
 
 class ExpandContraction(RewritePattern):
@@ -120,7 +123,9 @@ class ExpandContraction(RewritePattern):
         if sums.is_matrix_product() and sums.kind is CombiningKindFlag.ADD and is_box and is_whole:
             return
         is_float = isinstance(element, AnyFloat)
-        widens = isinstance(source, AnyFloat) == is_float and _bits(source) < _bits(element)
+        widens = isinstance(source, AnyFloat) == is_float and element_bits(source) < element_bits(
+            element
+        )
         if source != element and not widens:
             return
         order = [*sums.result_loops, *(x for x in range(rank) if x not in sums.result_loops)]
@@ -219,7 +224,7 @@ class ConstantToGlobal(RewritePattern):
             contents = DenseIntOrFPElementsAttr(TensorType(element, shape), value.data)
             variable = memref.GlobalOp.get(StringAttr(name), buffer, contents, constant=UnitAttr())
             rewriter.insert(variable, InsertPoint.before(function))
-        address, zero = memref.GetGlobalOp(name, buffer), _index(0)
+        address, zero = memref.GetGlobalOp(name, buffer), index_constant(0)
         rewriter.replace(op, [address, zero, LoadOp(address, [zero] * len(shape), type)])
 
 
@@ -248,11 +253,3 @@ def _spread(
     return rewriter.insert(
         TransposeOp(value, [order.index(dim) for dim in range(len(shape))])
     ).result
-
-
-def _index(value: int) -> Operation:
-    return arith.ConstantOp(IntegerAttr(value, IndexType()))
-
-
-def _bits(element: Attribute) -> int:
-    return getattr(element, "bitwidth", 64)

@@ -10,8 +10,6 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     BoolAttr,
-    IndexType,
-    IntegerAttr,
     ModuleOp,
     VectorType,
     i1,
@@ -25,6 +23,7 @@ from xdsl.rewriter import InsertPoint
 from xgpu.dialects.tile import CopyOp, ToLayoutOp
 from xgpu.dialects.tile.hints import ALIGNED_ROWS
 from xgpu.dialects.vector import GatherOp
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.splats import dense_attr
 
@@ -56,7 +55,7 @@ def read_before(copy: CopyOp) -> Operation:
     """Inserts an op that reads what the copy reads."""
     b = Builder(InsertPoint.before(copy))
     if copy.is_gather:
-        zero = b.insert(arith.ConstantOp(IntegerAttr(0, IndexType())))
+        zero = b.insert(index_constant(0))
         all_on = dense_attr(VectorType(i1, copy.tile.get_shape()), i1.pack([-1]))
         mask = copy.mask or b.insert(arith.ConstantOp(all_on))
         padding = b.insert(vector.BroadcastOp(copy.padding, copy.tile))

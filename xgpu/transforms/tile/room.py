@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import cast
 
 from xdsl.dialects import gpu, memref
-from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, VectorType
+from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.elementwise import is_elementwise
@@ -16,6 +16,7 @@ from xgpu.analysis.views import view_of
 from xgpu.dialects.gpu import workgroup_attributions
 from xgpu.dialects.vector import GatherOp, MultiDimReductionOp, ShapeCastOp
 from xgpu.hardware.chips import Chip
+from xgpu.xdsl_extras.shapes import element_bytes
 
 _ALIGNMENT = 128
 _FOR_A_REDUCTION = 2048
@@ -69,7 +70,7 @@ def bytes_in(type: Attribute) -> int:
     """Of a buffer for the vector or memref, with the gap before the next one."""
     shaped = cast(VectorType | MemRefType, type)
     element = shaped.element_type
-    size = element.size if isinstance(element, FixedBitwidthType) else 8
+    size = element_bytes(element)
     return -(-abs(shaped.element_count()) * size // _ALIGNMENT) * _ALIGNMENT
 
 

@@ -29,7 +29,7 @@ from xgpu.transforms.tile.kernels import tile_kernels
 from xgpu.transforms.tile.loops import builder_before, erase_dead_code_around
 from xgpu.transforms.tile.split_k import parts_of_k, split_along_k
 from xgpu.xdsl_extras.positions import inherit_span
-from xgpu.xdsl_extras.shapes import element_type_of
+from xgpu.xdsl_extras.shapes import element_bits, element_type_of
 from xgpu.xdsl_extras.splats import dense_attr, splat_bytes
 
 _SLICE_BITS = 256
@@ -71,7 +71,7 @@ class SliceContraction(RewritePattern):
         can_move = slicer.explore_all(operands) and parts_of_k(sums).bit_count() == 1
         if not slicer.reads:
             return
-        bits = min(getattr(element_type_of(x.type), "bitwidth", 64) for x in slicer.reads)
+        bits = min(element_bits(x.type) for x in slicer.reads)
         if isinstance(element_type_of(op.lhs.type), AnyFloat):  # Bytes are expanded on their way.
             bits = max(bits, 16)
         is_plain = op.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)

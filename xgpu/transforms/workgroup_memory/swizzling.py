@@ -13,7 +13,6 @@ from xdsl.dialects import affine, arith, gpu, vector
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyDenseElement,
-    IndexType,
     IntegerAttr,
     VectorType,
     i64,
@@ -28,6 +27,7 @@ from xgpu.dialects.vector import ExtractStridedSliceOp, InsertStridedSliceOp, Lo
 from xgpu.hardware.banks import LINE, Swizzle
 from xgpu.transforms.workgroup_memory.accesses import Index, ThreadAccess, index_of
 from xgpu.xdsl_extras.affine.expressions import add, floordiv, mod, mul
+from xgpu.xdsl_extras.constants import index_constant
 from xgpu.xdsl_extras.positions import inherit_span
 from xgpu.xdsl_extras.splats import dense_attr
 
@@ -100,12 +100,10 @@ class Swizzler:
 
         flips = evaluate(mul(phase, self._unit), row.operands)
         base = once(arith.XOrIOp, evaluate(add(start.expr, low), start.operands), flips)
-        return b.insert(arith.AddiOp(base, once(_index, high * span))).result if high else base
+        return (
+            b.insert(arith.AddiOp(base, once(index_constant, high * span))).result if high else base
+        )
 
 
 def _apply(expr: AffineExpr, *operands: SSAValue) -> Operation:
     return affine.ApplyOp(operands, AffineMapAttr(AffineMap(len(operands), 0, (expr,))))
-
-
-def _index(value: int) -> Operation:
-    return arith.ConstantOp(IntegerAttr(value, IndexType()))

@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import f16, f32, i8
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.backends.backend import Backend, Multiply, Problem
-from xgpu.conversions.distribution.backends.selection import fragments_of, select
+from xgpu.conversions.distribution.analysis import Backend, Multiply, Problem
 from xgpu.conversions.distribution.pieces import element_of, name_of
+from xgpu.conversions.distribution.selection import fragments_of, select
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects import rocdl
 from xgpu.dialects.arith import ExtFOp, TruncFOp

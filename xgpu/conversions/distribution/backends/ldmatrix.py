@@ -14,13 +14,14 @@ from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.access import Access, address
-from xgpu.conversions.distribution.pieces import Piece, bits_of, register_type
+from xgpu.conversions.distribution.pieces import Piece, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.dialects.nvgpu import LdMatrixOp
 from xgpu.dialects.vector import ExtractStridedSliceOp
 from xgpu.hardware.layouts import Digit, Layout, count, merged
+from xgpu.xdsl_extras.shapes import element_bits
 from xgpu.xdsl_extras.strides import has_unit_minor_stride, strides_and_offset
 
 _REGISTER_BITS = 32
@@ -40,7 +41,7 @@ class LdMatrix(NamedTuple):
 
 
 def plan_ldmatrix(read: Transfer, piece: Piece, wrap_spare_lanes: bool) -> LdMatrix | None:
-    type, bits = read.memref_type, bits_of(piece.fragment.element)
+    type, bits = read.memref_type, element_bits(piece.fragment.element)
     if not (is_workgroup_memory(type) and has_unit_minor_stride(type)):
         return None
     if (dims := _block_dims(piece.layout, _REGISTER_BITS // bits)) is None:
@@ -80,7 +81,7 @@ def is_aligned(load: LdMatrix, congruences: Congruences) -> bool:
     """Whether each line starts on a multiple of 16 bytes."""
     read, type = load.read, load.read.memref_type
     strides, _ = strides_and_offset(type) or ((), 0)
-    line = _LINE_BITS // bits_of(type.element_type)
+    line = _LINE_BITS // element_bits(type.element_type)
     moves = (
         x.stride * (strides[x.dim] or 1) for x in load.lines.layout.threads if x.dim is not None
     )

@@ -8,19 +8,20 @@ from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.transfers import WRITES, Transfer
-from xgpu.conversions.distribution.backends.backend import Backend, Multiply, Problem
+from xgpu.conversions.distribution.analysis import Analysis, Backend, Multiply, Problem
 from xgpu.conversions.distribution.backends.ldmatrix import (
     LoadByLdMatrix,
     is_aligned,
     plan_ldmatrix,
 )
-from xgpu.conversions.distribution.backends.selection import fragments_of, select
-from xgpu.conversions.distribution.pieces import Piece, Refusal, Step, bits_of
-from xgpu.conversions.distribution.rules import Analysis
+from xgpu.conversions.distribution.pieces import Piece, Step
+from xgpu.conversions.distribution.selection import fragments_of, select
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.nvgpu import MmaSyncOp
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import AMPERE, Family, MatrixInstruction
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bits
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 
@@ -56,7 +57,10 @@ class MmaSyncBackend(Backend):
         # In a lowered memref an i4 has a byte to itself, so ldmatrix finds no packed rows.
         if load is None or (
             self._chip
-            and (bits_of(piece.fragment.element) < 8 or not is_aligned(load, analysis.congruences))
+            and (
+                element_bits(piece.fragment.element) < 8
+                or not is_aligned(load, analysis.congruences)
+            )
         ):
             return None
         return Step(LoadByLdMatrix, read.op, (), (load, self.shares_indices))

@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.distribution.access import load, plan_access, store
-from xgpu.conversions.distribution.backends.backend import Multiply, Problem
+from xgpu.conversions.distribution.analysis import Analysis, Multiply, Problem
 from xgpu.conversions.distribution.backends.subgroup_mma import (
     SubgroupMmaBackend,
     matrix_shape,
@@ -26,13 +26,11 @@ from xgpu.conversions.distribution.pieces import (
     Cast,
     Fragment,
     Piece,
-    Refusal,
     Step,
     element_of,
     register_type,
     signless,
 )
-from xgpu.conversions.distribution.rules import Analysis
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.gpu import MMAMatrixType, SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp
 from xgpu.hardware.chips import Chip
@@ -40,6 +38,7 @@ from xgpu.hardware.instructions import Role
 from xgpu.hardware.layouts import Digit, Layout, row_major
 from xgpu.transforms.subgroup_barriers import subgroup_barrier
 from xgpu.transforms.subgroup_scratch import ScratchTile, SubgroupScratch
+from xgpu.xdsl_extras.refusals import Refusal
 
 _MAX_ELEMENTS = 1024
 """Of a tile that is staged. Each subgroup of a block needs room for one."""

@@ -9,25 +9,24 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.backends.backend import Backend, Multiply, Problem
-from xgpu.conversions.distribution.backends.selection import select
+from xgpu.conversions.distribution.analysis import Analysis, Backend, Multiply, Problem
 from xgpu.conversions.distribution.ops.opaque import store_matrix
 from xgpu.conversions.distribution.pieces import (
     Fragment,
     NoInstruction,
     Piece,
-    Refusal,
     Step,
     Tiling,
     name_of,
 )
-from xgpu.conversions.distribution.rules import Analysis
+from xgpu.conversions.distribution.selection import select
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.gpu import ALLOW_TF32, MMAMatrixType, SubgroupMmaComputeOp
 from xgpu.dialects.gpu.mma_matrix import MMAOperand, si8, ui8
 from xgpu.hardware.chips import Chip
 from xgpu.hardware.instructions import Family, Role
 from xgpu.hardware.layouts import Layout, row_major
+from xgpu.xdsl_extras.refusals import Refusal
 
 _OPERANDS: dict[Role, MMAOperand] = {Role.A: "AOp", Role.B: "BOp", Role.C: "COp"}
 _FLOATS = (f16, f32, f64)

@@ -15,7 +15,7 @@ from xdsl.dialects.vector import BitcastOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xgpu.conversions.distribution.pieces import Piece, Refusal, Step, Tiling, register_type
+from xgpu.conversions.distribution.pieces import Piece, Step, Tiling, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.scope import Scope
@@ -31,6 +31,8 @@ from xgpu.hardware.tensor_memory import (
     block_layout,
     column_of,
 )
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bytes
 
 _K_BYTES = 32
 
@@ -43,13 +45,9 @@ def _is_operand(place: SSAValue) -> bool:
     return any(isinstance(x.operation, TmemMmaOp) and x.index == 0 for x in place.uses)
 
 
-def _element_bytes(place: SSAValue) -> int:
-    return cast(FixedBitwidthType, matrix_in(place).element_type).size
-
-
 def _tiling(op: TmemReadOp | TmemWriteOp, scope: Scope) -> Tiling:
     """A piece of an accumulator is a block, and one of an A what one instruction reads of that."""
-    (m, n), size = matrix_in(op.place).get_shape(), _element_bytes(op.place)
+    (m, n), size = matrix_in(op.place).get_shape(), element_bytes(matrix_in(op.place))
     is_operand, rows = _is_operand(op.place), scope.subgroups * SUBGROUP_ROWS
     fits = n * size % _K_BYTES == 0 and (is_operand or size == COLUMN_BYTES)
     if scope.subgroups not in (QUARTERS, 2 * QUARTERS) or m % rows or not fits:
@@ -131,7 +129,7 @@ def _parts(threads: Threads, place: SSAValue, piece: Piece) -> Iterator[tuple[in
     The cast of the matrix stands for the address of the subgroup's first lane in it.
     """
     own = threads.remembered((place,), lambda: UnrealizedConversionCastOp.get([place], [i32]))
-    width, size = matrix_in(place).get_shape()[1], _element_bytes(place)
+    width, size = matrix_in(place).get_shape()[1], element_bytes(matrix_in(place))
     start = column_of(piece.origin[0], piece.origin[1], width, size, threads.scope.subgroups)
     first, total = 0, _words_in(piece)
     while first < total:

@@ -1,13 +1,15 @@
 """The rule of each op. Its pattern is beside it, in the module of its family."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation
 
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.analysis import Analysis
+from xgpu.conversions.distribution.pieces import Tiling
+from xgpu.conversions.distribution.rules import Rule
 
 if TYPE_CHECKING:
     from xgpu.conversions.distribution.ops.contraction import Contraction
@@ -18,11 +20,11 @@ RULES = {
     "arith.sitofp": "bytes:BytesToHalves",
     "arith.uitofp": "bytes:BytesToHalves",
     "tile.copy": "copies:Copy",
-    "tile.mma": "hopper:Mma",
-    "tile.mma_result": "hopper:MmaResult",
-    "tile.store": "hopper:Store",
-    "tile.tmem_read": "hopper:TmemRead",
-    "tile.tmem_write": "hopper:TmemWrite",
+    "tile.mma": ".hopper.products:Mma",
+    "tile.mma_result": ".hopper.products:MmaResult",
+    "tile.store": ".hopper.stores:Store",
+    "tile.tmem_read": ".hopper.tensor_memory:TmemRead",
+    "tile.tmem_write": ".hopper.tensor_memory:TmemWrite",
     "tile.to_layout": "anchors:Anchor",
     "ub.poison": "constants:Splat",
     "vector.broadcast": "constants:Splat views:View",
@@ -44,7 +46,10 @@ RULES = {
     "vector.transfer_write": "transfers:Write",
     "vector.transpose": "views:View",
 }
-"""An op takes the first of its rules that accepts it. Each is imported when it is first met."""
+"""An op takes the first of its rules that accepts it. Each is imported when it is first met.
+
+A module is in this folder or, after a dot, in the one above.
+"""
 
 REGISTERED: dict[str, type[Rule[Any]]] = {}
 """The rules that other packages have added, by the op's name. They serve tile kernels only."""
@@ -71,6 +76,9 @@ class Rules:
         name = self._name_for(op)
         return None if name is None else self.named(name)
 
+    def tiling(self, op: Operation, operand: int, tiling: Tiling) -> Tiling | None:
+        return rule.tiling(op, operand, tiling) if (rule := self.of(op)) else None
+
     def of_opaque(self, op: Operation) -> Rule[Any]:
         """For `!gpu.mma_matrix`. It may be one that refuses."""
         name = self._name_for(op) or ""
@@ -80,7 +88,8 @@ class Rules:
 
     def named(self, name: str) -> Rule[Any]:
         if name not in self._rules:
-            rule = REGISTERED.get(name) or resolve_name(f"{__name__}.{name}")
+            module, _, kind = name.partition(":")
+            rule = REGISTERED.get(name) or getattr(import_module(f".{module}", __name__), kind)
             self._rules[name] = rule(self._analysis)
         return self._rules[name]
 

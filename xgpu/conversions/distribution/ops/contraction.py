@@ -8,27 +8,27 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.views import shape_of
-from xgpu.conversions.distribution.backends.backend import Multiply, Problem
-from xgpu.conversions.distribution.backends.fma import plain_multiply
+from xgpu.conversions.distribution.analysis import Analysis, Multiply, Problem
 from xgpu.conversions.distribution.matmul import Axes, Matmul
+from xgpu.conversions.distribution.ops.fma import plain_multiply
 from xgpu.conversions.distribution.ops.transfers import MAX_SPLIT
 from xgpu.conversions.distribution.pieces import (
     Fragment,
     NoInstruction,
     Piece,
-    Refusal,
     Step,
     Tiling,
-    bits_of,
     element_of,
 )
 from xgpu.conversions.distribution.rewriting import DistributionPattern
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.tile.hints import SUBGROUP_GRID, SubgroupGrid
 from xgpu.hardware.layouts import Digit, merged, without
 from xgpu.hardware.subgroup_grids import on_grid, spread_over_subgroups
 from xgpu.xdsl_extras.diagnostics import LocatedError
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bits
 
 _LARGE_SIDE = 32
 """Every instruction's rows and columns divide it."""
@@ -159,7 +159,7 @@ class Contraction(Rule[Operation]):
         """The matrix ops that can compute a box of the result, or all of it, along these axes."""
         a, b = matmul.inputs(axes)
         inputs, accumulator = (element_of(a.value), element_of(b.value)), element_of(matmul.acc)
-        if max(map(bits_of, inputs)) > bits_of(accumulator):
+        if max(map(element_bits, inputs)) > element_bits(accumulator):
             raise Refusal(matmul.op, "has inputs that are wider than its accumulator")
         m, n = shape or (shape_of(matmul.acc)[axis] for axis in axes)
         narrow, may_pad = (a.narrow_element, b.narrow_element), self.analysis.scope.is_workgroup

@@ -7,9 +7,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xgpu.analysis.carried_values import Slot
+from xgpu.conversions.distribution.analysis import Analysis
 from xgpu.conversions.distribution.pieces import Piece, Step
 from xgpu.conversions.distribution.rewriting import DistributionPattern
-from xgpu.conversions.distribution.rules import Analysis
 from xgpu.transforms.carried_values import Carried, set_carried
 from xgpu.xdsl_extras.signatures import new_value
 

@@ -26,15 +26,7 @@ from xgpu.conversions.distribution.ops.transfers import (
     plan_transfer,
     plan_unaligned,
 )
-from xgpu.conversions.distribution.pieces import (
-    Fragment,
-    Piece,
-    Refusal,
-    Step,
-    Tiling,
-    bits_of,
-    register_type,
-)
+from xgpu.conversions.distribution.pieces import Fragment, Piece, Step, Tiling, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
@@ -47,6 +39,8 @@ from xgpu.hardware.coalescing import coalesced_layout, layout_in_lines, widest_r
 from xgpu.hardware.copy_layouts import with_run_along
 from xgpu.hardware.layouts import Digit, count, number_at
 from xgpu.hardware.staging import WIDEST_ACCESS
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bits
 
 
 class _Side(NamedTuple):
@@ -93,7 +87,7 @@ class Copy(Rule[CopyOp]):
             rest = tuple(digit for digit in block.registers if digit.stride != 1)
             return Tiling(block._replace(registers=runs), block._replace(registers=runs + rest))
         last, contiguous = len(shape) - 1, read.contiguous_dim()
-        size = max(bits_of(op.tile.element_type) // 8, 1)
+        size = max(element_bits(op.tile.element_type) // 8, 1)
         run = widest_run(shape, last if contiguous is None else contiguous, size)
         run = run._replace(size=async_run or run.size)
         spread = layout_in_lines if run.size * size == WIDEST_ACCESS else coalesced_layout
@@ -191,7 +185,7 @@ def _start(
         address(threads, target.transfer.indices, target.access, 0),
         run,
         read and threads.select(read, threads.index(run), threads.index(0)),
-        bypass_l1=run * bits_of(target.fragment.element) == 8 * WIDEST_ACCESS,
+        bypass_l1=run * element_bits(target.fragment.element) == 8 * WIDEST_ACCESS,
     )
     copy.attributes[IS_ALIGNED] = UnitAttr()
     is_owner = threads.is_owner(target.access.layout)

@@ -11,9 +11,10 @@ from xdsl.ir import SSAValue
 from xgpu.analysis.congruence import element_bytes
 from xgpu.analysis.gathers import Gathered, gathered_by
 from xgpu.analysis.views import shape_of
+from xgpu.conversions.distribution.analysis import Analysis
 from xgpu.conversions.distribution.pieces import Piece, Step, Tiling, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.vector import (
     ExtractStridedSliceOp,

@@ -7,17 +7,18 @@ from xdsl.dialects.builtin import f64
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.transfers import Transfer
-from xgpu.conversions.distribution.backends.strided_access import (
+from xgpu.conversions.distribution.analysis import Analysis
+from xgpu.conversions.distribution.ops import constants, elementwise
+from xgpu.conversions.distribution.ops.strided_access import (
     StridedAccess,
     plan_strided_access,
     start_of,
     strided_address,
 )
-from xgpu.conversions.distribution.ops import constants, elementwise
 from xgpu.conversions.distribution.ops.transfers import checked_transfer, guards_of
-from xgpu.conversions.distribution.pieces import Piece, Refusal, Step
+from xgpu.conversions.distribution.pieces import Piece, Step
 from xgpu.conversions.distribution.rewriting import DistributionPattern
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.gpu import (
     MMAElementwiseOp,
@@ -30,6 +31,7 @@ from xgpu.dialects.gpu import (
 from xgpu.dialects.gpu.mma_matrix import si8, ui8
 from xgpu.hardware.chips import Vendor
 from xgpu.hardware.instructions import Role
+from xgpu.xdsl_extras.refusals import Refusal
 from xgpu.xdsl_extras.splats import splat_value
 
 _ELEMENTWISE = {

@@ -17,15 +17,12 @@ from xgpu.analysis.launches import CALLS, callee_of
 from xgpu.analysis.transfers import is_private_allocation
 from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.casts import whole_tiling
-from xgpu.conversions.distribution.pieces import (
-    Refusal,
-    Step,
-    element_of,
-)
+from xgpu.conversions.distribution.pieces import Step, element_of
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.vector import LoadOp, MaskOp, StoreOp
+from xgpu.xdsl_extras.refusals import Refusal
 
 _RUN_BY_ALL = (
     *("memref.load", "affine.load", "vector.load", "vector.transfer_read", "vector.maskedload"),

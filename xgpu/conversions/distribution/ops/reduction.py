@@ -10,14 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.access import Access, load, store
-from xgpu.conversions.distribution.pieces import (
-    Piece,
-    Refusal,
-    Step,
-    Tiling,
-    element_of,
-    register_type,
-)
+from xgpu.conversions.distribution.pieces import Piece, Step, Tiling, element_of, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
@@ -25,6 +18,7 @@ from xgpu.dialects.gpu import ShuffleMode
 from xgpu.dialects.vector import MaskOp, MultiDimReductionOp
 from xgpu.hardware.layouts import Digit, Digits, Layout, count
 from xgpu.transforms.combining import combining_op, neutral_element
+from xgpu.xdsl_extras.refusals import Refusal
 
 _MAX_PARTS = 2048
 """How many partial results the subgroups hand each other at once."""

@@ -9,9 +9,10 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.gathers import is_level
 from xgpu.conversions.distribution.ops.elementwise import Elementwise
 from xgpu.conversions.distribution.ops.gather import aligned_run, starts_of_runs
-from xgpu.conversions.distribution.pieces import Piece, Step, bits_of, element_of, register_type
+from xgpu.conversions.distribution.pieces import Piece, Step, element_of, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.threads import Threads
+from xgpu.xdsl_extras.shapes import element_bits
 
 
 class SelectRuns(Elementwise):
@@ -19,7 +20,7 @@ class SelectRuns(Elementwise):
 
     def accepts(self, op: Operation) -> bool:
         has_mask = self.analysis.scope.is_workgroup and isinstance(op.operand_types[0], VectorType)
-        return has_mask and bits_of(element_of(op.results[0])) in (8, 16)
+        return has_mask and element_bits(element_of(op.results[0])) in (8, 16)
 
     def _on(self, op: Operation, piece: Piece, inputs: Sequence[Piece]) -> Step:
         (mask, *sides), (size, dim, _) = inputs, aligned_run(piece)

@@ -16,15 +16,10 @@ from xgpu.analysis.masks import Limit, SizeOf, limits_of
 from xgpu.analysis.row_alignment import can_flatten, row_unit, start_divisor
 from xgpu.analysis.transfers import WRITES, Transfer, transfer_of
 from xgpu.conversions.distribution.access import Access, clamped, load, moves_of, plan_access, store
-from xgpu.conversions.distribution.pieces import (
-    Piece,
-    Refusal,
-    Step,
-    element_of,
-    register_type,
-)
+from xgpu.conversions.distribution.analysis import Analysis
+from xgpu.conversions.distribution.pieces import Piece, Step, element_of, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
-from xgpu.conversions.distribution.rules import Analysis, Rule
+from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.conversions.distribution.unaligned import UnalignedAccess, assemble_runs, load_runs
 from xgpu.dialects.gpu import is_workgroup_memory
@@ -32,6 +27,7 @@ from xgpu.dialects.tile import ToLayoutOp
 from xgpu.dialects.tile.hints import Unaligned, any_padding_of, unaligned_of
 from xgpu.dialects.vector import MaskOp
 from xgpu.hardware.staging import WIDEST_ACCESS, WORD_BYTES
+from xgpu.xdsl_extras.refusals import Refusal
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 MAX_SPLIT = 4096

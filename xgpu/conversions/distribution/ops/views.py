@@ -11,13 +11,14 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis import insertions, views
 from xgpu.analysis.masks import Limit, overhang
 from xgpu.analysis.views import shape_of, view_of
-from xgpu.conversions.distribution.pieces import Piece, Refusal, Step, Tiling, register_type
+from xgpu.conversions.distribution.pieces import Piece, Step, Tiling, register_type
 from xgpu.conversions.distribution.rewriting import DistributionPattern
 from xgpu.conversions.distribution.rules import Rule
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.conversions.distribution.through_memory import Slab, in_memory
 from xgpu.dialects.vector import ExtractStridedSliceOp, ShapeCastOp
 from xgpu.hardware.layouts import Digit, Layout, position, row_major
+from xgpu.xdsl_extras.refusals import Refusal
 from xgpu.xdsl_extras.strides import row_major_strides
 
 

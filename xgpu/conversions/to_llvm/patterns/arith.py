@@ -21,16 +21,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.conversions.to_llvm import fp8
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
-from xgpu.conversions.to_llvm.types import (
-    Unsupported,
-    element_bits,
-    member_types,
-    row_type,
-)
+from xgpu.conversions.to_llvm.types import element_bits, member_types, row_type
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.arith import IndexCastUIOp
 from xgpu.dialects.index import CastSOp, CastUOp
 from xgpu.transforms.widen_fp8 import is_fp8
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_value
 

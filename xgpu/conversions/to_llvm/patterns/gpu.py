@@ -12,7 +12,7 @@ from xgpu.analysis.launches import upper_bound
 from xgpu.conversions.to_llvm.buffers import over_pointer
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.memref import address_of
-from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, Unsupported
+from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE
 from xgpu.dialects.gpu import (
     ClusterBlockIdOp,
     ClusterDimBlocksOp,
@@ -26,6 +26,7 @@ from xgpu.dialects.gpu import (
     known_grid_size,
 )
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 
 PATTERNS = Patterns()
 

@@ -23,11 +23,12 @@ from xgpu.conversions.to_llvm.elementary import call_elementary
 from xgpu.conversions.to_llvm.elementary.numbers import Real
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.arith import as_float, at_least_f32, by_rows, one_to_one
-from xgpu.conversions.to_llvm.types import Unsupported, element_bits, is_float
+from xgpu.conversions.to_llvm.types import element_bits, is_float
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.arith import RemFOp
 from xgpu.dialects.math import ClampFOp, IsFiniteOp, IsInfOp, IsNaNOp, IsNormalOp, SincosOp
 from xgpu.transforms.widen_fp8 import is_fp8
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 from xgpu.xdsl_extras.splats import splat_value
 

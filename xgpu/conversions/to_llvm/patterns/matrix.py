@@ -9,11 +9,12 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.conversions.to_llvm.lowering import Lowering
-from xgpu.conversions.to_llvm.types import Unsupported, is_float
+from xgpu.conversions.to_llvm.types import is_float
 from xgpu.dialects.gpu import MMAElementwiseOp as Kind
 from xgpu.dialects.gpu import MMAMatrixType, SubgroupMmaInsertThreadLocalOp
 from xgpu.dialects.gpu.thread_local import ThreadLocalOp, element_number
 from xgpu.dialects.llvm import ExtractElementOp, MaximumOp, MinimumOp
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 _ON_FLOATS: Mapping[Kind, type[Operation]] = {

@@ -28,12 +28,11 @@ from xgpu.conversions.to_llvm.buffers import (
     times,
     trap_on_large_buffers,
 )
+from xgpu.conversions.to_llvm.loops import counted_loop
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
-from xgpu.conversions.to_llvm.patterns.control_flow import counted_loop
 from xgpu.conversions.to_llvm.types import (
     PRIVATE_SPACE,
     WORKGROUP_SPACE,
-    Unsupported,
     byte_size,
     element_bits,
     pointer_type,
@@ -46,6 +45,7 @@ from xgpu.dialects.llvm import AtomicRMWOp
 from xgpu.dialects.memref import TransposeOp, reassociation_groups
 from xgpu.transforms.widen_fp8 import holds_fp8
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
 PATTERNS = Patterns()

@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineDimExpr
 from xgpu.conversions.to_llvm.buffers import Buffer, Index, over_pointer
 from xgpu.conversions.to_llvm.elements import Elements, visited
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
-from xgpu.conversions.to_llvm.types import Unsupported, byte_size, shape_of, stored_type
+from xgpu.conversions.to_llvm.types import byte_size, shape_of, stored_type
 from xgpu.conversions.to_llvm.vector_access import (
     MAX_MASKED_RUN,
     MAX_UNROLLED_MASKED_ELEMENTS,
@@ -28,6 +28,7 @@ from xgpu.conversions.to_llvm.vector_access import (
 from xgpu.dialects.alignment import alignment_of
 from xgpu.dialects.vector import GatherOp, ScatterOp, TypeCastOp
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 PATTERNS = Patterns()

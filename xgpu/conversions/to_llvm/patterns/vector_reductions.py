@@ -12,14 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xgpu.conversions.to_llvm.elements import Elements, length_of, visited
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.vector_memory import gather, transfer_read, transfer_write
-from xgpu.conversions.to_llvm.types import (
-    Unsupported,
-    element_bits,
-    is_float,
-    is_signed,
-    row_type,
-    shape_of,
-)
+from xgpu.conversions.to_llvm.types import element_bits, is_float, is_signed, row_type, shape_of
 from xgpu.dialects import llvm as llvm_extras
 from xgpu.dialects.vector import (
     ContractionOp,
@@ -28,6 +21,7 @@ from xgpu.dialects.vector import (
     MultiDimReductionOp,
     OuterProductOp,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of, with_element_type
 
 PATTERNS = Patterns()

@@ -12,10 +12,11 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.conversions.to_llvm.elements import Elements, visited
 from xgpu.conversions.to_llvm.lowering import Lowering, Patterns
 from xgpu.conversions.to_llvm.patterns.arith import by_rows, one_to_one, result_row
-from xgpu.conversions.to_llvm.types import Unsupported, element_bits, member_types, shape_of
+from xgpu.conversions.to_llvm.types import element_bits, member_types, shape_of
 from xgpu.dialects import vector as vector_extras
 from xgpu.dialects.llvm import ExtractElementOp
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 
 PATTERNS = Patterns({vector.FMAOp.name: one_to_one(llvm.FMAOp)})
 

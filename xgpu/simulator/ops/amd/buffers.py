@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import VectorType, i8
 from xdsl.ir import Attribute, Operation
 
 from xgpu.simulator.attributes import attribute, operand_groups, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.memory import Records
 from xgpu.simulator.memrefs import MemRef
 from xgpu.simulator.ops.arith import binary
@@ -30,6 +29,7 @@ from xgpu.simulator.values import (
     uniform,
     with_shape,
 )
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _UNCHECKED = 2
 """In bits 28 and 29 of a descriptor's flags."""

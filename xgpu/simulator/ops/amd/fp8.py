@@ -9,11 +9,11 @@ from xdsl.ir import Operation
 
 from xgpu.dialects.llvm import ChipTargetAttr
 from xgpu.simulator.attributes import attribute, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.registry import Step, model
 from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_for, scalar_of
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, concatenated, uniform, with_shape
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _WORD, _FORMATS = integer(32), ("fp8", "bf8")
 

@@ -7,12 +7,12 @@ import numpy as np
 from xdsl.ir import Operation
 
 from xgpu.simulator.attributes import attribute
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.registry import ANY_SUBGROUP, Step, model, step
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 
 _NONE = -1
 

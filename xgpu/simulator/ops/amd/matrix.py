@@ -17,7 +17,6 @@ from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.simulator.attributes import attribute, static_shape
-from xgpu.simulator.errors import Unsupported
 from xgpu.simulator.ops.amd.fp8 import chip_around, fp8_format
 from xgpu.simulator.ops.collectives import from_lanes
 from xgpu.simulator.ops.fragments import gather_matrix, require_lanes, scatter_matrix, unpack
@@ -26,6 +25,7 @@ from xgpu.simulator.scalars import Scalar, bitcast, integer, scalar_for, scalar_
 from xgpu.simulator.threads import Threads
 from xgpu.simulator.values import Array, with_shape, writable_copy
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Unsupported
 from xgpu.xdsl_extras.shapes import element_type_of
 
 _LANES = np.arange(64)

@@ -27,6 +27,7 @@ from xgpu.transforms.linalg.builder import GenericBuilder
 from xgpu.transforms.linalg.decomposition.structured import accumulated, filled
 from xgpu.transforms.linalg.emitting import Emitter, as_float, float_constant
 from xgpu.transforms.linalg.sizes import Size, Sizes, add, empty, index, multiply, tensor_type
+from xgpu.xdsl_extras.shapes import element_bits
 
 Body = Callable[[GenericBuilder], SSAValue]
 
@@ -123,7 +124,7 @@ class NormalForm:
         """That which the source rounds them to, or else that of the queries, keys and values."""
         match = self.match
         weight, *operands = map(_narrowest, (match.weight, match.value, *match.factors))
-        if not all(getattr(type, "bitwidth", 64) <= 16 for type in operands):
+        if not all(element_bits(type) <= 16 for type in operands):
             operands = []
         halves = [type for type in (weight, *operands) if type in (f16, bf16)]
         # A single query does not use the matrix units.

@@ -11,8 +11,8 @@ from xdsl.ir.affine import AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from xgpu.analysis.linalg.generics import Generic, Operand
-from xgpu.analysis.linalg.programs import argument_name
 from xgpu.analysis.linalg.subscripts import Subscript
+from xgpu.dialects.argument_names import argument_name
 from xgpu.dialects.arith import SelectOp
 from xgpu.dialects.linalg import scalar_type, shape_of
 from xgpu.transforms.linalg.builder import GenericBuilder, Output

@@ -22,7 +22,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.congruence import ARGUMENT_ALIGNMENT
-from xgpu.analysis.linalg.programs import ARGUMENT_NAME
+from xgpu.dialects.argument_names import ARGUMENT_NAME
 from xgpu.dialects.iree.codegen import DispatchConfigOp
 from xgpu.dialects.iree.dispatch_tensors import WorkloadOrdinal
 from xgpu.dialects.iree.hal import (

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from xgpu.analysis.linalg.programs import argument_name
+from xgpu.dialects.argument_names import argument_name
 from xgpu.dialects.func import FuncOp
 from xgpu.dialects.iree import util
 from xgpu.transforms.linalg.sizes import compare, index

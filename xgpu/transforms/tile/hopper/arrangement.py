@@ -20,7 +20,7 @@ from xgpu.hardware.wgmma import (
     instructions_dividing,
     wgmma_named,
 )
-from xgpu.transforms.tile.hopper.matrices import Declined
+from xgpu.transforms.tile.hopper.matrices import NoWgmma
 from xgpu.transforms.tile.hopper.operands import Home, Product, instruction_named_by
 
 
@@ -31,18 +31,18 @@ class Arrangement(NamedTuple):
 
 
 def arrange(kernel: Operation, products: Sequence[Product]) -> Arrangement:
-    """With the widest instructions, which read A least often. Raises `Declined`."""
+    """With the widest instructions, which read A least often. Raises `NoWgmma`."""
     for op in (each.op for each in products):
         if (name := instruction_named_by(op)) and not wgmma_named(name):
-            raise Declined(op, f"asks for {name}")
+            raise NoWgmma(op, f"asks for {name}")
         if name is None and subgroup_grid_of(op):
-            raise Declined(op, "states its grid of subgroups, and does not name wgmma")
+            raise NoWgmma(op, "states its grid of subgroups, and does not name wgmma")
     counts = WARPGROUP_COUNTS
     if isinstance(stated := kernel.attributes.get(SUBGROUPS), IntegerAttr):
         counts = [each for each in counts if each * WARPGROUP == stated.value.data]
     tried = (_with(products, *each) for each in product(counts, WIDEST))
     if not (found := list(filter(None, tried))):
-        raise Declined(products[0].op, "has a shape, instruction or subgroups that wgmma lacks")
+        raise NoWgmma(products[0].op, "has a shape, instruction or subgroups that wgmma lacks")
     return max(found, key=lambda each: sum(x.n for x in each.instructions))
 
 

@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import FixedBitwidthType, MemRefType, NoneAttr, StridedLayoutAttr
+from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.congruence import Congruences
@@ -15,6 +15,8 @@ from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.hardware.tensor_maps import GLOBAL_ALIGNMENT, MAX_RANK, STRIDE_LIMIT
 from xgpu.transforms.kernel_builder import Index
 from xgpu.transforms.tile.hopper.hosts import Host, Site
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bytes
 from xgpu.xdsl_extras.strides import StridesAndOffset, strides_and_offset
 
 _MAX_SIZE = 2**31 - 1
@@ -22,12 +24,10 @@ _ELEMENTS = ("f16", "bf16", "f32", "i8", "i16", "i32", "f8E4M3FN", "f8E5M2")
 _UNALIGNED = f"has rows that do not start on multiples of {GLOBAL_ALIGNMENT} bytes"
 
 
-class Declined(Exception):
-    """Why a kernel keeps `mma.sync`. `cause` continues a sentence that starts with the op."""
+class NoWgmma(Refusal):
+    """Why a kernel keeps `mma.sync`."""
 
-    def __init__(self, op: Operation, cause: str):
-        super().__init__(f"no wgmma and TMA: '{op.name}' {cause}")
-        self.op = op
+    outcome = "no wgmma and TMA"
 
 
 class Matrix(NamedTuple):
@@ -50,7 +50,7 @@ class Matrix(NamedTuple):
 
     @property
     def element_bytes(self) -> int:
-        return _element_bytes(self.transfer.memref_type)
+        return element_bytes(self.transfer.memref_type)
 
     @property
     def is_dynamic(self) -> bool:
@@ -80,9 +80,9 @@ def obstacle_to_tma(type: MemRefType) -> str | None:
         return f"has the type {type}, which no tensor map describes"
     if strides[-1:] != (1,):
         return "has rows that are not contiguous"
-    steps = [each * _element_bytes(type) for each in strides[:-1] if each is not None]
+    steps = [each * element_bytes(type) for each in strides[:-1] if each is not None]
     is_aligned = not any(
-        x % GLOBAL_ALIGNMENT for x in (*steps, (offset or 0) * _element_bytes(type))
+        x % GLOBAL_ALIGNMENT for x in (*steps, (offset or 0) * element_bytes(type))
     )
     if not (is_aligned and all(0 < each < STRIDE_LIMIT for each in steps)):
         return _UNALIGNED
@@ -90,26 +90,26 @@ def obstacle_to_tma(type: MemRefType) -> str | None:
 
 
 def matrix_of(transfer: Transfer, host: Host, congruences: Congruences) -> Matrix:
-    """Raises `Declined`."""
+    """Raises `NoWgmma`."""
     op, buffer, type = transfer.op, transfer.buffer, transfer.buffer.type
     if transfer.mask is not None:
-        raise Declined(op, "has a mask")
+        raise NoWgmma(op, "has a mask")
     if not isinstance(type, MemRefType) or is_workgroup_memory(type) or not host.knows(buffer):
-        raise Declined(op, "works on a buffer that the host does not know")
+        raise NoWgmma(op, "works on a buffer that the host does not know")
     if obstacle := obstacle_to_tma(type := transfer.memref_type):
-        raise Declined(op, f"works on a buffer that {obstacle}")
+        raise NoWgmma(op, f"works on a buffer that {obstacle}")
     axes, unit, last = moving_axes(transfer), _unit_of(type), type.get_num_dims() - 1
     if len(axes) != 2 or transfer.view.dims[axes[1]] != last:
-        raise Declined(op, "moves no matrix whose rows are contiguous")
+        raise NoWgmma(op, "moves no matrix whose rows are contiguous")
     is_aligned = (
         congruences.of_base(buffer).is_multiple_of(GLOBAL_ALIGNMENT)
         and congruences.of(buffer).may_be_multiple_of(unit)
         and congruences.of(transfer.indices[last]).is_multiple_of(unit)
     )
     if not is_aligned:
-        raise Declined(op, _UNALIGNED)
+        raise NoWgmma(op, _UNALIGNED)
     if isinstance(op, WRITES) and max(type.get_shape()[last], 0) % unit:
-        raise Declined(op, f"has rows that do not end on multiples of {GLOBAL_ALIGNMENT} bytes")
+        raise NoWgmma(op, f"has rows that do not end on multiples of {GLOBAL_ALIGNMENT} bytes")
     has_open_end = isinstance(op, WRITES) and type.get_shape()[last] < 0
     is_sure = congruences.of(buffer).is_multiple_of(unit) and _has_aligned_strides(
         buffer, congruences
@@ -136,7 +136,7 @@ def suit_tma(site: Site, matrices: Sequence[Matrix]) -> SSAValue:
         described = b.add(memref.ExtractStridedMetaDataOp(buffer))
         sizes = [x for x, n in zip(described.sizes, type.get_shape(), strict=True) if n < 0]
         steps = [x for x, known in zip(described.strides, strides, strict=True) if known is None]
-        limit = STRIDE_LIMIT // _element_bytes(type) - 1
+        limit = STRIDE_LIMIT // element_bytes(type) - 1
         conditions += (b.pure(_is_below, Index(b, each) - 1, _MAX_SIZE) for each in sizes)
         conditions += (b.pure(_is_below, Index(b, each) - 1, limit) for each in steps)
         ends = [described.sizes[-1]] if buffer in written and type.get_shape()[-1] < 0 else []
@@ -145,12 +145,8 @@ def suit_tma(site: Site, matrices: Sequence[Matrix]) -> SSAValue:
     return cast(SSAValue, b.all_of(conditions))
 
 
-def _element_bytes(type: MemRefType) -> int:
-    return cast(FixedBitwidthType, type.element_type).size
-
-
 def _unit_of(type: MemRefType) -> int:
-    return GLOBAL_ALIGNMENT // _element_bytes(type)
+    return GLOBAL_ALIGNMENT // element_bytes(type)
 
 
 def _is_below(x: SSAValue, y: SSAValue) -> Operation:

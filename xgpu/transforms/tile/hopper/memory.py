@@ -27,7 +27,7 @@ from xgpu.hardware.wgmma import (
     room_for_buffers,
 )
 from xgpu.transforms.tile.dependences import stages_of
-from xgpu.transforms.tile.hopper.matrices import Declined, Matrix
+from xgpu.transforms.tile.hopper.matrices import Matrix, NoWgmma
 from xgpu.transforms.tile.hopper.operands import Home, Product
 from xgpu.transforms.tile.hopper.selection import Selection, Store
 from xgpu.transforms.tile.loops import STAGES
@@ -62,7 +62,7 @@ class _Choice(NamedTuple):
 
 
 def share_memory(selection: Selection, chip: Chip) -> Shares:
-    """Raises `Declined`."""
+    """Raises `NoWgmma`."""
     slot = sum(
         prod(staging_shape(selection, x, 1)) * x.matrix.element_bytes for x in selection.stores
     )
@@ -79,7 +79,7 @@ def share_memory(selection: Selection, chip: Chip) -> Shares:
         size = sum(map(_aligned, (*rings, slot * choice.slots))) + others
         if size <= room_for_buffers(chip, choice.workgroups):
             return Shares(buffers, choice.slots)
-    raise Declined(selection.host.kernel, "has no room for its stages in workgroup memory")
+    raise NoWgmma(selection.host.kernel, "has no room for its stages in workgroup memory")
 
 
 def staging_shape(selection: Selection, store: Store, slots: int) -> tuple[int, ...]:

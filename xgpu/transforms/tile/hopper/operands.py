@@ -18,7 +18,7 @@ from xgpu.analysis.views import shape_of, view_of
 from xgpu.dialects.tile import INSTRUCTION
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import Kind, kind_for
-from xgpu.transforms.tile.hopper.matrices import Declined, moving_axes
+from xgpu.transforms.tile.hopper.matrices import NoWgmma, moving_axes
 from xgpu.xdsl_extras.shapes import element_type_of
 
 _MAX_OPS = 64
@@ -106,11 +106,11 @@ def instruction_named_by(op: Operation) -> str | None:
 
 
 def product_of(sums: SumOfProducts, family: Family | None) -> Product:
-    """It takes the operands in the narrowest types that wgmma has. Raises `Declined`."""
+    """It takes the operands in the narrowest types that wgmma has. Raises `NoWgmma`."""
     op, is_plain = sums.op, sums.mask is None and sums.kind is CombiningKindFlag.ADD
     has_matrices = all(len(loops) == 2 and None not in loops for _, loops in sums.operands)
     if not (is_plain and has_matrices and len(sums.loops) == 3 and sums.is_matrix_product()):
-        raise Declined(op, "is not a plain product of two matrices")
+        raise NoWgmma(op, "is not a plain product of two matrices")
     (row, _), (k,) = sums.result_loops, sums.reductions
     lhs, rhs = (
         [x for x in _forms(value, loops.index(k)) if x.read or len(shape_of(x.value)) == 2]
@@ -119,10 +119,10 @@ def product_of(sums: SumOfProducts, family: Family | None) -> Product:
     for a, b in product(lhs[::-1], rhs[::-1]):
         if kind := kind_for(_name(a.value), _name(b.value), _name(sums.acc), family):
             if (found := Product(op, sums.acc, a, b, kind)).k % kind.k:
-                raise Declined(op, f"has a K that is no multiple of {kind.k}")
+                raise NoWgmma(op, f"has a K that is no multiple of {kind.k}")
             return found
     a, b, c = map(_name, (lhs[-1].value, rhs[-1].value, sums.acc))
-    raise Declined(op, f"computes {a} x {b} into {c}")
+    raise NoWgmma(op, f"computes {a} x {b} into {c}")
 
 
 def _name(value: SSAValue) -> str:

@@ -12,7 +12,7 @@ from xgpu.analysis.aliasing import Aliasing
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.transfers import Buffers, Transfer
 from xgpu.analysis.value_flow import ValueFlow
-from xgpu.transforms.tile.hopper.matrices import Declined
+from xgpu.transforms.tile.hopper.matrices import NoWgmma
 
 
 class Ordering:
@@ -34,7 +34,7 @@ class Ordering:
         values, top = list(read.indices), read.op
         while (parent := cast(Operation, top.parent_op())) is not self._kernel:
             if not isinstance(top := parent, scf.ForOp):
-                raise Declined(read.op, "is in a branch")
+                raise NoWgmma(read.op, "is in a branch")
             values += top.operands[:3]
         buffers, seen = [read.buffer], set[SSAValue]()
         for value in values:  # The list grows as it is read.
@@ -49,11 +49,11 @@ class Ordering:
                 values += owner.operands
                 buffers += (each.buffer for each in effects_of(owner) if each.buffer)
             if is_computed:
-                raise Declined(read.op, "has a place that depends on a tile or on a carried value")
+                raise NoWgmma(read.op, "has a place that depends on a tile or on a carried value")
         end = max(self.places[top], span.stop)
         for written in (x.buffer for place, x in self._effects if x.writes and place < end):
             if any(self._may_overlap(written, each) for each in buffers):
-                raise Declined(read.op, "may read what the kernel has written")
+                raise NoWgmma(read.op, "may read what the kernel has written")
 
     def can_lag_behind(self, write: Transfer) -> bool:
         """Nothing orders an access after one of TMA's, nor TMA's after a write."""

@@ -27,7 +27,7 @@ from xgpu.hardware.tensor_maps import SWIZZLE_ROWS
 from xgpu.hardware.wgmma import panel_bytes
 from xgpu.transforms.tile.hopper.arrangement import Arrangement, arrange
 from xgpu.transforms.tile.hopper.hosts import Host
-from xgpu.transforms.tile.hopper.matrices import Declined, Matrix, matrix_of
+from xgpu.transforms.tile.hopper.matrices import Matrix, NoWgmma, matrix_of
 from xgpu.transforms.tile.hopper.operands import Product, instruction_named_by, product_of
 from xgpu.transforms.tile.hopper.ordering import Ordering
 
@@ -72,7 +72,7 @@ class Selection:
 
 
 class Selector:
-    """Its methods raise `Declined`."""
+    """Its methods raise `NoWgmma`."""
 
     def __init__(self, flow: ValueFlow, congruences: Congruences, kernel: Operation):
         self._flow, self._congruences, self._kernel = flow, congruences, kernel
@@ -83,19 +83,19 @@ class Selector:
         products = [product_of(each, family) for each in find_sums_of_products(self._kernel)]
         for each in products:
             if each.kind.name == "tf32" and not (allow_tf32 or instruction_named_by(each.op)):
-                raise Declined(each.op, "has f32 inputs, which may not be truncated to tf32")
+                raise NoWgmma(each.op, "has f32 inputs, which may not be truncated to tf32")
         arrangement = arrange(self._kernel, products)
         for op in self._ordering.places:
             is_alias = bool(op.results) and (is_view(op.results[0]) or view_of(op))
             if not (op.name in _OPS or op.dialect_name() in _DIALECTS or is_alias):
-                raise Declined(op, "cannot run beside a producer")
+                raise NoWgmma(op, "cannot run beside a producer")
         results, own = self._results(products), {each.op for each in products}
         reductions = [
             x for x in self._ordering.places if isinstance(x, MultiDimReductionOp) and x not in own
         ]
         for op in reductions:
             if op.source not in results and len(shape_of(op.source)) > 1:
-                raise Declined(op, "reduces a tile that does not come from a product")
+                raise NoWgmma(op, "reduces a tile that does not come from a product")
         widths = defaultdict[tuple[int, int], int](int)
         for each, instruction in zip(products, arrangement.instructions, strict=True):
             widths[each.shape] = gcd(widths[each.shape], instruction.n)
@@ -106,14 +106,14 @@ class Selector:
     def _check_launches(self) -> None:
         kernel, launches = self._kernel, self._host.launches
         if not (isinstance(kernel, gpu.LaunchOp | gpu.FuncOp) and launches):
-            raise Declined(kernel, "has no launch at which the host could make tensor maps")
+            raise NoWgmma(kernel, "has no launch at which the host could make tensor maps")
         if len(kernel.body.blocks) > 1 or has_attributions(kernel):
-            raise Declined(kernel, "has blocks or memory of its own")
+            raise NoWgmma(kernel, "has blocks or memory of its own")
         for launch in launches:
             is_plain = not (launch.results or launch_sizes(launch)["clusters"])
             is_plain &= launch.gridSizeX.type == IndexType() and not launch.dynamicSharedMemorySize
             if not (is_plain and self._flow.root.is_ancestor(launch)):
-                raise Declined(launch, "is asynchronous, or asks for clusters or memory")
+                raise NoWgmma(launch, "is asynchronous, or asks for clusters or memory")
 
     def _results(self, products: Sequence[Product]) -> set[SSAValue]:
         """The vectors that are held as the accumulators are."""
@@ -126,7 +126,7 @@ class Selector:
                 reached += (each for each in onward if isinstance(each.type, VectorType))
                 seen.update(onward)
             elif view_of(user) and not _is_only_written(user.results[0]):
-                raise Declined(user, "changes the layout of a product")
+                raise NoWgmma(user, "changes the layout of a product")
         return seen
 
     def _operands(self, products: Sequence[Product], results: set[SSAValue]) -> list[_Load]:
@@ -136,7 +136,7 @@ class Selector:
             # Only for 16 bits does a lane hold the same elements of a result as of an A.
             is_handed_on = each.a.value in results and each.a.k_axis == 1 and each.kind.transposes
             if not (rhs and (lhs is not None or is_handed_on)):
-                raise Declined(each.op, "has an operand that is not computed from reads")
+                raise NoWgmma(each.op, "has an operand that is not computed from reads")
             for read in (*(lhs or ()), *rhs):
                 users[read.op].append(each.op)
         return [self._load(op, self._ordering.span(op, each)) for op, each in users.items()]
@@ -146,7 +146,7 @@ class Selector:
         shapes, taken = {x.shape for x in products}, {x.matrix.transfer.op for x in operands}
         for op in self._ordering.places:
             if isinstance(op, READS) and op not in taken and shape_of(op.results[0]) in shapes:
-                with suppress(Declined):
+                with suppress(NoWgmma):
                     load = self._load(op, self._ordering.span(op, [op]))
                     yield from [] if load.matrix.may_be_misaligned else [load]
 
@@ -154,9 +154,9 @@ class Selector:
         matrix = matrix_of(read := transfer_of(op), self._host, self._congruences)
         (rows, columns), size = matrix.shape, matrix.element_bytes
         if rows % SWIZZLE_ROWS or not panel_bytes(columns * size):
-            raise Declined(op, f"reads no multiple of {SWIZZLE_ROWS} rows of 32 bytes")
+            raise NoWgmma(op, f"reads no multiple of {SWIZZLE_ROWS} rows of 32 bytes")
         if isinstance(op, vector.TransferReadOp) and not pads_with_zeros(read, op.padding):
-            raise Declined(op, "pads with something else than zeros")
+            raise NoWgmma(op, "pads with something else than zeros")
         self._ordering.check_can_run_ahead(read, span)
         return _Load(matrix, span)
 
@@ -164,7 +164,7 @@ class Selector:
         self, results: set[SSAValue], widths: dict[tuple[int, int], int]
     ) -> Iterator[Store]:
         for op in (each for each in self._kernel.regions[0].block.ops if isinstance(each, WRITES)):
-            with suppress(Declined):
+            with suppress(NoWgmma):
                 matrix = matrix_of(write := transfer_of(op), self._host, self._congruences)
                 value, axes, size = write.vector, list(matrix.axes), matrix.element_bytes
                 if isinstance(value.owner, Operation) and (view := view_of(value.owner)):

@@ -34,7 +34,7 @@ from xgpu.hardware.wgmma import WARPGROUP, wgmma_named
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.tile.dependences import stages_of
 from xgpu.transforms.tile.hopper.hosts import Host
-from xgpu.transforms.tile.hopper.matrices import Declined, Matrix, suit_tma
+from xgpu.transforms.tile.hopper.matrices import Matrix, NoWgmma, suit_tma
 from xgpu.transforms.tile.hopper.memory import Shares, allocate, share_memory, staging_shape
 from xgpu.transforms.tile.hopper.operands import instruction_named_by
 from xgpu.transforms.tile.hopper.selection import Selection, Selector, Store
@@ -75,7 +75,7 @@ class UseTMAPass(ModulePass):
                     chip.tma_family, self.allow_tf32
                 )
                 plans.append((selection, share_memory(selection, chip)))
-            except Declined as reason:
+            except NoWgmma as reason:
                 _leave_to_mma_sync(kernel, str(reason))
                 if self.remarks:
                     report(Diagnostic.at(reason.op, "remark", str(reason)))

@@ -27,7 +27,7 @@ from xgpu.dialects.tile.products import MmaOp, MmaOperand
 from xgpu.dialects.vector import TransposeOp
 from xgpu.hardware.instructions import Family
 from xgpu.hardware.wgmma import turning_layout, wgmma_named
-from xgpu.transforms.tile.hopper.matrices import Declined
+from xgpu.transforms.tile.hopper.matrices import NoWgmma
 from xgpu.transforms.tile.hopper.memory import allocate, rewritten_stages
 from xgpu.transforms.tile.hopper.operands import (
     Home,
@@ -75,7 +75,7 @@ class ContractionToMma(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:
             product = product_of(self.sums, self.family)
-        except Declined as reason:
+        except NoWgmma as reason:
             raise LocatedError.at(op, str(reason)) from None
         a, b = map(self._at_home, [product] * 2, (product.a, product.b), product.homes)
         b = b._replace(is_transposed=not b.is_transposed)

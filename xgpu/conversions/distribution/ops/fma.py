@@ -3,9 +3,9 @@
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
-from xgpu.conversions.distribution.backends.backend import Multiply, Problem
-from xgpu.conversions.distribution.backends.selection import fragments_of
+from xgpu.conversions.distribution.analysis import Multiply, Problem
 from xgpu.conversions.distribution.pieces import name_of
+from xgpu.conversions.distribution.selection import fragments_of
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.tile import INSTRUCTION
 from xgpu.dialects.vector import ContractionOp

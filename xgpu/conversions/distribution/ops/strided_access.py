@@ -8,13 +8,15 @@ from xdsl.ir import Operation, SSAValue
 
 from xgpu.analysis.congruence import Congruence
 from xgpu.analysis.transfers import Transfer
-from xgpu.conversions.distribution.pieces import Piece, Refusal, bits_of
-from xgpu.conversions.distribution.rules import Analysis
+from xgpu.conversions.distribution.analysis import Analysis
+from xgpu.conversions.distribution.pieces import Piece
 from xgpu.conversions.distribution.threads import Threads
 from xgpu.dialects.memref import TransposeOp
 from xgpu.hardware.chips import Chip, Vendor
 from xgpu.hardware.layouts import Point
 from xgpu.xdsl_extras.constants import integer_constant
+from xgpu.xdsl_extras.refusals import Refusal
+from xgpu.xdsl_extras.shapes import element_bits
 from xgpu.xdsl_extras.strides import strides_and_offset
 
 # NVIDIA's wmma.load and wmma.store need lines 16 bytes apart, and a start on 32 bytes.
@@ -54,7 +56,7 @@ def plan_strided_access(analysis: Analysis, transfer: Transfer, place: Piece) ->
     line = rows if transposed else cols
     if chip and chip.vendor is Vendor.NVIDIA:
         start = analysis.congruences.of_element(transfer.buffer, transfer.indices, place.origin)
-        _check_wmma(op, chip, start, lead, line.size, bits_of(place.fragment.element) // 8)
+        _check_wmma(op, chip, start, lead, line.size, element_bits(place.fragment.element) // 8)
     order = (
         None
         if strides[-1] == 1

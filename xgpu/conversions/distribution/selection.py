@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Attribute, Operation
 
-from xgpu.conversions.distribution.backends.backend import Problem
+from xgpu.conversions.distribution.analysis import Problem
 from xgpu.conversions.distribution.pieces import Fragment, NoInstruction, name_of, signless
 from xgpu.hardware.instructions import MatrixInstruction, Role
 
