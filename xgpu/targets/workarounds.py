@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import bf16, f32, f64, i16, i32, i64
+from xdsl.dialects.builtin import VectorType, bf16, f32, f64, i16, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from xgpu.conversions.to_llvm.builder import LLVMBuilder
@@ -36,6 +36,10 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
     def workaround(op: Operation) -> _Workaround | None:
         if op.name in _FAIL_ON_AMD_BF16:
             return _in_f32 if vendor is Vendor.AMD and _is_bf16(op.operands[0]) else None
+        if op.name == "llvm.intr.copysign":
+            type = op.results[0].type
+            is_single = isinstance(type, VectorType) and type.element_count() == 1
+            return _on_scalars if is_single and vendor is Vendor.AMD else None
         if op.name == llvm.FMAOp.name:
             return _bf16_fma if not has_bf16_fma and _is_bf16(op.results[0]) else None
         if op.name in (llvm.SIToFPOp.name, llvm_extras.UIToFPOp.name):
@@ -68,6 +72,12 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
 
 def _is_bf16(value: SSAValue) -> bool:
     return element_type_of(value.type) == bf16
+
+
+def _on_scalars(b: LLVMBuilder, op: Operation) -> SSAValue:
+    """For vectors of one element, on which LLVM fails an assertion."""
+    operands = (b.bitcast(x, element_type_of(x.type)) for x in op.operands)
+    return b.bitcast(b.pure(op.__class__, *operands), op.results[0].type)
 
 
 def _in_f32(b: LLVMBuilder, op: Operation) -> SSAValue:

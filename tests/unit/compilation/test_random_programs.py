@@ -19,6 +19,18 @@ def test_compiled(seed):
     try_program(Program(seed), chip_for(seed))
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1033, id="no kernel"),
+        pytest.param(1156, id="the sign of one f64 on AMD"),
+        pytest.param(1268, id="a product of two gathers"),
+    ],
+)
+def test_rare_kinds(seed):
+    try_program(Program(seed), chip_for(seed))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("seed", range(110, 125))
 def test_on_a_gpu(seed):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from xdsl.dialects import scf, vector
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from xgpu.analysis.linalg.generics import Generic, destinations_of
 from xgpu.analysis.linalg.products import Product
@@ -100,10 +101,12 @@ class OpLoops:
             tiles = self._loop(step, list(map(Tile, values, shapes)), depth + 1)
             return [each.value for each in tiles]
 
-        attributes: dict[str, Attribute] = {}
+        values = t.b.loop(0, extent, size, body, [each.value for each in carried])
+        # A gather cannot start early, so a loop with no other reads has no pipeline.
         if self.stages and depth == len(self.inner) - 1:
-            attributes[STAGES] = IntegerAttr(self.stages, i64)
-        values = t.b.loop(0, extent, size, body, [each.value for each in carried], attributes)
+            for op in (x.owner for x in values[:1] if isinstance(x.owner, scf.ForOp)):
+                if any(isinstance(each, vector.TransferReadOp) for each in op.walk()):
+                    op.attributes[STAGES] = IntegerAttr(self.stages, i64)
         return list(map(Tile, values, shapes))
 
     def keep(self, tiles: Sequence[Tile]) -> None:
