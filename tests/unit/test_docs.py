@@ -1,52 +1,78 @@
-"""Runs the commands and the Python in the README and the docs."""
+"""The README and the docs are true: their commands run, and their links lead somewhere."""
 
 import re
 import runpy
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from doc_pages import PAGES, ROOT, SET_UP, blocks, run_page
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-# These install packages or run this very suite, so CI's own scripts run them.
-SET_UP = re.compile(r"^(?:make \S+|pip install \S+).*$", re.M)
 CI_SCRIPTS = (ROOT / ".ci/run").read_text() + (ROOT / "tests/install.sh").read_text()
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_run(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shell = "".join(blocks(page, "sh"))
+    shell = "".join(code for code, _ in blocks(page.read_text(), "sh"))
     for command in SET_UP.findall(shell):
         assert command.partition("#")[0].strip() in CI_SCRIPTS
     for tool in re.findall(r"\b(?:[\w.-]+-22|ptxas)\b", shell):
         if not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")
-    for command in (
-        ["bash", "-euo", "pipefail", "-c", SET_UP.sub("", shell)],
-        [sys.executable, "-c", "".join(blocks(page, "python"))],
-    ):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+    run_page(page.read_text(), tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    ("middle", "message"),
+    [
+        ("```sh\nfalse\ntrue\n```", "a command fails"),
+        ("```sh\nfalse | cat\n```", "a command fails"),
+        ("```sh\nexit\n```", "ended the page early"),
+        ("```python\nassert False\n```", "a command fails"),
+        ("```sh\necho two\n```\n\n```text\nthree\n```", "does not print"),
+        ("```sh\ntrue\n```\n\n```text\none\n```", "does not print"),
+        ("```sh\necho a; echo b\n```\n\n```text\nb\na\n```", "does not print"),
+    ],
+)
+def test_a_fault_in_the_middle_of_a_page_is_noticed(middle, message, tmp_path):
+    right = "```sh\necho one\n```\n\n```text\none\n```\n\nSome words.\n\n"
+    with pytest.raises(AssertionError, match=message):
+        run_page(f"{right}{middle}\n\n{right}", tmp_path)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(
-        r"\]\((?!https?:|#)([^)#]+)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
-    )
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    assert [x.name for x in PAGES[1:] if f"(docs/{x.name})" not in prose(PAGES[0])] == []
 
 
 def test_reference_is_current():
     generator = runpy.run_path(str(ROOT / "docs/generate_reference.py"))
     assert generator["PAGE"].read_text() == generator["reference"](), "run generate_reference.py"
+
+
+@pytest.mark.requires("mlir-opt-22")
+def test_the_list_of_mlir_opts_passes_is_current():
+    def names(pattern, *command):
+        return set(re.findall(pattern, subprocess.check_output(command, text=True), re.M))
+
+    theirs = names(r"^ +--([\w-]+)", "mlir-opt-22", "--help")
+    ours = names(r"^([\w-]+)", "xgpu-opt", "--list-passes")
+    section = prose(ROOT / "docs/xgpu-opt.md").split("names work:")[1].split("**A RUN")[0]
+    assert set(re.findall(r"`([\w-]+)`", section)) == theirs & ours

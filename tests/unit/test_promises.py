@@ -11,15 +11,19 @@ import pytest
 from xdsl.universe import Universe
 
 import xgpu
+from xgpu.simulator import check
 from xgpu.tools import cli, opt
 
-STORED = sorted(Path(__file__).with_name("stored").glob("*.mlir"))
+STORED = sorted(Path(__file__).with_name("stored").rglob("*.mlir"))
+VERSION_1 = Path(__file__).with_name("stored") / "version1"
+"""What commit 76724b7 wrote for `source.mlir`: with `xgpu tune`, and after its passes."""
 
 NAMES = {
     "xgpu": "Diagnostic LocatedError collect_diagnostics compile context parse report splat_value "
     "to_mlir tune verify",
     "xgpu.analysis.affine_scopes": "AffineScope AffineScopes affine_scope is_valid_dim "
     "is_valid_symbol",
+    "xgpu.conversions.amdgpu_to_rocdl": "ConvertAMDGPUToROCDLPass",
     "xgpu.conversions.compilation": "CompilePipeline",
     "xgpu.conversions.distribution.extending": "DistributionPattern Piece Rule Step register_rule",
     "xgpu.conversions.gpu_to_nvvm": "ConvertGPUToNVVMPass GPULowerToNVVMPipeline",
@@ -54,6 +58,7 @@ PARAMETERS = {
     "xgpu:context": "* allow_unregistered",
     "xgpu:parse": "source name * ctx",
     "xgpu:to_mlir": "op * generic use_aliases debuginfo ctx",
+    "xgpu:tune": "module * chip entry allow_tf32 index_bitwidth on_trial",
     "xgpu:verify": "op *",
     "xgpu.runtime:Kernel.__call__": "* device stream",
     "xgpu.simulator:check": "before after inputs * entry grid block subgroup_size seed max_steps "
@@ -72,7 +77,7 @@ FLAGS = {
     "xgpu check": f"{_SIMULATION_FLAGS} -p",
     "xgpu compile": f"{_KERNEL_FLAGS} --emit -o --entry --explain --print-after-all",
     "xgpu layout": "-o",
-    "xgpu run": f"{_SIMULATION_FLAGS} {_KERNEL_FLAGS} --output --stats --device",
+    "xgpu run": f"{_SIMULATION_FLAGS} {_KERNEL_FLAGS} --output --stats --device --unchecked",
     "xgpu tune": f"{_KERNEL_FLAGS} -o --entry --input",
     "xgpu-opt": "-o -p --pass-pipeline --allow-unregistered-dialect --split-input-file "
     "--verify-diagnostics --mlir-print-op-generic --mlir-print-local-scope --mlir-print-debuginfo "
@@ -80,6 +85,7 @@ FLAGS = {
 }
 
 OPTIONS = {
+    "convert-amdgpu-to-rocdl": "chipset",
     "convert-gpu-to-nvvm": "chipset index-bitwidth use-bare-ptr-memref-call-conv",
     "convert-gpu-to-rocdl": (
         "chipset index-bitwidth use-bare-ptr-memref-call-conv decompose-shuffles"
@@ -117,6 +123,48 @@ def test_printed_ir_opens(file):
     assert xgpu.to_mlir(xgpu.parse(printed)) == printed
     # Nothing was dropped: xgpu's own attributes come back.
     assert set(re.findall(r"\bxgpu\.\w+", file.read_text())) <= set(re.findall(r"[\w.]+", printed))
+
+
+def opened(file):
+    return xgpu.parse(file.read_bytes(), file.name)
+
+
+@pytest.mark.parametrize("file", sorted(VERSION_1.iterdir()), ids=lambda file: file.stem)
+def test_stored_ir_computes_what_it_did(file):
+    report = check(opened(VERSION_1 / "source.mlir"), opened(file))
+    assert report.equal, str(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "chip", "schedule"),
+    [
+        ("tuned", "sm_80", "64x32x64 tiles on 2x2 subgroups with mma.sync.m16n8k16.f16"),
+        ("tuned", "sm_90", "64x32x64 tiles on 2x2 subgroups with mma.sync.m16n8k16.f16"),
+        ("configured_gfx942", "gfx942", "16x16x64 tiles on 1x1 subgroups with v_mfma_f32_16x16x16"),
+    ],
+)
+def test_stored_configurations_give_the_same_tiles(name, chip, schedule):
+    explanation = xgpu.compile(VERSION_1 / f"{name}.mlir", chip).explanation
+    assert schedule in explanation
+    assert "own schedule" in explanation
+
+
+def test_a_broken_promise_is_noticed(monkeypatch, tmp_path):
+    monkeypatch.delattr("xgpu.targets.ptx.to_ptx")
+    with pytest.raises(AssertionError, match="to_ptx"):
+        test_public_names_exist("xgpu.targets.ptx")
+    monkeypatch.setattr(xgpu, "compile", lambda source, chip: None)
+    with pytest.raises(AssertionError):
+        test_functions_keep_their_parameters("xgpu:compile")
+
+    # To today's xgpu, these files are what a stored one is to an xgpu that has changed.
+    text, file = (VERSION_1 / "pipelined.mlir").read_text(), tmp_path / "changed.mlir"
+    file.write_text(text.replace("gpu.barrier", "gpu.old_barrier"))
+    with pytest.raises(xgpu.LocatedError):
+        test_printed_ir_opens(file)
+    file.write_text(text.replace("arith.constant 24 :", "arith.constant 23 :"))
+    with pytest.raises(AssertionError, match="differs"):
+        test_stored_ir_computes_what_it_did(file)
 
 
 @pytest.mark.parametrize("module", NAMES)

@@ -7,11 +7,11 @@ from math import gcd
 
 from xgpu.hardware.instructions import MatrixInstruction
 
-__all__ = ["MatmulProblem", "NoWgmma", "Schedule", "Seeds", "deduce_schedule"]
+__all__ = ["Declined", "MatmulProblem", "Schedule", "Seeds", "deduce_schedule"]
 
 
 @dataclass(frozen=True)
-class NoWgmma:
+class Declined:
     """Why there is no answer, as a clause: "M is dynamic"."""
 
     reason: str
@@ -82,7 +82,7 @@ def deduce_schedule(
     instructions: Sequence[MatrixInstruction],
     seeds: Seeds,
     shared_memory_bytes: int,
-) -> Schedule | NoWgmma:
+) -> Schedule | Declined:
     """A schedule that divides the problem and fits the memory, for the first instruction that can.
 
     An instruction with a wider float accumulator than the problem's is the second choice.
@@ -91,11 +91,11 @@ def deduce_schedule(
     exact = [each for each in typed if each.accumulator == problem.accumulator]
     usable = [each for each in typed if each in exact or _widens(each, problem.accumulator)]
     if not usable:
-        return NoWgmma(
+        return Declined(
             f"no instruction multiplies {problem.lhs} by {problem.rhs} into {problem.accumulator}"
         )
     shapes = " or ".join(f"{each.m}x{each.n}x{each.k}" for each in usable)
-    failure = NoWgmma(f"{problem.m}x{problem.n}x{problem.k} is not a multiple of {shapes}")
+    failure = Declined(f"{problem.m}x{problem.n}x{problem.k} is not a multiple of {shapes}")
     for candidates in (exact, usable):
         dividing = [each for each in candidates if _divides((each.m, each.n, each.k), problem)]
         if not dividing:
@@ -103,7 +103,7 @@ def deduce_schedule(
         seeded = _seeded(problem, dividing[0], seeds)
         if schedule := _shrunk_to_fit(seeded, problem, shared_memory_bytes):
             return schedule
-        failure = NoWgmma(f"no tile fits in {shared_memory_bytes} bytes of shared memory")
+        failure = Declined(f"no tile fits in {shared_memory_bytes} bytes of shared memory")
     return failure
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xgpu.hardware.chips import CHIPS
-from xgpu.hardware.schedule import MatmulProblem, NoWgmma, Seeds, deduce_schedule
+from xgpu.hardware.schedule import Declined, MatmulProblem, Seeds, deduce_schedule
 
 GFX942 = CHIPS["gfx942"].instructions
 SEEDS = Seeds(subgroups=4, output_tiles=4, k_tiles=8)
@@ -48,6 +48,8 @@ def test_reasons():
         problem = MatmulProblem(64, 64, k, element, element, "f32")
         return deduce_schedule(problem, GFX942, SEEDS, limit)
 
-    assert outcome(64, "f64", 65536) == NoWgmma("no instruction multiplies f64 by f64 into f32")
-    assert outcome(20, "f16", 65536) == NoWgmma("64x64x20 is not a multiple of 16x16x16 or 32x32x8")
-    assert outcome(64, "f16", 1000) == NoWgmma("no tile fits in 1000 bytes of shared memory")
+    assert outcome(64, "f64", 65536) == Declined("no instruction multiplies f64 by f64 into f32")
+    assert outcome(20, "f16", 65536) == Declined(
+        "64x64x20 is not a multiple of 16x16x16 or 32x32x8"
+    )
+    assert outcome(64, "f16", 1000) == Declined("no tile fits in 1000 bytes of shared memory")

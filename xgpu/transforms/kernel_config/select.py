@@ -21,7 +21,7 @@ from xgpu.dialects.iree.codegen import (
 from xgpu.dialects.iree.gpu import MMAScheduleAttr
 from xgpu.dialects.iree.hal import ExecutableExportOp, ExecutableVariantOp
 from xgpu.dialects.linalg import StructuredView
-from xgpu.hardware.schedule import NoWgmma
+from xgpu.hardware.schedule import Declined
 from xgpu.transforms.chip_option import chip_option
 from xgpu.transforms.configuration.dispatch import (
     attribute_of,
@@ -90,27 +90,27 @@ class SelectLoweringStrategyPass(SelectionOptions):
     ) -> CompilationInfoAttr:
         for name, strategy in STRATEGIES.items():
             outcome = self._attempt(strategy, root, ops, target)
-            if not isinstance(outcome, NoWgmma):
+            if not isinstance(outcome, Declined):
                 return outcome
             self._remark(root, f"{name} declined: {outcome.reason}")
         return default_configuration(root, target)
 
     def _attempt(
         self, strategy: Strategy, root: Operation, ops: Sequence[Operation], target: Target
-    ) -> CompilationInfoAttr | NoWgmma:
+    ) -> CompilationInfoAttr | Declined:
         view = StructuredView.of(root)
         if view is None:
-            return NoWgmma("the op is not a linalg op")
+            return Declined("the op is not a linalg op")
         if 0 in view.extents:
-            return NoWgmma("a dimension is empty")
+            return Declined("a dimension is empty")
         outcome = strategy(view, target, self)
-        if isinstance(outcome, NoWgmma):
+        if isinstance(outcome, Declined):
             return outcome
         # Every op gets the root's configuration, so it has to be a legal one for each.
         config = cast(LoweringConfigAttr, outcome.lowering_config)
         for op in ops:
             if fault := configuration_fault(op, config, outcome.translation_info):
-                return NoWgmma(fault if op is root else f"on another {op.name}: {fault}")
+                return Declined(fault if op is root else f"on another {op.name}: {fault}")
         return outcome
 
     def _remark(self, op: Operation, message: str) -> None:

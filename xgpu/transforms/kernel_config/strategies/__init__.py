@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from xgpu.dialects.iree.codegen import CompilationInfoAttr
 from xgpu.dialects.linalg import StructuredView
-from xgpu.hardware.schedule import NoWgmma
+from xgpu.hardware.schedule import Declined
 from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 from xgpu.transforms.kernel_config.strategies.convolution import vectorized_convolution
@@ -12,7 +12,7 @@ from xgpu.transforms.kernel_config.strategies.matmul import simt, tensor_core
 from xgpu.transforms.kernel_config.strategies.vector_distribute import vector_distribute
 from xgpu.transforms.kernel_config.strategies.warp_reduction import warp_reduction
 
-Strategy = Callable[[StructuredView, Target, SelectionOptions], CompilationInfoAttr | NoWgmma]
+Strategy = Callable[[StructuredView, Target, SelectionOptions], CompilationInfoAttr | Declined]
 
 STRATEGIES: dict[str, Strategy] = {
     "vector distribute": vector_distribute,

@@ -12,7 +12,7 @@ from xgpu.dialects.iree.codegen import (
     TranslationInfoAttr,
 )
 from xgpu.dialects.linalg import StructuredView, shape_of
-from xgpu.hardware.schedule import NoWgmma
+from xgpu.hardware.schedule import Declined
 from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 
@@ -46,14 +46,14 @@ class _Workgroup:
 
 def vectorized_convolution(
     root: StructuredView, target: Target, options: SelectionOptions
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     if not isinstance(root.op, Conv2DNchwFchwOp | Conv2DNhwc_HwcfOp):
-        return NoWgmma("the op is neither conv_2d_nhwc_hwcf nor conv_2d_nchw_fchw")
+        return Declined("the op is neither conv_2d_nhwc_hwcf nor conv_2d_nchw_fchw")
     _, outer, middle, inner = shape_of(root.outputs[0])
     if outer is None or middle is None or inner is None or shape_of(root.inputs[0])[-1] is None:
-        return NoWgmma("the output or the input's last dimension is dynamic")
+        return Declined("the output or the input's last dimension is dynamic")
     if inner % (2 * _VECTOR):
-        return NoWgmma(f"the output's last dimension is not a multiple of {2 * _VECTOR}")
+        return Declined(f"the output's last dimension is not a multiple of {2 * _VECTOR}")
 
     is_nchw = isinstance(root.op, Conv2DNchwFchwOp)
     workgroup = _Workgroup(target.subgroup_size)

@@ -15,7 +15,7 @@ from xgpu.dialects.iree.codegen import (
     TranslationInfoAttr,
 )
 from xgpu.dialects.linalg import STRUCTURED_OPS, StructuredView, plain_loops, scalar_type, shape_of
-from xgpu.hardware.schedule import NoWgmma
+from xgpu.hardware.schedule import Declined
 from xgpu.transforms.configuration.dispatch import partitionable_loops
 from xgpu.transforms.configuration.target import Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
@@ -59,21 +59,21 @@ _SIMT = (
 
 def tensor_core(
     root: StructuredView, target: Target, options: SelectionOptions
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     if not target.has_tensor_cores:
-        return NoWgmma("the target is not sm_80 or later")
+        return Declined("the target is not sm_80 or later")
     if declined := _not_a_matmul(root, target):
         return declined
     m, n, k = sizes = _sizes(root)
     if m is None or n is None or k is None:
-        return NoWgmma(f"{'MNK'[sizes.index(None)]} is not one static dimension")
+        return Declined(f"{'MNK'[sizes.index(None)]} is not one static dimension")
     if not is_plain_matmul(root.op) and (declined := _unlike_plain_matmul(root)):
         return declined
     element = scalar_type(root.inputs[0])
     table = _TENSOR_CORE_F16 if element == f16 else _TENSOR_CORE_OTHER
     tiling = _first_dividing(table if m * n >= _LARGE_OUTPUT else table[1:], (m, n, k))
     if tiling is None:
-        return NoWgmma(f"{m}x{n}x{k} is not a multiple of {'x'.join(map(str, table[-1].tile))}")
+        return Declined(f"{m}x{n}x{k} is not a multiple of {'x'.join(map(str, table[-1].tile))}")
     if k == tiling.tile[2]:
         tiling = replace(tiling, pipeline_depth=1)
     uses_mma_sync = not options.use_wmma and (options.use_mma_sync or element in (f16, f32))
@@ -84,7 +84,7 @@ def tensor_core(
 
 def simt(
     root: StructuredView, target: Target, options: SelectionOptions
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     if declined := _not_a_matmul(root, target):
         return declined
     table = _SIMT if target.subgroup_size == 64 else _SIMT[1:]
@@ -101,22 +101,22 @@ def simt(
     return _configuration(root, target, Pipeline.MATMUL_SIMT, tiling)
 
 
-def _not_a_matmul(root: StructuredView, target: Target) -> NoWgmma | None:
+def _not_a_matmul(root: StructuredView, target: Target) -> Declined | None:
     """Why both tables leave the op to the later strategies, if they do."""
     dims = as_contraction(root)
     if dims is None:
-        return NoWgmma("the op is not a contraction")
+        return Declined("the op is not a contraction")
     extents = [root.extents[loop] for loop in dims.m + dims.n]
     sizes = [extent for extent in extents if extent is not None and extent != 1]
     if len(sizes) < 2:
-        return NoWgmma("it needs two M or N dimensions that are static and not 1")
+        return Declined("it needs two M or N dimensions that are static and not 1")
     if any(len(indexing_map.results) == len(root.iterators) for indexing_map in root.maps):
-        return NoWgmma("an operand is indexed by every loop")
+        return Declined("an operand is indexed by every loop")
     is_2d = not dims.batch and len(dims.m) == len(dims.n) == len(dims.k) == 1
     if is_2d and min(sizes) <= 4 and max(sizes) > target.subgroup_size:
-        return NoWgmma(f"the {sizes[0]}x{sizes[1]} output is skinny")
+        return Declined(f"the {sizes[0]}x{sizes[1]} output is skinny")
     if _has_fused_producer(root):
-        return NoWgmma("an input depends on another linalg op")
+        return Declined("an input depends on another linalg op")
     return None
 
 
@@ -144,13 +144,13 @@ def _sizes(root: StructuredView) -> tuple[int | None, int | None, int | None]:
     return lhs.get(row), rhs.get(column), None if other_reduced else lhs.get(reduced)
 
 
-def _unlike_plain_matmul(root: StructuredView) -> NoWgmma | None:
+def _unlike_plain_matmul(root: StructuredView) -> Declined | None:
     if [op.name for op in root.body.ops] != ["arith.mulf", "arith.addf", "linalg.yield"]:
-        return NoWgmma(
+        return Declined(
             "only an untransposed linalg.matmul or batch_matmul may do more than mulf and addf"
         )
     if (plain_loops(root.maps[-1]) or ())[:-1] != tuple(range(len(root.iterators) - 2)):
-        return NoWgmma("the output's dimensions are not in the order of the loops")
+        return Declined("the output's dimensions are not in the order of the loops")
     return None
 
 

@@ -15,7 +15,7 @@ from xgpu.dialects.iree.codegen import (
 )
 from xgpu.dialects.iree.gpu import MMAAttr, MMAScheduleAttr
 from xgpu.dialects.linalg import StructuredView, scalar_type
-from xgpu.hardware.schedule import MatmulProblem, NoWgmma, Schedule, Seeds, deduce_schedule
+from xgpu.hardware.schedule import Declined, MatmulProblem, Schedule, Seeds, deduce_schedule
 from xgpu.transforms.configuration.target import INTRINSIC_OF, Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
 
@@ -35,63 +35,63 @@ class _InnerMatmul:
 
 def vector_distribute(
     root: StructuredView, target: Target, options: SelectionOptions
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     if not options.use_vector_distribution:
-        return NoWgmma("use-vector-distribution is off")
+        return Declined("use-vector-distribution is off")
     candidates = [i for i in target.instructions if i.subgroup_size == target.subgroup_size]
     if not candidates:
-        return NoWgmma(f"the target has no mma_intrinsics for subgroups of {target.subgroup_size}")
+        return Declined(f"the target has no mma_intrinsics for subgroups of {target.subgroup_size}")
 
     if contraction := as_contraction(root):
         inner = _matmul_in_contraction(root, contraction)
-        if isinstance(inner, NoWgmma):
+        if isinstance(inner, Declined):
             return inner
         is_small = inner.problem.m * inner.problem.n <= options.matmul_c_matrix_threshold
         seeds = _SMALL_MATMUL if is_small else _LARGE_MATMUL
         classified = contraction.batch + contraction.m + contraction.n + contraction.k
     elif convolution := as_convolution(root):
         inner = _matmul_in_convolution(root, convolution)
-        if isinstance(inner, NoWgmma):
+        if isinstance(inner, Declined):
             return inner
         seeds, classified = _CONVOLUTION, range(len(root.iterators))
     else:
-        return NoWgmma("the op is neither a contraction nor a convolution")
+        return Declined("the op is neither a contraction nor a convolution")
 
     schedule = deduce_schedule(inner.problem, candidates, seeds, target.shared_memory_bytes)
-    if isinstance(schedule, NoWgmma):
+    if isinstance(schedule, Declined):
         return schedule
     tiled = dict(zip(inner.loops, schedule.workgroup_tile, strict=True))
     tile_sizes = [tiled.get(loop, int(loop in classified)) for loop in range(len(root.iterators))]
     return CompilationInfoAttr(LoweringConfigAttr([tile_sizes]), _translation_info(schedule))
 
 
-def _matmul_in_contraction(root: StructuredView, dims: ContractionDims) -> _InnerMatmul | NoWgmma:
+def _matmul_in_contraction(root: StructuredView, dims: ContractionDims) -> _InnerMatmul | Declined:
     inner = _inner_matmul(root, dims.m, dims.n, dims.k)
     if isinstance(inner, _InnerMatmul) and 1 in (inner.problem.m, inner.problem.n):
-        return NoWgmma(f"{'M' if inner.problem.m == 1 else 'N'} is 1")
+        return Declined(f"{'M' if inner.problem.m == 1 else 'N'} is 1")
     return inner
 
 
-def _matmul_in_convolution(root: StructuredView, dims: ConvolutionDims) -> _InnerMatmul | NoWgmma:
+def _matmul_in_convolution(root: StructuredView, dims: ConvolutionDims) -> _InnerMatmul | Declined:
     if dims.depth:
-        return NoWgmma("the convolution is depthwise or grouped")
+        return Declined("the convolution is depthwise or grouped")
     if not (dims.image and dims.window and dims.out_channel and dims.in_channel):
-        return NoWgmma("the convolution lacks an image, a window or channels")
+        return Declined("the convolution lacks an image, a window or channels")
     if {*dims.strides, *dims.dilations} != {1}:
-        return NoWgmma("the convolution has a stride or dilation other than 1")
+        return Declined("the convolution has a stride or dilation other than 1")
     if dims.image[-1] > dims.out_channel[-1]:
-        return NoWgmma("the output channels come before the image, as in NCHW")
+        return Declined("the output channels come before the image, as in NCHW")
     return _inner_matmul(root, dims.image, dims.out_channel, dims.in_channel)
 
 
-def _inner_matmul(root: StructuredView, *classes: Sequence[int]) -> _InnerMatmul | NoWgmma:
+def _inner_matmul(root: StructuredView, *classes: Sequence[int]) -> _InnerMatmul | Declined:
     """The matmul over the last loop of each of the classes m, n and k."""
     extents: list[int] = []
     for name, loops in zip("MNK", classes, strict=True):
         if not loops:
-            return NoWgmma(f"the op has no {name} dimension")
+            return Declined(f"the op has no {name} dimension")
         if (extent := root.extents[loops[-1]]) is None:
-            return NoWgmma(f"{name} is dynamic")
+            return Declined(f"{name} is dynamic")
         extents.append(extent)
     (m_loops, n_loops, k_loops), (m, n, k) = classes, extents
     lhs, rhs, accumulator = (str(scalar_type(operand)) for operand in root.op.operands)

@@ -13,7 +13,7 @@ from xgpu.dialects.iree.codegen import (
 )
 from xgpu.dialects.linalg import StructuredView, plain_loops, scalar_type
 from xgpu.hardware.chips import Vendor
-from xgpu.hardware.schedule import NoWgmma
+from xgpu.hardware.schedule import Declined
 from xgpu.transforms.configuration.dispatch import partitionable_loops
 from xgpu.transforms.configuration.target import MAX_THREADS, Target
 from xgpu.transforms.kernel_config.options import SelectionOptions
@@ -25,15 +25,15 @@ _MAX_LOADS_PER_THREAD = 8
 
 def warp_reduction(
     root: StructuredView, target: Target, options: SelectionOptions
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     if not target.has_shuffles:
-        return NoWgmma("the target is not known to have shuffles")
+        return Declined("the target is not known to have shuffles")
     if declined := _not_an_inner_reduction(root):
         return declined
     outer_tiles = [1] * (max(partitionable_loops(root), default=-1) + 1)
     reduced = [root.extents[loop] for loop in root.reduction_loops]
     if reduced.count(None) > 1:
-        return NoWgmma("more than one reduction dimension is dynamic")
+        return Declined("more than one reduction dimension is dynamic")
     if None not in reduced:
         return _static_reduction(root, target, outer_tiles, [size or 0 for size in reduced])
     inner_tiles = [0] * len(root.iterators)
@@ -44,15 +44,15 @@ def warp_reduction(
     )
 
 
-def _not_an_inner_reduction(root: StructuredView) -> NoWgmma | None:
+def _not_an_inner_reduction(root: StructuredView) -> Declined | None:
     if not root.reduction_loops:
-        return NoWgmma("the op reduces nothing")
+        return Declined("the op reduces nothing")
     if root.reduction_loops != tuple(range(len(root.parallel_loops), len(root.iterators))):
-        return NoWgmma("the reduction loops are not the innermost")
+        return Declined("the reduction loops are not the innermost")
     if any(plain_loops(indexing_map) is None for indexing_map in root.maps[: len(root.inputs)]):
-        return NoWgmma("an input's map is not a projected permutation")
+        return Declined("an input's map is not a projected permutation")
     if len(root.outputs) != 1 or not _has_one_combiner(root):
-        return NoWgmma("the op does not update one output with one op")
+        return Declined("the op does not update one output with one op")
     return None
 
 
@@ -68,21 +68,21 @@ def _has_one_combiner(root: StructuredView) -> bool:
 
 def _static_reduction(
     root: StructuredView, target: Target, outer_tiles: list[int], reduced: list[int]
-) -> CompilationInfoAttr | NoWgmma:
+) -> CompilationInfoAttr | Declined:
     length = prod(reduced)
     subgroup_size = next((size for size in target.subgroup_sizes if length % size == 0), None)
     if subgroup_size is None:
-        return NoWgmma(f"{length} elements are not a multiple of the subgroup size")
+        return Declined(f"{length} elements are not a multiple of the subgroup size")
     element = scalar_type(root.outputs[0])
     if not isinstance(element, IntegerType | AnyFloat) or element.bitwidth not in (8, 16, 32):
-        return NoWgmma(f"{element} is not a number of 8, 16 or 32 bits")
+        return Declined(f"{element} is not a number of 8, 16 or 32 bits")
 
     vector = _LOAD_BITS // element.bitwidth
     while length // vector % subgroup_size:
         vector //= 2
     threads = _thread_count(root, length // vector, subgroup_size)
     if threads // subgroup_size > subgroup_size:
-        return NoWgmma("one subgroup cannot combine the sums of all the others")
+        return Declined("one subgroup cannot combine the sums of all the others")
     if target.vendor is Vendor.AMD and outer_tiles and _is_static_vecmat(root):
         outer_tiles[-1] = _rows_per_workgroup(root.extents[root.parallel_loops[-1]] or 1, threads)
     inner_tiles = [0] * len(root.parallel_loops) + _reduction_tiles(reduced, threads, vector)
