@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.gathers import gathered_by
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.repetitions import repetition_of
 from xgpu.analysis.transfers import READS, Buffers, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
@@ -49,12 +49,12 @@ class OperandRead(NamedTuple):
 def operand_reads(flow: ValueFlow, kernel: Operation) -> list[OperandRead]:
     """Those that a `tile.copy` can stand for, and that are worth one."""
     buffers, congruences, found = Buffers(), Congruences(flow), dict[Operation, OperandRead]()
-    for sums in find_sums_of_products(kernel):
-        for value, loops in sums.operands if sums.is_matrix_product() else ():
-            k = max(reversed(sums.reductions), key=lambda loop: sums.loops[loop].size)
+    for contraction in find_contractions(kernel):
+        for value, loops in contraction.operands if contraction.is_matrix_product() else ():
+            k = max(reversed(contraction.reductions), key=lambda loop: contraction.loops[loop].size)
             for op, dim in _reads_behind(value, loops.index(k)):
                 if kernel.is_ancestor(op) and _can_be_copied(op, buffers):
-                    last = sums.op if sums.op.parent is op.parent else op
+                    last = contraction.op if contraction.op.parent is op.parent else op
                     if _is_worth_a_copy(read := _described(op, dim, last, congruences)):
                         found[op] = read
     return list(found.values())

@@ -62,7 +62,7 @@ class SumOfProducts(NamedTuple):
         return all(self.free_loops()) and bool(self.reductions) and is_shared
 
 
-def find_sums_of_products(root: Operation) -> Iterator[SumOfProducts]:
+def find_contractions(root: Operation) -> Iterator[SumOfProducts]:
     """Every contraction, and the reductions that are matrix products."""
     for op in root.walk():
         if type(op) is ContractionOp:
@@ -98,23 +98,27 @@ def _of_reduction(op: MultiDimReductionOp) -> SumOfProducts | None:
     return found if found.is_matrix_product() else None
 
 
-def _without_broadcasts(sums: SumOfProducts) -> SumOfProducts:
+def _without_broadcasts(contraction: SumOfProducts) -> SumOfProducts:
     """Takes from each operand the result's loops along which only the other one changes."""
-    lhs, rhs = ({loops[dim] for dim in _changing_dims(value)} for value, loops in sums.operands)
-    kept = [loop for loop in sums.result_loops if sums.loops[loop].size > 1]
+    lhs, rhs = (
+        {loops[dim] for dim in _changing_dims(value)} for value, loops in contraction.operands
+    )
+    kept = [loop for loop in contraction.result_loops if contraction.loops[loop].size > 1]
     rows, cols = ([loop for loop in kept if loop in only] for only in (lhs - rhs, rhs - lhs))
     # A loop along which neither changes can stand in for a missing M or N.
     spare = [
-        x for x in kept if x not in lhs | rhs and all(x in loops for _, loops in sums.operands)
+        x
+        for x in kept
+        if x not in lhs | rhs and all(x in loops for _, loops in contraction.operands)
     ]
     for free in rows, cols:
         if not free and spare:
             free.append(spare.pop(0))
     operands = [
         (value, [None if loop in dropped else loop for loop in loops])
-        for (value, loops), dropped in zip(sums.operands, (cols, rows), strict=True)
+        for (value, loops), dropped in zip(contraction.operands, (cols, rows), strict=True)
     ]
-    return sums._replace(operands=operands)
+    return contraction._replace(operands=operands)
 
 
 def _changing_dims(value: SSAValue) -> set[int]:

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.congruence import element_bytes
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.transfers import READS, WRITES, Buffers, Transfer, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
@@ -104,7 +104,7 @@ class _Chooser:
         self._users_layouts = {_plain(self._tilings[each].block) for each in anchored}
 
     def anchors(self, only_coalescing: bool) -> Iterator[_Anchors]:
-        products = {each.op for each in find_sums_of_products(self._kernel)}
+        products = {each.op for each in find_contractions(self._kernel)}
         for op in self._kernel.regions[0].walk():
             if isinstance(op.parent_op(), MaskOp):
                 continue

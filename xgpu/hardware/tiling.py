@@ -90,7 +90,7 @@ class Tiling:
     n: int
     k: int
     workers: Layout
-    """Their grid along M, N and K. The sums of those that share a step are added at the end."""
+    """Their grid along M, N and K. Those that share a K tile add their results at the end."""
     instruction: MatrixInstruction | None
     stages: int = 1
     """How many steps are under way at once."""
@@ -184,13 +184,13 @@ def _cost(tiling: Tiling, problem: Problem, chip: Chip) -> int:
 def _on_subgroups(
     m: int, n: int, problem: Problem, instructions: list[MatrixInstruction]
 ) -> Tiling | None:
-    """As few subgroups as hold the sums in their registers, each with a tile near a square."""
+    """As few subgroups as have registers for the accumulator, each with a tile near a square."""
     first = instructions[0]
     # RDNA holds each input twice.
-    sums_per_lane = 64 if first.family is Family.AMD_WMMA else 128
+    accumulators_per_lane = 64 if first.family is Family.AMD_WMMA else 128
     # A large tile has a compute unit to itself, so its subgroups must hide each other's waits.
     wanted = _MAX_SUBGROUPS if m * n > 128 * 128 else min(_SUBGROUPS, m * n // 256)
-    subgroups = max(m * n // (first.subgroup_size * sums_per_lane), wanted)
+    subgroups = max(m * n // (first.subgroup_size * accumulators_per_lane), wanted)
     if subgroups > _MAX_SUBGROUPS:
         return None
     rows = columns = 1

@@ -144,7 +144,7 @@ def test_what_is_proved_costs_nothing():
 
 
 def in_a_loop(wide_b=True, scaled=False):
-    """The factors are loaded and widened one iteration ahead."""
+    """The operands are loaded and widened one iteration ahead."""
     narrow, (a, b, c) = operands(16, 16, 16, "f16", "f32"), operands(16, 16, 16, "f32", "f32")
 
     def fetch(name, column):
@@ -173,12 +173,12 @@ def in_a_loop(wide_b=True, scaled=False):
 
 @ON_SIMULATOR_AND_GPU
 @pytest.mark.parametrize("options", [{}, {"wide_b": False}, {"scaled": True}], ids=str)
-def test_widened_factors(options, device):
+def test_widened_operands(options, device):
     assert_right(in_a_loop(**options), device)
 
 
 @pytest.mark.parametrize("passes", ["", "convert-scf-to-cf,"])
-def test_two_widened_factors_are_multiplied_as_f16(passes):
+def test_two_widened_operands_are_multiplied_as_f16(passes):
     assert op_names(in_a_loop(), passes + pipeline("sm_75")).count("nvvm.wmma.mma") == 2
 
 
@@ -192,7 +192,7 @@ def test_amd_folds_and_splits_too(function, chip):
     assert_right(function, chip=chip)
 
 
-def test_a_factor_that_is_computed_and_then_widened_alone_is_refused():
+def test_an_operand_that_is_computed_and_then_widened_alone_is_refused():
     narrow, (a, b, c) = matrix("16x16xf16", "A"), operands(16, 16, 16, "f32", "f32")
     body = (
         load("%n", "%x", narrow)
@@ -205,7 +205,7 @@ def test_a_factor_that_is_computed_and_then_widened_alone_is_refused():
         + compute("%d", "%a, %b, %c", (a, b, c))
         + store("%d", c)
     )
-    with pytest.raises(xgpu.LocatedError, match="widen a factor only as it is loaded"):
+    with pytest.raises(xgpu.LocatedError, match="widen an operand only as it is loaded"):
         op_names(kernel(parameters("f16", "f32", "f32"), body))
 
 

@@ -53,6 +53,8 @@ func.func @add(%x: memref<?xf32>, %count: index) {
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XGPU_CACHE", str(tmp_path / "cache"))
+    for name in list(REGISTERED):  # Another test's rule would turn the cache off.
+        monkeypatch.delitem(REGISTERED, name)
     return tmp_path / "cache"
 
 

@@ -40,14 +40,14 @@ class Input:
 class Matmul:
     """Raises `Refusal` for a contraction that is not a sum of matrix products."""
 
-    def __init__(self, sums: SumOfProducts, carried: CarriedValues):
-        self.op, self.acc, self.mask = sums.op, sums.acc, sums.mask
-        self.acc_index = len(sums.inner.operands) - 1
-        op, self._attributes = sums.op, sums.inner.attributes
-        self.subgroup_grid = subgroup_grid_of(sums.inner)
-        if sums.kind != CombiningKindFlag.ADD:
-            raise Refusal(op, f"has the kind {sums.kind}, and a matrix op only adds")
-        all_loops = range(len(sums.loops))
+    def __init__(self, contraction: SumOfProducts, carried: CarriedValues):
+        self.op, self.acc, self.mask = contraction.op, contraction.acc, contraction.mask
+        self.acc_index = len(contraction.inner.operands) - 1
+        op, self._attributes = contraction.op, contraction.inner.attributes
+        self.subgroup_grid = subgroup_grid_of(contraction.inner)
+        if contraction.kind != CombiningKindFlag.ADD:
+            raise Refusal(op, f"has the kind {contraction.kind}, and a matrix op only adds")
+        all_loops = range(len(contraction.loops))
         self._inputs = tuple(
             Input(
                 value,
@@ -55,22 +55,22 @@ class Matmul:
                 [loops.index(x) if x in loops else None for x in all_loops],
                 _narrow_element(value, carried),
             )
-            for value, loops in sums.operands
+            for value, loops in contraction.operands
         )
-        self._result_loops, self._reductions = sums.result_loops, sums.reductions
-        self._extents = [dim.size for dim in sums.loops]
-        if sorted([*self._reductions, *self._result_loops]) != list(range(len(sums.loops))):
+        self._result_loops, self._reductions = contraction.result_loops, contraction.reductions
+        self._extents = [dim.size for dim in contraction.loops]
+        if sorted([*self._reductions, *self._result_loops]) != list(range(len(contraction.loops))):
             raise Refusal(op, "has a result whose dimensions are not its parallel loops")
-        if not sums.is_matrix_product():
+        if not contraction.is_matrix_product():
             raise Refusal(op, "is not a matrix product: it needs an M, an N and a K dimension")
-        if any(dim.scalable for dim in sums.loops):
+        if any(dim.scalable for dim in contraction.loops):
             raise Refusal(op, "works on scalable vectors")
         if (
             self.mask
             and limits_of(self.mask, (0,) * len(all_loops), Layout(len(all_loops))) is None
         ):
             raise Refusal(op, "has a mask that is not a box, as vector.create_mask makes")
-        rows, cols = sums.free_loops()
+        rows, cols = contraction.free_loops()
         self._k_loop = self._longest(self._reductions)
         first, second = sorted(self._result_loops.index(self._longest(x)) for x in (rows, cols))
         self.axes = first, second
@@ -136,9 +136,9 @@ class Matmul:
         return max(reversed(loops), key=self._extents.__getitem__)
 
 
-def is_for_one_thread(sums: SumOfProducts) -> bool:
+def is_for_one_thread(contraction: SumOfProducts) -> bool:
     """Whether it asks for plain multiply-adds, as those that stand for an instruction do."""
-    return sums.inner.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
+    return contraction.inner.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
 
 
 def _narrow_element(value: SSAValue, carried: CarriedValues) -> Attribute:

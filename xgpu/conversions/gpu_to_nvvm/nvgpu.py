@@ -57,8 +57,8 @@ def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     in_pairs = element_type_of(op.res.type) == f16
     shape = cast(tuple[int, int, int], op.get_mma_shape())
 
-    def multiply(lhs: Registers, rhs: Registers, sums: Registers) -> nvvm.MmaOp:
-        mma = b.emit(nvvm.MmaOp(lhs, rhs, sums, shape, eltype))
+    def multiply(lhs: Registers, rhs: Registers, accumulators: Registers) -> nvvm.MmaOp:
+        mma = b.emit(nvvm.MmaOp(lhs, rhs, accumulators, shape, eltype))
         if shape not in nvvm.MMA_SHAPES[eltype] or not mma.has_valid_accumulator():
             form = "m{}n{}k{} of {}".format(*shape, element)
             raise Unsupported(f"PTX has no mma.sync {form} into {element_type_of(op.res.type)}")
@@ -67,12 +67,14 @@ def _mma_sync(b: Lowering, op: nvgpu.MmaSyncOp) -> SSAValue:
     left, right = ([b.bitcast(row, register) for row in b.rows(each)] for each in (lhs, rhs))
     operands = left, right, b.rows(acc) if in_pairs else b.elements(acc)
     if element != f32 or all(map(_fits_tf32, (op.matrix_a, op.matrix_b))):
-        sums = b.members(multiply(*operands).res)
+        accumulators = b.members(multiply(*operands).res)
     elif op.tf32_enabled is not None:
-        sums = b.members(allowing_tf32(multiply(*operands)).res)
+        accumulators = b.members(allowing_tf32(multiply(*operands)).res)
     else:
-        sums = multiply_in_f32(b, lambda x, y, z: b.members(multiply(x, y, z).res), *operands)
-    return (b.from_rows if in_pairs else b.from_elements)(result_type, sums)
+        accumulators = multiply_in_f32(
+            b, lambda x, y, z: b.members(multiply(x, y, z).res), *operands
+        )
+    return (b.from_rows if in_pairs else b.from_elements)(result_type, accumulators)
 
 
 # For the K of each shape, how many of a row's four lanes can be the one with the metadata.
@@ -106,21 +108,23 @@ def _sparse_mma_sync(b: Lowering, op: nvgpu.MmaSparseSyncOp) -> SSAValue:
     lhs, rhs, acc, metadata = b.values(op.operands)
     left, right = ([b.bitcast(row, i32) for row in b.rows(each)] for each in (lhs, rhs))
     in_pairs = result_element == f16
-    sums = b.rows(acc) if in_pairs else b.elements(acc)
+    accumulators = b.rows(acc) if in_pairs else b.elements(acc)
     places = (f"${number}" for number in count())
-    groups = [",".join(islice(places, len(each))) for each in (sums, left, right, sums)]
+    groups = [
+        ",".join(islice(places, len(each))) for each in (accumulators, left, right, accumulators)
+    ]
     name = f"mma.sp.sync.aligned.m16n8k{k}.row.col.{accumulator}.{eltype}.{eltype}.{accumulator}"
     text = f"{name} {','.join(f'{{{each}}}' for each in groups)},{next(places)},{selector:#x};"
-    operands = [*left, *right, *sums, b.bitcast(metadata, i32)]
+    operands = [*left, *right, *accumulators, b.bitcast(metadata, i32)]
     inputs = ["f" if each.type == f32 else "r" for each in operands]
-    constraints = ",".join([f"={inputs[-2]}"] * len(sums) + inputs)
-    struct = llvm.LLVMStructType.from_type_list([each.type for each in sums])
+    constraints = ",".join([f"={inputs[-2]}"] * len(accumulators) + inputs)
+    struct = llvm.LLVMStructType.from_type_list([each.type for each in accumulators])
     call = b.emit(llvm.InlineAsmOp(text, constraints, operands, [struct], 0, True))
     return (b.from_rows if in_pairs else b.from_elements)(acc.type, b.members(call.results[0]))
 
 
-def _fits_tf32(factor: SSAValue) -> bool:
-    op = factor.owner
+def _fits_tf32(operand: SSAValue) -> bool:
+    op = operand.owner
     return isinstance(op, arith.ExtFOp) and element_type_of(op.input.type) in (f16, bf16)
 
 

@@ -48,7 +48,7 @@ _WARP = 32
 
 
 def widen_at_sources(code: DeviceCode) -> Iterator[Rewrite]:
-    """Makes the `extf` of a load or a constant part of that op, since factors cannot be stored."""
+    """Makes the `extf` of a load or a constant part of that op, since operands cannot be stored."""
     for op in code.ops_of(SubgroupMmaElementwiseOp):
         if (narrow := extended(op)) is None:
             continue
@@ -60,7 +60,9 @@ def widen_at_sources(code: DeviceCode) -> Iterator[Rewrite]:
         ):
             yield partial(_widen, source, op)
         elif op.res.type.get_operand() != "COp":
-            cause = "wmma can widen a factor only as it is loaded, or along with the other factor"
+            cause = (
+                "wmma can widen an operand only as it is loaded, or along with the other operand"
+            )
             raise illegal(op, cause)
 
 
@@ -85,11 +87,11 @@ def _widen(
 def stage_matrices(code: DeviceCode) -> Iterator[Rewrite]:
     """What has no instruction at all stays, for the lowering to refuse."""
     accesses = code.ops_of(SubgroupMmaLoadMatrixOp, SubgroupMmaStoreMatrixOp)
-    extensions = [op for op in code.ops_of(SubgroupMmaElementwiseOp) if _widens_sums(op)]
+    extensions = [op for op in code.ops_of(SubgroupMmaElementwiseOp) if _widens_accumulator(op)]
     if not (accesses or extensions):
         return
     scratch = SubgroupScratch(code.flow.launches)
-    yield from (partial(_widen_sums, scratch, op) for op in extensions)
+    yield from (partial(_widen_accumulator, scratch, op) for op in extensions)
     for op in accesses:
         if rewrite := _plan_access(op, code, scratch):
             yield rewrite
@@ -130,7 +132,7 @@ def _can_stage(lines: Lines) -> bool:
     return lines.has_view and not is_private_memory(lines.buffer_type)
 
 
-def _widens_sums(op: SubgroupMmaElementwiseOp) -> bool:
+def _widens_accumulator(op: SubgroupMmaElementwiseOp) -> bool:
     types = *op.operand_types, op.res.type
     is_sum = op.res.type.get_operand() == "COp"
     return is_sum and extended(op) is not None and all(map(_is_fragment, types))
@@ -154,7 +156,7 @@ def _stage_if_misaligned(scratch: SubgroupScratch, op: Access, alignment: int) -
 
 
 def _staged(scratch: SubgroupScratch, op: Access, builder: Builder) -> Sequence[SSAValue]:
-    """Lines stay lines, so that a factor keeps the layout that its product is told."""
+    """Lines stay lines, so that an operand keeps the layout that its product is told."""
     lines, is_widened = Lines(op), WIDENED in op.attributes
     shape, view = (lines.count, lines.length), lines.view(builder)
     element = lines.matrix.element_type if is_widened else lines.element
@@ -187,7 +189,7 @@ def _staged(scratch: SubgroupScratch, op: Access, builder: Builder) -> Sequence[
     return load.results
 
 
-def _widen_sums(scratch: SubgroupScratch, op: SubgroupMmaElementwiseOp) -> None:
+def _widen_accumulator(scratch: SubgroupScratch, op: SubgroupMmaElementwiseOp) -> None:
     """The two tiles share their memory, so the elements wait in registers."""
     builder, shape = builder_at(op), matrix_type(op.res).get_shape()
     narrow, wide = (scratch.tile(builder, op, shape, element) for element in (f16, f32))

@@ -1,6 +1,6 @@
-"""Products of f32 matrices on instructions that read only 11 bits of each factor.
+"""Products of f32 matrices on instructions that read only 11 bits of each operand.
 
-A factor is the sum of a high part, which tf32 holds exactly, and a low part. Three of the four
+An operand is the sum of a high part, which tf32 holds exactly, and a low part. Three of the four
 products of the parts give the whole to about 2^-22 of its size.
 """
 
@@ -18,7 +18,7 @@ from xgpu.dialects.gpu import ALLOW_TF32
 _OpT = TypeVar("_OpT", bound=Operation)
 Registers = Sequence[SSAValue]
 Multiply = Callable[[Registers, Registers, Registers], Registers]
-"""One instruction. The factors are i32 registers, and the sums are f32."""
+"""One instruction. The operands are i32 registers, and the accumulators are f32."""
 
 _DROPPED_BITS = 13
 _LOW_SCALE = 2.0**11
@@ -32,12 +32,12 @@ def allowing_tf32(op: _OpT) -> _OpT:
 
 
 def multiply_in_f32(
-    b: Lowering, multiply: Multiply, lhs: Registers, rhs: Registers, sums: Registers
+    b: Lowering, multiply: Multiply, lhs: Registers, rhs: Registers, accumulators: Registers
 ) -> Registers:
     lhs_high, lhs_low = zip(*(_halved_parts(b, each) for each in lhs), strict=True)
     rhs_high, rhs_low = zip(*(_halved_parts(b, each) for each in rhs), strict=True)
     # Tensor cores round their sums towards zero, so the accumulator stays outside them.
-    zeros = [b.constant(0, f32)] * len(sums)
+    zeros = [b.constant(0, f32)] * len(accumulators)
     corrections = multiply(lhs_high, rhs_low, multiply(lhs_low, rhs_high, zeros))
     products = multiply(lhs_high, rhs_high, zeros)
 
@@ -48,7 +48,7 @@ def multiply_in_f32(
         quarter = b.pure(llvm.FMAOp, correction, b.constant(1 / _LOW_SCALE, f32), product)
         return b.pure(llvm.FMAOp, quarter, b.constant(4, f32), old)
 
-    return list(map(total, products, corrections, sums))
+    return list(map(total, products, corrections, accumulators))
 
 
 def _halved_parts(b: Lowering, register: SSAValue) -> tuple[SSAValue, SSAValue]:

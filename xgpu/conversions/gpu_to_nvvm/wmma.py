@@ -193,8 +193,8 @@ def _compute(b: Lowering, op: gpu.SubgroupMmaComputeOp) -> SSAValue:
         return multiply(*operands).res
     if gpu.ALLOW_TF32 in op.attributes:
         return allowing_tf32(multiply(*operands)).res
-    sums = multiply_in_f32(b, lambda *each: b.members(multiply(*each).res), *operands)
-    return _from_registers(b, op.res, sums)
+    accumulators = multiply_in_f32(b, lambda *each: b.members(multiply(*each).res), *operands)
+    return _from_registers(b, op.res, accumulators)
 
 
 @PATTERNS.lowers(gpu.SubgroupMmaConstantMatrixOp)

@@ -1,7 +1,8 @@
 """The loop of an attention over its keys, with an online softmax.
 
-It carries each query's largest logit so far, and its sums relative to that. When the maximum grows,
-the sums shrink to match. Tiles of keys that no mask touches come first, in a loop without masks.
+It carries each query's largest logit so far, and accumulators that are relative to that. When the
+maximum grows, they shrink to match. Tiles of keys that no mask touches come first, in a loop
+without masks.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -39,7 +40,7 @@ _FEWEST_TILES = 3
 """With fewer tiles of keys, a loop without masks is not worth its code."""
 
 
-class _Sums(NamedTuple):
+class _Accumulators(NamedTuple):
     maximum: Tile
     total: Tile
     output: Tile
@@ -85,38 +86,50 @@ class OnlineSoftmax:
 
         shapes = self.rows, self.rows, (*self.rows, attention.head)
         starts = zip((-inf, 0, 0), shapes, strict=True)
-        sums = _Sums(*(Tile(t.along(self._number(x), loops), loops) for x, loops in starts))
+        accumulators = _Accumulators(
+            *(Tile(t.along(self._number(x), loops), loops) for x, loops in starts)
+        )
         is_even = not bounds and not Span(0, self.size, self.keys).is_ragged
         if is_even:
-            sums = self._unmasked(sums, visited, visible)
+            accumulators = self._unmasked(accumulators, visited, visible)
         elif isinstance(self.keys, int) and self.keys <= (_FEWEST_TILES - 1) * self.size:
-            sums = self._masked(sums, visited)
+            accumulators = self._masked(accumulators, visited)
         else:
             inner = ranges.unmasked(bounds, visited)
-            sums = self._masked(self._unmasked(sums, inner, visible), visited, but=inner)
+            accumulators = self._masked(
+                self._unmasked(accumulators, inner, visible), visited, but=inner
+            )
         if len(certain) < len(bounds) and not is_plain and visited.stop != every.stop:
-            stop = t.b.select(self._is_any_masked(sums, bounds), every.stop, visited.stop)
-            sums = self._masked(sums, Range(visited.stop, stop), stages=1)
-        self._keep(sums)
+            stop = t.b.select(self._is_any_masked(accumulators, bounds), every.stop, visited.stop)
+            accumulators = self._masked(accumulators, Range(visited.stop, stop), stages=1)
+        self._keep(accumulators)
 
-    def _unmasked(self, sums: _Sums, keys: Range, visible: Assuming) -> _Sums:
+    def _unmasked(
+        self, accumulators: _Accumulators, keys: Range, visible: Assuming
+    ) -> _Accumulators:
         """A constant scale joins the exponent's, so here the maximum is that of unscaled logits."""
         logits = self.attention.logits
         unscaled, scale = visible.scaled(logits.yields[0])
 
-        def step(origin: Number, old: _Sums) -> _Sums:
+        def step(origin: Number, old: _Accumulators) -> _Accumulators:
             self._enter(Span(origin, self.size, self.keys, is_inside=True))
             body = _Simplifier(visible, self.t, logits, self.results, self.written)
             return self._updated(old, body.compute([unscaled])[0], scale)
 
-        sums = self._loop(sums, keys, step, self.schedule.stages)
+        accumulators = self._loop(accumulators, keys, step, self.schedule.stages)
         if scale == 1:
-            return sums
-        return sums._replace(maximum=self.t.map(arith.MulfOp, sums.maximum, self._number(scale)))
+            return accumulators
+        return accumulators._replace(
+            maximum=self.t.map(arith.MulfOp, accumulators.maximum, self._number(scale))
+        )
 
     def _masked(
-        self, sums: _Sums, keys: Range, but: Range | None = None, stages: int | None = None
-    ) -> _Sums:
+        self,
+        accumulators: _Accumulators,
+        keys: Range,
+        but: Range | None = None,
+        stages: int | None = None,
+    ) -> _Accumulators:
         t, logits, gap = self.t, self.attention.logits, None
         if but and but.start == keys.start:
             keys = Range(but.stop, keys.stop)
@@ -124,7 +137,7 @@ class OnlineSoftmax:
             gap = but.stop - but.start
             keys = Range(keys.start, keys.stop - gap)
 
-        def step(origin: Number, old: _Sums) -> _Sums:
+        def step(origin: Number, old: _Accumulators) -> _Accumulators:
             if but and gap is not None:
                 origin = t.b.select(t.b.less(origin, but.start), origin, origin + gap)
             self._enter(Span(origin, self.size, self.keys))
@@ -133,19 +146,27 @@ class OnlineSoftmax:
             return self._updated(old, t.masked(tile, inside, self._number(-inf)), 1)
 
         # After a loop without masks, only a tile or two are left.
-        return self._loop(sums, keys, step, 1 if but else stages or self.schedule.stages)
+        return self._loop(accumulators, keys, step, 1 if but else stages or self.schedule.stages)
 
     def _loop(
-        self, sums: _Sums, keys: Range, step: Callable[[Number, _Sums], _Sums], stages: int | None
-    ) -> _Sums:
-        def as_sums(values: Sequence[SSAValue]) -> _Sums:
-            return _Sums(*(Tile(x, old.loops) for x, old in zip(values, sums, strict=True)))
+        self,
+        accumulators: _Accumulators,
+        keys: Range,
+        step: Callable[[Number, _Accumulators], _Accumulators],
+        stages: int | None,
+    ) -> _Accumulators:
+        def as_accumulators(values: Sequence[SSAValue]) -> _Accumulators:
+            return _Accumulators(
+                *(Tile(x, old.loops) for x, old in zip(values, accumulators, strict=True))
+            )
 
         def body(origin: Number, *values: SSAValue) -> list[SSAValue]:
-            return [each.value for each in step(origin, as_sums(values))]
+            return [each.value for each in step(origin, as_accumulators(values))]
 
         attributes: dict[str, Attribute] = {STAGES: IntegerAttr(stages, i64)} if stages else {}
-        return as_sums(self.t.b.loop(*keys, self.size, body, [x.value for x in sums], attributes))
+        return as_accumulators(
+            self.t.b.loop(*keys, self.size, body, [x.value for x in accumulators], attributes)
+        )
 
     def _enter(self, keys: Span) -> None:
         """Computes the scores of these keys."""
@@ -156,7 +177,7 @@ class OnlineSoftmax:
         scores = contracted(t, self.first, self.schedule, self.query, key, zeros)
         self._loops(t, self.attention.scores).keep([scores])
 
-    def _updated(self, old: _Sums, logits: Tile, scale: float) -> _Sums:
+    def _updated(self, old: _Accumulators, logits: Tile, scale: float) -> _Accumulators:
         t, loops = self.t, (*self.rows, self.attention.key)
         logits = Tile(t.along(logits, loops), loops)
         # This kind is the faster one, and `_keep` makes up for the NaNs that it drops.
@@ -174,24 +195,26 @@ class OnlineSoftmax:
         weights = t.cast(TruncFOp, powers, element)
         value = self._operand(t, self.second, self.second.rhs)
         kept = t.map(arith.MulfOp, old.output, decay)
-        return _Sums(
+        return _Accumulators(
             maximum, total, contracted(t, self.second, self.schedule, weights, value, kept)
         )
 
-    def _is_any_masked(self, sums: _Sums, bounds: Sequence[Bound]) -> SSAValue:
+    def _is_any_masked(self, accumulators: _Accumulators, bounds: Sequence[Bound]) -> SSAValue:
         """Whether a query has seen nothing that outweighs the keys behind a finite mask."""
         t, least = self.t, max(each.hidden for each in bounds) / 2
-        maxima = t.masked(sums.maximum, t.inside(self.rows), self._number(0))
+        maxima = t.masked(accumulators.maximum, t.inside(self.rows), self._number(0))
         lowest = self._reduced(Kind.MINNUMF, maxima, self._number(0)) if self.rows else maxima
         return self._compare(lowest, "olt", least).value
 
-    def _keep(self, sums: _Sums) -> None:
+    def _keep(self, accumulators: _Accumulators) -> None:
         t, attention = self.t, self.attention
-        has_nan = t.map(lambda x: CmpfOp(x, x, "uno"), sums.total)
-        has_nan = t.map(arith.AndIOp, has_nan, self._compare(sums.maximum, "one", inf))
-        sums = sums._replace(maximum=t.map(SelectOp, has_nan, self._number(nan), sums.maximum))
+        has_nan = t.map(lambda x: CmpfOp(x, x, "uno"), accumulators.total)
+        has_nan = t.map(arith.AndIOp, has_nan, self._compare(accumulators.maximum, "one", inf))
+        accumulators = accumulators._replace(
+            maximum=t.map(SelectOp, has_nan, self._number(nan), accumulators.maximum)
+        )
         ops = attention.maximum, attention.total, attention.output
-        for generic, tile in zip(ops, sums, strict=True):
+        for generic, tile in zip(ops, accumulators, strict=True):
             self._loops(t, generic).keep([tile])
 
     def _operand(self, t: Tiles, product: Product, operand: ProductOperand) -> Tile:

@@ -64,8 +64,8 @@ class Contraction:
             ):
                 self._body().read(each, generic.parallel)
         init = t.cast(ExtSIOp, self._body().read(generic.outputs[0]), wide)
-        sums = ((*self._free_loops(side), _ONES) for side in self._summed)
-        return [_spread(t, init, self._loops), *(_spread(t, t.zero(wide), x) for x in sums)]
+        accumulator = ((*self._free_loops(side), _ONES) for side in self._summed)
+        return [_spread(t, init, self._loops), *(_spread(t, t.zero(wide), x) for x in accumulator)]
 
     def step(self, old: Sequence[Tile]) -> list[Tile]:
         t, product, reduced = self._t, self._product, self._reduced
@@ -76,21 +76,21 @@ class Contraction:
             for operand, tile in zip(self._operands, tiles, strict=True)
         ]
         new = [contracted(t, product, self._schedule, lhs, rhs, old[0], reduced)]
-        for side, sums in zip(self._summed, old[1:], strict=True):
+        for side, accumulator in zip(self._summed, old[1:], strict=True):
             one = t.constant(wrapped_integer(1, cast(IntegerType, self._element)))
             ones = _spread(t, one, (_ONES, *reduced))
-            new.append(contracted(t, product, None, operands[side], ones, sums, reduced))
+            new.append(contracted(t, product, None, operands[side], ones, accumulator, reduced))
         return new
 
     def finish(self, accumulators: Sequence[Tile]) -> Tile:
-        t, (total, *sums), wide = self._t, accumulators, self._product.accumulator
+        t, (total, *accumulator), wide = self._t, accumulators, self._product.accumulator
         terms: list[tuple[Tile, Tile]] = []
-        for side, (value, (*loops, _)) in zip(self._summed, sums, strict=True):
+        for side, (value, (*loops, _)) in zip(self._summed, accumulator, strict=True):
             # Its columns are all equal.
             zeros = t.along(t.zero(wide), tuple(loops))
             column = t.b.add(MultiDimReductionOp(value, zeros, [len(loops)], Kind.OR)).dest
             terms.append((Tile(column, tuple(loops)), cast(Tile, self._offsets[1 - side])))
-        if sums[1:]:
+        if accumulator[1:]:
             count = t.cast(IndexCastOp, Tile(t.b.value(cast(Number, prod(self._extents)))), wide)
             terms.append((count, t.map(arith.MuliOp, *cast(list[Tile], self._offsets))))
         for pair in terms:

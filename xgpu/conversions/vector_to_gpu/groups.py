@@ -13,7 +13,7 @@ from xdsl.utils.disjoint_set import DisjointSet
 
 from xgpu.analysis.carried_values import CarriedValues
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.analysis.products import SumOfProducts, find_sums_of_products
+from xgpu.analysis.products import SumOfProducts, find_contractions
 from xgpu.analysis.transfers import WRITES
 from xgpu.conversions.distribution.matmul import Matmul, is_for_one_thread
 from xgpu.conversions.distribution.ops import RULES
@@ -32,7 +32,7 @@ class Group:
 
 
 def find_groups(root: Operation, carried: CarriedValues) -> list[Group]:
-    contractions = [each for each in find_sums_of_products(root) if not is_for_one_thread(each)]
+    contractions = [each for each in find_contractions(root) if not is_for_one_thread(each)]
     finder = _Finder(contractions, carried)
     parts = [finder.follow(each) for each in contractions]
     groups: dict[Operation, Group] = {}

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.distribution.analysis import Analysis, Backend
 from xgpu.conversions.distribution.matmul import Matmul
@@ -97,7 +97,7 @@ class WorkgroupConversion:
             op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
         ]
         matmuls: dict[Operation, Matmul] = {}
-        for each in find_sums_of_products(kernel):
+        for each in find_contractions(kernel):
             with suppress(Refusal):  # It then takes another rule.
                 matmuls[each.op] = Matmul(each, flow.carried)
         self._planner = Planner(Analysis(flow, self.scope, backend, matmuls))

@@ -45,7 +45,7 @@ from xgpu.xdsl_extras.definition.type_checks import TypeCheck
 from xgpu.xdsl_extras.strides import has_unit_minor_stride
 
 ALLOW_TF32 = "xgpu.allow_tf32"
-"""A unit attribute that lets a `gpu.subgroup_mma_compute` truncate f32 factors to tf32."""
+"""A unit attribute that lets a `gpu.subgroup_mma_compute` truncate f32 operands to tf32."""
 
 _TYPE_NAMES: dict[Attribute, str] = {
     si8: "8-bit signed integer",

@@ -53,8 +53,8 @@ class MultiplyAccumulate(NamedOp, ABC):
     @classmethod
     def compute(cls, properties: Properties, *scalars: SSAValue) -> SSAValue:
         *inputs, total = scalars
-        factors = [convert(value, total.type, casts_unsigned(properties)) for value in inputs]
-        return apply(ElementwiseKind.ADD, apply(ElementwiseKind.MUL, *factors), total)
+        operands = [convert(value, total.type, casts_unsigned(properties)) for value in inputs]
+        return apply(ElementwiseKind.ADD, apply(ElementwiseKind.MUL, *operands), total)
 
     def get_default_indexing_maps(self) -> Sequence[AffineMap]:
         return maps_of(self.INDEXING)
@@ -79,11 +79,11 @@ class WithZeroPoints(MultiplyAccumulate, ABC):
     @classmethod
     def compute(cls, properties: Properties, *scalars: SSAValue) -> SSAValue:
         total = scalars[-1]
-        factors = [
+        operands = [
             apply(ElementwiseKind.SUB, convert(value, total.type), convert(zero, total.type))
             for value, zero in zip(scalars[:2], scalars[2:4], strict=True)
         ]
-        return apply(ElementwiseKind.ADD, total, apply(ElementwiseKind.MUL, *factors))
+        return apply(ElementwiseKind.ADD, total, apply(ElementwiseKind.MUL, *operands))
 
 
 class NamedContraction(MultiplyAccumulate, ABC):

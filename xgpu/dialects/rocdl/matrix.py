@@ -169,14 +169,14 @@ def _row(element: Attribute, length: int) -> Attribute:
 
 _CDNA = ("gfx90a", "gfx942", "gfx950")
 _BLOCKS = {"32x32": 32, "16x16": 16, "4x4": 4}
-"""A lane's share of the sums of an MFMA on several blocks."""
+"""A lane's share of the accumulator of an MFMA on several blocks."""
 
 # Those that only `amdgpu.mfma` and `amdgpu.wmma` ask for.
 _OTHER_ROWS: Sequence[tuple[str, Form]] = [
     *(
-        (f"mfma.{sums}.{shape}x{rest}", Form(input, _row(sums, length), chips))
+        (f"mfma.{accumulator}.{shape}x{rest}", Form(input, _row(accumulator, length), chips))
         for shape, length in _BLOCKS.items()
-        for sums, rest, input, chips in [
+        for accumulator, rest, input, chips in [
             (f32, "1f32", f32, _CDNA),
             (f32, "4f16", _row(f16, 4), _CDNA),
             (f32, "4bf16.1k", _row(i16, 4), _CDNA),
@@ -202,9 +202,11 @@ _OTHER_ROWS: Sequence[tuple[str, Form]] = [
 
 
 def _base_for(name: str) -> type[MatrixOp]:
-    family, sums = name.split(".")[:2]
+    family, accumulator = name.split(".")[:2]
     return (
-        MFMAOp if family == "mfma" else {"f32": WMMAOp, "i32": IntegerWMMAOp}.get(sums, HalfWMMAOp)
+        MFMAOp
+        if family == "mfma"
+        else {"f32": WMMAOp, "i32": IntegerWMMAOp}.get(accumulator, HalfWMMAOp)
     )
 
 
@@ -224,12 +226,12 @@ def _define(name: str, base: type[MatrixOp], forms: Sequence[Form]) -> type[Matr
 def _forms_by_name() -> dict[str, list[Form]]:
     forms = defaultdict[str, list[Form]](list)
     for each, (pattern, input) in _FORMS.items():
-        sums = _row(
+        accumulator = _row(
             i32 if each.accumulator == "i32" else f32, each.m * each.n // each.subgroup_size
         )
         chips = [chip.name for chip in CHIPS.values() if each in chip.instructions]
         for name in dict.fromkeys(pattern.format(*formats) for formats in _FP8_PAIRS):
-            forms[name].append(Form(input, sums, chips, each))
+            forms[name].append(Form(input, accumulator, chips, each))
     for name, form in _OTHER_ROWS:
         forms[name].append(form)
     return forms

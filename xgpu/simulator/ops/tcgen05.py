@@ -256,7 +256,7 @@ def _mma(op: Operation) -> Step:
                 left = widened(memory.words[form.lanes, used[1]].view(form.lhs.dtype))
             else:
                 left = _read(threads, actor, lhs, form.m, form.lhs, form.transposes[0])
-            sums = (
+            accumulators = (
                 form.sign
                 * left
                 @ _read(threads, actor, rhs, form.n, form.rhs, form.transposes[1]).T
@@ -265,8 +265,10 @@ def _mma(op: Operation) -> Step:
                 memory.require_accessed(threads, actor, each)
                 memory.multiplied_at[:, each] = [[now], [agent]]
             words = memory.words.view(np.int32 if kind == "i8" else np.float32)
-            sums = sums + words[form.lanes, columns] if adds else sums
-            words[form.lanes, columns] = sums.astype(np.int64) if kind == "i8" else sums
+            accumulators = accumulators + words[form.lanes, columns] if adds else accumulators
+            words[form.lanes, columns] = (
+                accumulators.astype(np.int64) if kind == "i8" else accumulators
+            )
             memory.last_product[actor.subgroup.number, actor.lane] = now
 
     return multiply

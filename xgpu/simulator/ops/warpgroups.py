@@ -78,19 +78,19 @@ class Wgmma:
         lhs, rhs, result = (each.dtype.name for each in (self.lhs, self.rhs, self.result))
         eights, columns = ("float8_e4m3fn", "float8_e5m2"), self.columns
         if self.lhs.is_float:
-            sums = ("float32", "float16") if lhs in ("float16", *eights) else ("float32",)
+            accumulator = ("float32", "float16") if lhs in ("float16", *eights) else ("float32",)
             is_pair = (lhs in eights and rhs in eights) or lhs == rhs in (
                 "float16",
                 "bfloat16",
                 "float32",
             )
         else:
-            sums, is_pair = (
+            accumulator, is_pair = (
                 ("int32",),
                 not self.rhs.is_float and self.lhs.bits == self.rhs.bits == 8,
             )
         step = 8 if self.lhs.is_float or columns <= 24 else 16
-        if not (is_pair and result in sums and 0 < columns <= 256 and columns % step == 0):
+        if not (is_pair and result in accumulator and 0 < columns <= 256 and columns % step == 0):
             raise Unsupported(
                 f"PTX has no wgmma with N = {columns} from {lhs} and {rhs} to {result}"
             )
@@ -115,14 +115,16 @@ class Wgmma:
             self.sign * left @ self._read(threads, b, self.rhs, time, is_lhs=False).swapaxes(1, 2)
         )
         # The lanes hold the accumulator as they do that of mma.sync, eight columns at a time.
-        sums = product.reshape(-1, 2, 8, self.columns // 8, 4, 2).transpose(3, 1, 5, 0, 2, 4)
-        sums = sums.reshape(self.columns // 2, -1, WARP)
+        accumulator = product.reshape(-1, 2, 8, self.columns // 8, 4, 2).transpose(3, 1, 5, 0, 2, 4)
+        accumulator = accumulator.reshape(self.columns // 2, -1, WARP)
         if total is not None:
-            sums += _of_subgroups(threads, total)
+            accumulator += _of_subgroups(threads, total)
         if not self.result.is_float:
-            sums = (sums.clip(-(2**31), 2**31 - 1) if self.saturates else sums).astype(np.int64)
+            accumulator = (
+                accumulator.clip(-(2**31), 2**31 - 1) if self.saturates else accumulator
+            ).astype(np.int64)
         result = np.zeros((self.columns // 2, *threads.shape), self.result.dtype)
-        result[:, *who] = self.result.convert(sums)
+        result[:, *who] = self.result.convert(accumulator)
         threads.shared(Accumulators).hold(threads, result)
         return result
 

@@ -127,8 +127,8 @@ def _nvvm_wgmma(op: Operation) -> Step:
     def multiply(threads: Threads, total: Sequence[Array], a: Value, b: Array) -> Value:
         left = unpack(a, lhs) if has_a_in_registers else _decoded(threads, a, transposes_a)
         matrices = left, _decoded(threads, b, transposes_b)
-        sums = instruction.run(threads, *matrices, unpack(total, result) if adds else None)
-        return registers.pack(sums, result)
+        accumulators = instruction.run(threads, *matrices, unpack(total, result) if adds else None)
+        return registers.pack(accumulators, result)
 
     return _issuing(op, op.operands[not adds : 1 + has_a_in_registers], multiply)
 
@@ -238,13 +238,13 @@ def _warpgroup_mma(op: Operation) -> Step:
     def multiply(threads: Threads, a: _Tile, b: _Tile, total: Array) -> Array:
         (warpgroups := threads.shared(Warpgroups)).fence(threads)
         result = np.zeros((*total.shape[:2], *threads.shape), total.dtype)
-        for block, sums in enumerate(total):
+        for block, accumulators in enumerate(total):
             for k in range(0, k_bytes, K_BYTES):
                 left = a.part(rows, k_bytes, block * ROWS, k, transposes_a)
-                sums = instruction.run(
-                    threads, left, b.part(columns, k_bytes, 0, k, transposes_b), sums
+                accumulators = instruction.run(
+                    threads, left, b.part(columns, k_bytes, 0, k, transposes_b), accumulators
                 )
-            result[block] = sums
+            result[block] = accumulators
         threads.shared(Accumulators).hold(threads, result)
         warpgroups.commit(threads)
         return warpgroups.wait(threads, groups_left, result)

@@ -57,7 +57,7 @@ class _Matrix:
 
     @property
     def fragment_bytes(self) -> int:
-        """Of a lane's registers. Those of an f16 factor hold 16 elements, whatever its shape."""
+        """Of a lane's registers. Those of an f16 operand hold 16 elements, whatever its shape."""
         repeats = self.frag is not MMAFrag.C and self.element.bits == 16
         return (16 if repeats else prod(self.shape) // WARP) * self.element.dtype.itemsize
 

@@ -34,10 +34,10 @@ def constant(builder: Builder, number: int) -> SSAValue:
     return builder.insert(index_constant(number)).result
 
 
-def multiply_add(builder: Builder, x: SSAValue, factor: SSAValue | int, y: SSAValue) -> SSAValue:
-    if factor != 1:
-        factor = constant(builder, factor) if isinstance(factor, int) else factor
-        x = builder.insert(arith.MuliOp(x, factor)).result
+def multiply_add(builder: Builder, x: SSAValue, operand: SSAValue | int, y: SSAValue) -> SSAValue:
+    if operand != 1:
+        operand = constant(builder, operand) if isinstance(operand, int) else operand
+        x = builder.insert(arith.MuliOp(x, operand)).result
     return builder.insert(arith.AddiOp(x, y)).result
 
 

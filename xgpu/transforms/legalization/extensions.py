@@ -1,4 +1,4 @@
-"""Multiplies f16 factors as they are, where MLIR's vectorizer has widened both to f32."""
+"""Multiplies f16 operands as they are, where MLIR's vectorizer has widened both to f32."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -46,11 +46,11 @@ def with_element(matrix: SSAValue, element: Attribute) -> MMAMatrixType:
 
 
 def fold_extensions(shapes: InstructionShapes, code: DeviceCode) -> Iterator[Rewrite]:
-    """Products whose factors come through one loop or branch change together, or not at all."""
+    """Products whose operands come through one loop or branch change together, or not at all."""
     if not any(map(extended, code.ops_of(SubgroupMmaElementwiseOp))):
         return
     groups, sources = Groups[_Taker](), defaultdict[_Taker, list[Use]](list)
-    for use in _uses_of_wide_factors(code):
+    for use in _uses_of_wide_operands(code):
         value, takers = use.operation.operands[use.index], _takers(use, code.flow)
         if _is_carried(value, code.flow):
             groups.join([value, *takers])
@@ -66,7 +66,7 @@ def fold_extensions(shapes: InstructionShapes, code: DeviceCode) -> Iterator[Rew
             yield partial(_narrow, uses, [each for each in group if isinstance(each, SSAValue)])
 
 
-def _uses_of_wide_factors(code: DeviceCode) -> Iterator[Use]:
+def _uses_of_wide_operands(code: DeviceCode) -> Iterator[Use]:
     for op in code.ops:
         for index, type in enumerate(op.operand_types):
             if not isinstance(type, MMAMatrixType) or type.get_operand() == "COp":
@@ -91,9 +91,9 @@ def _is_carried(value: SSAValue, flow: ValueFlow) -> bool:
 
 
 def _can_multiply_f16(op: SubgroupMmaComputeOp, shapes: InstructionShapes) -> bool:
-    factors = op.op_a, op.op_b
-    types = [*(with_element(each, f16) for each in factors), matrix_type(op.op_c)]
-    are_wide = all(matrix_type(each).element_type == f32 for each in factors)
+    operands = op.op_a, op.op_b
+    types = [*(with_element(each, f16) for each in operands), matrix_type(op.op_c)]
+    are_wide = all(matrix_type(each).element_type == f32 for each in operands)
     return are_wide and any(shapes.tilings(types))
 
 

@@ -17,7 +17,7 @@ def matrix_type(value: SSAValue) -> MMAMatrixType:
 
 class InstructionShapes:
     def __init__(self, forms: Iterable[tuple[int, int, int, Iterable[str]]]):
-        """Each form has M, N, K and the types of factors that it takes, spelt as in MLIR."""
+        """Each form has M, N, K and the types of operands that it takes, spelt as in MLIR."""
         known = defaultdict[Shape, dict[str, list[int]]](dict)
         for m, n, k, elements in forms:
             for element in elements:

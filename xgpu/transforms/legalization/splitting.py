@@ -83,8 +83,8 @@ def _can_split(op: Operation) -> bool:
     if isinstance(op, Access):
         return Lines(op).has_view
     if isinstance(op, SubgroupMmaElementwiseOp):
-        widens_sums = extended(op) is not None and op.res.type.get_operand() == "COp"
-        return widens_sums or set(op.operand_types) == {op.res.type}
+        widens_accumulator = extended(op) is not None and op.res.type.get_operand() == "COp"
+        return widens_accumulator or set(op.operand_types) == {op.res.type}
     return True
 
 

@@ -121,8 +121,8 @@ def _row_length(read: Read, extent: int | None) -> int:
             return period
         case terms:
             # As the channels of a group, or the terms of one part of a split sum.
-            finest = [x.greatest + 1 for x, factor in terms if factor == 1]
-            others = (factor for _, factor in terms if factor != 1)
+            finest = [x.greatest + 1 for x, operand in terms if operand == 1]
+            others = (operand for _, operand in terms if operand != 1)
             return gcd(int(finest[0]), *others) if len(finest) == 1 and finest[0] < inf else 1
 
 

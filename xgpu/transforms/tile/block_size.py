@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile import SUBGROUPS, ToLayoutOp
@@ -46,7 +46,7 @@ def choose_subgroups(kernel: Operation, chip: Chip) -> int:
     anchors = (
         count(op.layout.data.subgroups) for op in kernel.walk() if isinstance(op, ToLayoutOp)
     )
-    products = [each for each in find_sums_of_products(kernel) if each.is_matrix_product()]
+    products = [each for each in find_contractions(kernel) if each.is_matrix_product()]
     grids = [grid.size for each in products if (grid := subgroup_grid_of(each.inner))]
     if (named := max([*anchors, *grids], default=1)) > 1 or grids:
         return min(named, most)
@@ -95,5 +95,5 @@ def _tiles(kernel: Operation) -> Iterator[tuple[Operation, VectorType]]:
         elif op.regions or op.name in ("vector.contract", "vector.gather", "tile.to_layout"):
             yield from ((op, each) for each in op.result_types if isinstance(each, VectorType))
         is_long = isinstance(op, MultiDimReductionOp) and prod(shape_of(op.source)) > _MAX_REDUCED
-        if is_long and not any(find_sums_of_products(op)):
+        if is_long and not any(find_contractions(op)):
             raise LocatedError.at(op, f"reduces more than {_MAX_REDUCED} elements; use a loop")

@@ -28,7 +28,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from xgpu.analysis.masks import limits_of
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.arith import ExtFOp, ExtSIOp, SelectOp
@@ -112,15 +112,23 @@ class ExpandContraction(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ContractionOp, rewriter: PatternRewriter) -> None:
-        [sums] = find_sums_of_products(op)
+        [contraction] = find_contractions(op)
         rank, element, source = (
-            len(sums.loops),
+            len(contraction.loops),
             element_type_of(op.acc.type),
             element_type_of(op.lhs.type),
         )
-        is_box = sums.mask is None or limits_of(sums.mask, (0,) * rank, Layout(rank)) is not None
-        is_whole = len(sums.result_loops) + len(sums.reductions) == rank
-        if sums.is_matrix_product() and sums.kind is CombiningKindFlag.ADD and is_box and is_whole:
+        is_box = (
+            contraction.mask is None
+            or limits_of(contraction.mask, (0,) * rank, Layout(rank)) is not None
+        )
+        is_whole = len(contraction.result_loops) + len(contraction.reductions) == rank
+        if (
+            contraction.is_matrix_product()
+            and contraction.kind is CombiningKindFlag.ADD
+            and is_box
+            and is_whole
+        ):
             return
         is_float = isinstance(element, AnyFloat)
         widens = isinstance(source, AnyFloat) == is_float and element_bits(source) < element_bits(
@@ -128,8 +136,11 @@ class ExpandContraction(RewritePattern):
         )
         if source != element and not widens:
             return
-        order = [*sums.result_loops, *(x for x in range(rank) if x not in sums.result_loops)]
-        shape, operands = [sums.loops[loop].size for loop in order], list[SSAValue]()
+        order = [
+            *contraction.result_loops,
+            *(x for x in range(rank) if x not in contraction.result_loops),
+        ]
+        shape, operands = [contraction.loops[loop].size for loop in order], list[SSAValue]()
         for value, map in zip((op.lhs, op.rhs), op.maps, strict=False):
             if widens:
                 extension = (ExtFOp if is_float else ExtSIOp)(
@@ -139,10 +150,12 @@ class ExpandContraction(RewritePattern):
             loops = [cast(AffineDimExpr, expr).position for expr in map.results]
             operands.append(_spread(rewriter, value, [order.index(x) for x in loops], shape))
         product = rewriter.insert(combining_op("mul", *operands))
-        new = MultiDimReductionOp(product, op.acc, range(len(sums.result_loops), rank), sums.kind)
-        if sums.mask is not None:
-            new = MaskOp(rewriter.insert(TransposeOp(sums.mask, order)), new)
-        rewriter.replace(sums.op, new)
+        new = MultiDimReductionOp(
+            product, op.acc, range(len(contraction.result_loops), rank), contraction.kind
+        )
+        if contraction.mask is not None:
+            new = MaskOp(rewriter.insert(TransposeOp(contraction.mask, order)), new)
+        rewriter.replace(contraction.op, new)
 
 
 class ExpandOuterProduct(RewritePattern):

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.repetitions import repetition_of
 from xgpu.analysis.transfers import ALLOCATIONS, READS
 from xgpu.analysis.views import view_of
@@ -76,8 +76,8 @@ def bytes_in(type: Attribute) -> int:
 
 def _scratch_in(root: Operation) -> Iterator[int]:
     """What spreading the op over threads may need, to change a layout or to reduce."""
-    for sums in find_sums_of_products(root):
-        yield from (bytes_in(each.type) for each, _ in sums.operands if _is_computed(each))
+    for contraction in find_contractions(root):
+        yield from (bytes_in(each.type) for each, _ in contraction.operands if _is_computed(each))
     for op in root.walk():
         if isinstance(op, MultiDimReductionOp):
             yield _FOR_A_REDUCTION

@@ -14,7 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.launches import CALLS
 from xgpu.analysis.memory_effects import effects_of
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.repetitions import Repetition, repetition_of
 from xgpu.analysis.transfers import transfer_of
 from xgpu.analysis.value_flow import ValueFlow
@@ -63,12 +63,16 @@ class SliceContractionsPass(ModulePass):
 class SliceContraction(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ContractionOp, rewriter: PatternRewriter) -> None:
-        [sums] = find_sums_of_products(op)
-        if sums.mask is not None or len(sums.reductions) != 1 or not sums.is_matrix_product():
+        [contraction] = find_contractions(op)
+        if (
+            contraction.mask is not None
+            or len(contraction.reductions) != 1
+            or not contraction.is_matrix_product()
+        ):
             return
-        [k], slicer = sums.reductions, _Slicer(builder_before(op), op)
-        operands = [(value, loops.index(k)) for value, loops in sums.operands]
-        can_move = slicer.explore_all(operands) and parts_of_k(sums).bit_count() == 1
+        [k], slicer = contraction.reductions, _Slicer(builder_before(op), op)
+        operands = [(value, loops.index(k)) for value, loops in contraction.operands]
+        can_move = slicer.explore_all(operands) and parts_of_k(contraction).bit_count() == 1
         if not slicer.reads:
             return
         bits = min(element_bits(x.type) for x in slicer.reads)
@@ -76,8 +80,8 @@ class SliceContraction(RewritePattern):
             bits = max(bits, 16)
         is_plain = op.attributes.get(INSTRUCTION) == StringAttr(Family.FMA.value)
         depth = _LEAST_DEPTH if is_plain else max(_SLICE_BITS // bits, _LEAST_DEPTH)
-        depth, size = depth * parts_of_k(sums), sums.loops[k].size
-        if size % depth or not 1 < size // depth <= _MAX_SLICES or sums.loops[k].scalable:
+        depth, size = depth * parts_of_k(contraction), contraction.loops[k].size
+        if size % depth or not 1 < size // depth <= _MAX_SLICES or contraction.loops[k].scalable:
             return
 
         def add_slice(start: Number, acc: SSAValue) -> list[SSAValue]:

@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import Rewriter
 
 from xgpu.analysis.carried_values import CarriedValues, Slot
-from xgpu.analysis.products import SumOfProducts, find_sums_of_products
+from xgpu.analysis.products import SumOfProducts, find_contractions
 from xgpu.analysis.views import shape_of
 from xgpu.dialects.tile.hints import SUBGROUP_GRID, SubgroupGrid, subgroup_grid_of
 from xgpu.dialects.vector import ContractionOp, IteratorType, MultiDimReductionOp, ShapeCastOp
@@ -25,21 +25,23 @@ from xgpu.xdsl_extras.shapes import element_type_of
 from xgpu.xdsl_extras.splats import splat_bytes
 
 
-def parts_of_k(sums: SumOfProducts) -> int:
+def parts_of_k(contraction: SumOfProducts) -> int:
     """How many subgroups share it. Where they cannot, each does all of it."""
-    grid = subgroup_grid_of(sums.op)
-    if grid is None or grid.batch > 1 or not isinstance(sums.op, ContractionOp):
+    grid = subgroup_grid_of(contraction.op)
+    if grid is None or grid.batch > 1 or not isinstance(contraction.op, ContractionOp):
         return 1
-    if not (sums.is_matrix_product() and sums.kind is CombiningKindFlag.ADD):
+    if not (contraction.is_matrix_product() and contraction.kind is CombiningKindFlag.ADD):
         return 1
-    return 1 if sums.loops[sums.reductions[-1]].size % grid.k else grid.k
+    return 1 if contraction.loops[contraction.reductions[-1]].size % grid.k else grid.k
 
 
 def split_along_k(kernel: Operation) -> None:
-    products = {x.op: x for x in find_sums_of_products(kernel) if parts_of_k(x) > 1}
+    products = {x.op: x for x in find_contractions(kernel) if parts_of_k(x) > 1}
     if not products:
         return
-    parts: dict[SSAValue, int] = {op.results[0]: parts_of_k(sums) for op, sums in products.items()}
+    parts: dict[SSAValue, int] = {
+        op.results[0]: parts_of_k(contraction) for op, contraction in products.items()
+    }
     takers = {(op, 2): parts[op.results[0]] for op in products}
     carried, pending = CarriedValues(kernel), list(parts)
     for value in pending:  # The list grows as it is read.
@@ -58,8 +60,8 @@ def split_along_k(kernel: Operation) -> None:
         if takers.get((use.operation, use.index)) != number
     ]
     entries = [(x, n) for x, n in takers.items() if parts.get(x[0].operands[x[1]]) != n]
-    for op, sums in products.items():
-        _make_batched(cast(ContractionOp, op), sums.reductions[-1])
+    for op, contraction in products.items():
+        _make_batched(cast(ContractionOp, op), contraction.reductions[-1])
     for value, number in parts.items():
         Rewriter.replace_value_with_new_type(value, _in_parts(value, number))
     for user, place in exits:

@@ -89,7 +89,7 @@ def _leave_as_mlir_does(transfer: Transfer, piece: Piece) -> None:
     if strides[-1:] == (None,):
         what = "works on a memref with no static last stride"
     elif any(size > 1 for size in piece.layout.shape[:-2]) and None not in transfer.view.dims:
-        # A read that repeats along a dimension is a factor that is broadcast to all the loops.
+        # A read that repeats along a dimension is an operand that is broadcast to all the loops.
         what = "has a batch dimension that does not lead"
     elif (
         isinstance(transfer.op, WRITES)

@@ -66,20 +66,23 @@ class DistributeMma(DistributionPattern[MmaOp]):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         assert isinstance(op, MmaOp)
-        threads, sums = self.distribution.threads(rewriter, op), list[_Sum]()
+        threads, accumulators = self.distribution.threads(rewriter, op), list[_Sum]()
         for piece, step in self.distribution.take_work(op, type(self)):
             acc, *a = map(self.distribution.value_of, step.inputs)
-            sums.append(_Sum(cast(Piece, piece), acc, a))
+            accumulators.append(_Sum(cast(Piece, piece), acc, a))
         if kind_of(_instruction(op)).drops_bits:
             # So each tile along K is summed apart, and added to the accumulator in full f32.
-            zeros = threads.zeros(register_type(sums[0].piece.fragment))
-            parts = (_group(threads, op, [x._replace(acc=zeros)], waits=True)[0] for x in sums)
+            zeros = threads.zeros(register_type(accumulators[0].piece.fragment))
+            parts = (
+                _group(threads, op, [x._replace(acc=zeros)], waits=True)[0] for x in accumulators
+            )
             results = [
-                threads.emit(arith.AddfOp(x.acc, y)) for x, y in zip(sums, parts, strict=True)
+                threads.emit(arith.AddfOp(x.acc, y))
+                for x, y in zip(accumulators, parts, strict=True)
             ]
         else:
-            results = _group(threads, op, sums, waits=op.is_async is None)
-        self.distribution.values.update(zip((x.piece for x in sums), results, strict=True))
+            results = _group(threads, op, accumulators, waits=op.is_async is None)
+        self.distribution.values.update(zip((x.piece for x in accumulators), results, strict=True))
 
 
 class MmaResult(Rule[MmaResultOp]):
@@ -98,11 +101,13 @@ def _instruction(op: MmaOp) -> MatrixInstruction:
     return instruction
 
 
-def _group(threads: Threads, op: MmaOp, sums: Sequence[_Sum], *, waits: bool) -> list[SSAValue]:
-    (a, b), results = op.inputs, [each.acc for each in sums]
+def _group(
+    threads: Threads, op: MmaOp, accumulators: Sequence[_Sum], *, waits: bool
+) -> list[SSAValue]:
+    (a, b), results = op.inputs, [each.acc for each in accumulators]
     threads.builder.insert(nvvm.WgmmaFenceAlignedOp())
     for number, k in enumerate(range(0, a.shape[1], _instruction(op).k)):
-        for place, (piece, _, held) in enumerate(sums):
+        for place, (piece, _, held) in enumerate(accumulators):
             lhs = (held[number], (), None) if held else _described(threads, a, piece, 0, k)
             rhs = _described(threads, b, piece, 1, k)
             results[place] = threads.emit(WgmmaOp(*lhs, *rhs, results[place]))

@@ -51,7 +51,7 @@ def _wmma(b: Lowering, op: amdgpu.WMMAOp) -> SSAValue:
     if element_bits(c) == 16 and length_of(c) == 16:
         flags["opsel"] = op.subwordOffset.value.data == 1
     elif op.subwordOffset.value.data:
-        raise Unsupported("subwordOffset needs sums of 16 bits that have a word each")
+        raise Unsupported("subwordOffset needs accumulators of 16 bits that have a word each")
     properties = {name: BoolAttr.from_bool(flag) for name, flag in flags.items()}
     return _instruction(b, op, [f"wmma.{_stem(op, c)}.{suffix}"], b.values(op.operands), properties)
 

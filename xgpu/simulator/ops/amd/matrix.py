@@ -187,15 +187,19 @@ def rdna4_places(bits: int, k: int = 16) -> Array:
 
 
 @model(
-    *(f"rocdl.wmma.{sums}.16x16x16.{x}" for x in ("f16", "bf16") for sums in ("f32", x)),
+    *(
+        f"rocdl.wmma.{accumulator}.16x16x16.{x}"
+        for x in ("f16", "bf16")
+        for accumulator in ("f32", x)
+    ),
     *(f"rocdl.wmma.i32.16x16x{rest}" for rest in ("16.iu8", "16.iu4", "32.iu4")),
     *(f"rocdl.wmma.f32.16x16x16.{a}_{b}" for a, b in _FP8_PAIRS),
     lanes=32,
     rounds=True,
 )
 def _named_wmma(op: Operation) -> Step:
-    _, _, sums, shape, _ = op.name.split(".")
-    result = integer(32) if sums == "i32" else scalar_for(sums)
+    _, _, accumulator, shape, _ = op.name.split(".")
+    result = integer(32) if accumulator == "i32" else scalar_for(accumulator)
     flags = _is_set(op, "opsel"), _is_set(op, "clamp")
     return _wmma(op, int(shape[-2:]), _named_elements(op), result, *flags)
 
@@ -243,10 +247,10 @@ def _wmma(
         threads.count_matrix_instruction()
         matrix, c = rows(threads, a, lhs, "A") @ rows(threads, b, rhs, "B").mT, c.view(result.dtype)
         total = scatter_matrix(matrix, d_places) + result.widened(c[own])
-        sums = result.convert(total.clip(-(2**31), 2**31 - 1) if clamps else total)
+        accumulator = result.convert(total.clip(-(2**31), 2**31 - 1) if clamps else total)
         if stride == 2:  # The other halves are undefined.
-            sums, halves = writable_copy(c, sums), sums
-            sums[own] = halves
-        return sums.view(held.dtype)
+            accumulator, halves = writable_copy(c, accumulator), accumulator
+            accumulator[own] = halves
+        return accumulator.view(held.dtype)
 
     return multiply

@@ -105,23 +105,31 @@ def instruction_named_by(op: Operation) -> str | None:
     return name.data if isinstance(name, StringAttr) else None
 
 
-def product_of(sums: SumOfProducts, family: Family | None) -> Product:
+def product_of(contraction: SumOfProducts, family: Family | None) -> Product:
     """It takes the operands in the narrowest types that wgmma has. Raises `NoWgmma`."""
-    op, is_plain = sums.op, sums.mask is None and sums.kind is CombiningKindFlag.ADD
-    has_matrices = all(len(loops) == 2 and None not in loops for _, loops in sums.operands)
-    if not (is_plain and has_matrices and len(sums.loops) == 3 and sums.is_matrix_product()):
+    op, is_plain = (
+        contraction.op,
+        contraction.mask is None and contraction.kind is CombiningKindFlag.ADD,
+    )
+    has_matrices = all(len(loops) == 2 and None not in loops for _, loops in contraction.operands)
+    if not (
+        is_plain
+        and has_matrices
+        and len(contraction.loops) == 3
+        and contraction.is_matrix_product()
+    ):
         raise NoWgmma(op, "is not a plain product of two matrices")
-    (row, _), (k,) = sums.result_loops, sums.reductions
+    (row, _), (k,) = contraction.result_loops, contraction.reductions
     lhs, rhs = (
         [x for x in _forms(value, loops.index(k)) if x.read or len(shape_of(x.value)) == 2]
-        for value, loops in sorted(sums.operands, key=lambda each: row not in each[1])
+        for value, loops in sorted(contraction.operands, key=lambda each: row not in each[1])
     )
     for a, b in product(lhs[::-1], rhs[::-1]):
-        if kind := kind_for(_name(a.value), _name(b.value), _name(sums.acc), family):
-            if (found := Product(op, sums.acc, a, b, kind)).k % kind.k:
+        if kind := kind_for(_name(a.value), _name(b.value), _name(contraction.acc), family):
+            if (found := Product(op, contraction.acc, a, b, kind)).k % kind.k:
                 raise NoWgmma(op, f"has a K that is no multiple of {kind.k}")
             return found
-    a, b, c = map(_name, (lhs[-1].value, rhs[-1].value, sums.acc))
+    a, b, c = map(_name, (lhs[-1].value, rhs[-1].value, contraction.acc))
     raise NoWgmma(op, f"computes {a} x {b} into {c}")
 
 

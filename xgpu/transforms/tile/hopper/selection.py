@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from xgpu.analysis.aliasing import is_view
 from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.elementwise import is_elementwise
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.tile_copies import pads_with_zeros
 from xgpu.analysis.transfers import READS, WRITES, transfer_of
 from xgpu.analysis.value_flow import ValueFlow
@@ -80,7 +80,7 @@ class Selector:
 
     def select(self, family: Family | None, allow_tf32: bool) -> Selection:
         self._check_launches()
-        products = [product_of(each, family) for each in find_sums_of_products(self._kernel)]
+        products = [product_of(each, family) for each in find_contractions(self._kernel)]
         for each in products:
             if each.kind.name == "tf32" and not (allow_tf32 or instruction_named_by(each.op)):
                 raise NoWgmma(each.op, "has f32 inputs, which may not be truncated to tf32")

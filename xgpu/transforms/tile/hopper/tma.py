@@ -25,7 +25,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.linalg.programs import NOTES
-from xgpu.analysis.products import find_sums_of_products
+from xgpu.analysis.products import find_contractions
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import INSTRUCTION, SUBGROUP_GRID, SUBGROUPS
 from xgpu.dialects.tile.bulk import LoadOp, StoreOp
@@ -69,7 +69,7 @@ class UseTMAPass(ModulePass):
         if not (chip := chip_option(op, self.chip)).has_tma:
             raise LocatedError.at(op, f"{chip.name} has no TMA and wgmma")
         congruences, plans = Congruences(flow := ValueFlow(op)), list[tuple[Selection, Shares]]()
-        for kernel in (x for x in tile_kernels(flow) if any(find_sums_of_products(x))):
+        for kernel in (x for x in tile_kernels(flow) if any(find_contractions(x))):
             try:
                 selection = Selector(flow, congruences, kernel).select(
                     chip.tma_family, self.allow_tf32

@@ -18,7 +18,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from xgpu.analysis.products import SumOfProducts, find_sums_of_products
+from xgpu.analysis.products import SumOfProducts, find_contractions
 from xgpu.analysis.transfers import Transfer
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.analysis.views import shape_of
@@ -57,24 +57,24 @@ class UseWgmmaPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in (kernels := tma_kernels(ValueFlow(op))):
             stated = kernel.attributes.get(SUBGROUPS)
-            for sums in list(find_sums_of_products(kernel)):
-                if instruction := wgmma_named(instruction_named_by(sums.op) or ""):
+            for contraction in list(find_contractions(kernel)):
+                if instruction := wgmma_named(instruction_named_by(contraction.op) or ""):
                     if not isinstance(stated, IntegerAttr):
                         raise LocatedError.at(kernel, f"expected a number of '{SUBGROUPS}'")
-                    pattern = ContractionToMma(sums, instruction.family, stated.value.data)
-                    pattern.match_and_rewrite(sums.op, PatternRewriter(sums.op))
+                    pattern = ContractionToMma(contraction, instruction.family, stated.value.data)
+                    pattern.match_and_rewrite(contraction.op, PatternRewriter(contraction.op))
         erase_dead_code_around(kernels)
 
 
 @dataclass
 class ContractionToMma(RewritePattern):
-    sums: SumOfProducts
+    contraction: SumOfProducts
     family: Family
     subgroups: int
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:
-            product = product_of(self.sums, self.family)
+            product = product_of(self.contraction, self.family)
         except NoWgmma as reason:
             raise LocatedError.at(op, str(reason)) from None
         a, b = map(self._at_home, [product] * 2, (product.a, product.b), product.homes)
