@@ -29,9 +29,15 @@ _ALIGNMENT = 32
 
 
 def backend(
-    graph: fx.GraphModule, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None
+    graph: fx.GraphModule,
+    inputs: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
     """PyTorch finds it by its name. The options are `chip`, `device`, `passes` and `allow_tf32`."""
+    if mode is not None:
+        raise TypeError(f"the mode {mode!r} is one of Inductor's, and xgpu has only options")
     names = [field.name for field in fields(Options)]
     if unknown := [name for name in options or () if name not in names]:
         raise TypeError(f"xgpu has no option {unknown[0]!r}; it has {', '.join(names)}")

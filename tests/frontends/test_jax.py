@@ -44,6 +44,21 @@ CASES = {
         *(floats(4), 1),
     ),
     "unsigned": (lambda x: (x // 3, x > 100, jnp.sort(x)), jnp.array([1, 200, 255, 7], jnp.uint8)),
+    "unsigned products": (
+        lambda x: (
+            lax.dot(x, x.T, preferred_element_type="int32"),
+            lax.conv(x[None, None], x[None, None], (1, 1), "SAME", preferred_element_type="int32"),
+        ),
+        jnp.array([[1, 200], [255, 7]], jnp.uint8),
+    ),
+    "casts that saturate": (
+        lambda x: [x.astype(each) for each in ("uint8", "int8", "int32", "uint32", "int4")],
+        jnp.array([300, -5.5, -200, 1e10, jnp.nan, -jnp.inf, 6.9]),
+    ),
+    "four bits": (
+        lambda x, y: x.astype("float32") * y.astype("float32"),
+        *(jnp.array([-8, 7], "int4"), jnp.array([15, 8], "uint4")),
+    ),
     "keys": (lambda key: jax.random.key_data(key) + 1, jax.random.key(2**31 - 1)),
     "gradient": (
         jax.grad(lambda table, i: jax.nn.log_softmax(table[i])[:, 0].sum()),

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from math import inf, nan
 
 import pytest
 import torch
@@ -148,9 +149,83 @@ def test_the_gradients_of_a_training_step(compiled, kernels):
     assert list(map(matrix_kernels, kernels)) == [2, 4]
 
 
+def pairs(values):
+    return [each.contiguous() for each in torch.meshgrid(values, values, indexing="ij")]
+
+
+ROWS = tensor([[5, nan, 3, -inf, 2, 7], [1, 1, 0, 1, 0, 0], [-inf] * 6, [nan, 2, nan, inf, 0, 1]])
+EDGES = {
+    "floats": (
+        lambda x, y: (
+            *(x.maximum(y), x.fmin(y), x.clamp(y, 2 * y), x.clamp(min=0), F.relu6(x), x.fmod(y)),
+            *(
+                x // y,
+                x // 0.1,
+                x % y,
+                x.logaddexp(y),
+                x.reciprocal(),
+                x**0.5,
+                x == x,
+                x.isfinite(),
+            ),
+        ),
+        *pairs(tensor([nan, inf, -inf, 0, 1, -3, 0.1, 3e7 + 2, 1e9])),
+    ),
+    "integers": (
+        lambda x, y: (
+            x // y,
+            x.div(y, rounding_mode="trunc"),
+            x.fmod(y),
+            x**2,
+            x.clamp(0, 2**53 + 1),
+        ),
+        *pairs(tensor([2**53 + 1, -(2**53) - 1, 7, -3, 1])),
+    ),
+    "order": (
+        lambda x: (
+            *(x.sort(), x.sort(descending=True, stable=True), x.topk(2)[0], (x > 1).sort()),
+            *(x.argmax(1), x.argmin(), x.max(0), F.max_pool1d(x, 2)),
+            F.max_pool2d(x[None], 3, 2, 1, return_indices=True),
+        ),
+        ROWS,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_nans_infinities_and_large_numbers(compiled, name):
+    function, *arguments = EDGES[name]
+    torch.testing.assert_close(compiled(function)(*arguments), function(*arguments), equal_nan=True)
+
+
+def test_quantised_products(compiled):
+    def products(x, weights, scales):
+        a, b = (each.to(torch.float8_e4m3fn) for each in (x, x[:16]))
+        scaled = torch._scaled_mm(a, b.T, tensor(2.0), tensor(0.25), out_dtype=torch.float32)
+        return scaled, torch._weight_int8pack_mm(x, weights, scales)
+
+    arguments = floats(32, 32), (floats(16, 32) * 30).char(), floats(16)
+    for actual, expected in zip(compiled(products)(*arguments), products(*arguments), strict=True):
+        assert_near(actual, expected)
+
+
+def test_a_step_of_adamw(device):
+    weights = [nn.Parameter(floats(4, 3)) for _ in range(2)]
+    own, eager = (torch.optim.AdamW([each], lr=0.1) for each in weights)
+    for each in weights:
+        each.grad = floats(4, 3).cos()
+    torch.compile(own.step, backend="xgpu", options={"device": device})()
+    eager.step()
+    torch.testing.assert_close(*weights)
+
+
 @pytest.mark.parametrize(
     ("function", "name"),
-    [(lambda x: torch.fft.rfft(x).real, "aten._fft_r2c"), (lambda x: x[x > 0] + 1, "aten.index")],
+    [
+        (lambda x: torch.fft.rfft(x).real, "aten._fft_r2c"),
+        (lambda x: x[x > 0] + 1, "aten.index"),
+        (lambda x: torch.polar(x, x).real, "aten."),
+    ],
 )
 def test_an_op_that_cannot_be_imported_is_named(compiled, function, name):
     with pytest.raises(Exception, match=rf"test_torch.py:\d+: xgpu cannot import {name}"):

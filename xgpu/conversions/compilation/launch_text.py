@@ -55,7 +55,7 @@ def explain_launches(program: Program) -> str:
     It plans the call if the types allow, so what would stop every call raises `PlanError`.
     """
     values, launches = ValueText(program), program.launch_ops
-    units = {x: _matrix_units(x) for x in program.kernels.values() if "schedule" not in x.notes}
+    units = {x: _matrix_units(x) for x in program.kernels.values() if not _names_instruction(x)}
     indices, memory = {"indices": [f"{program.index_bitwidth} bits"]}, _memory(program)
     paragraphs: list[str] = []
     for launch in launches:
@@ -76,6 +76,12 @@ def explain_launches(program: Program) -> str:
             return as_table(work | indices | name | parameters | memory | why)
         paragraphs.append(as_table(name | work | parameters | why))
     return "\n".join([*paragraphs, as_table(indices | memory)])
+
+
+def _names_instruction(kernel: DeviceFunction) -> bool:
+    """The schedule of an attention leaves it open."""
+    is_attention = any(line.startswith("attention") for line in kernel.notes.get("problem", ()))
+    return "schedule" in kernel.notes and not is_attention
 
 
 def _matrix_units(kernel: DeviceFunction) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 from xdsl.dialects import gpu
 from xdsl.dialects.builtin import VectorType
@@ -13,6 +13,7 @@ from xgpu.analysis.elementwise import is_elementwise
 from xgpu.analysis.products import find_contractions
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.distribution.analysis import Analysis, Backend
+from xgpu.conversions.distribution.epilogues import Epilogue, find_epilogues
 from xgpu.conversions.distribution.matmul import Matmul
 from xgpu.conversions.distribution.ops.anchors import Anchor
 from xgpu.conversions.distribution.ops.reduction import Reduction
@@ -38,9 +39,6 @@ from xgpu.transforms.workgroup_memory.padding import pad
 from xgpu.transforms.workgroup_memory.requests import PACK, PAD, take_requests
 from xgpu.xdsl_extras.refusals import Refusal
 
-if TYPE_CHECKING:
-    pass
-
 _MAX_FOLLOWED = 256
 """How many vectors a product is followed through. The limit keeps the time linear."""
 
@@ -58,7 +56,7 @@ def spread_tile_kernels(
             conversions.append(WorkgroupConversion(flow, kernel, chip, backend).planned())
         except Refusal as refusal:
             refusals.append(refusal)
-    insert_barriers(flow, [each.kernel for each in conversions])
+    _insert_barriers(flow, conversions)
     for conversion in conversions:
         conversion.carry_out()
     for function in dict.fromkeys(function_of(each.kernel) for each in conversions):
@@ -86,12 +84,23 @@ def _check_kernel(flow: ValueFlow, kernel: Operation) -> None:
             raise Refusal(op, "takes a vector from the host; read it inside the launch")
 
 
+def _insert_barriers(flow: ValueFlow, conversions: Sequence["WorkgroupConversion"]) -> None:
+    """An epilogue that gets a barrier is done op by op after all, and may then need more."""
+    kernels, count = [each.kernel for each in conversions], None
+    while len(epilogues := [x for each in conversions for x in each.epilogues]) != count:
+        insert_barriers(flow, kernels, dict(x for each in epilogues for x in each.in_place.items()))
+        count = len(epilogues)
+        for each in conversions:
+            each.epilogues = [x for x in each.epilogues if not x.has_barrier()]
+
+
 class WorkgroupConversion:
     """Making one fixes the tilings. It may raise `Refusal`; the IR changes only in `carry_out`."""
 
     def __init__(self, flow: ValueFlow, kernel: Operation, chip: Chip, backend: Backend):
         _check_kernel(flow, kernel)
         self.flow, self.kernel, self.plan = flow, kernel, Plan()
+        self.epilogues: list[Epilogue] = []
         self.scope = Scope(chip, chip.subgroup_size, choose_subgroups(kernel, chip), True)
         self._ops = [
             op for op in kernel.regions[0].walk() if not isinstance(op.parent_op(), MaskOp)
@@ -106,11 +115,13 @@ class WorkgroupConversion:
 
     def planned(self) -> Self:
         self._planner.plan(list(self._roots()), self.plan)
+        self.epilogues += find_epilogues(self.flow, self.scope, self.plan.roots, self.plan.pieces)
         return self
 
     def carry_out(self) -> None:
         scope, kernel = self.scope, self.kernel
-        Distribution(scope, self.plan.roots, self.plan.pieces).apply([kernel])
+        late = {op: epilogue.write for epilogue in self.epilogues for op in epilogue.ops}
+        Distribution(scope, self.plan.roots, self.plan.pieces, late).apply([kernel])
         set_block_size(
             kernel, self.flow.launches.launches_of(kernel), scope.lanes * scope.subgroups
         )

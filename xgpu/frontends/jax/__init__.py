@@ -20,6 +20,7 @@ from xgpu.frontends.jax import rewrites
 _SIMPLIFY = "func.func(chlo-legalize-to-stablehlo, stablehlo-legalize-composite-to-call)"
 _CONVERT = "stablehlo-legalize-to-linalg"
 
+_NARROW_INTEGERS = tuple(map(jax.numpy.dtype, ("int2", "uint2", "int4", "uint4")))
 _FOREIGN_DIALECTS = ("stablehlo.", "chlo.", "mhlo.", "sdy.", "complex.")
 
 
@@ -75,13 +76,21 @@ class Traced:
 def to_data(value: Any) -> Any:
     """In a type that `linalg` has: its integers have no sign, and a random key is some of them."""
     value = jax.random.key_data(value) if _is_key(value) else value
+    if _is_narrow(value):
+        return value.astype("int8")
     return value.view(f"i{value.dtype.itemsize}") if _is_unsigned(value) else value
 
 
 def from_data(data: Any, like: Any) -> Any:
     if _is_key(like):
         return jax.random.wrap_key_data(data.view("u4"), dtype=like.dtype)
+    if _is_narrow(like):
+        return data.astype(like.dtype)
     return data.view(like.dtype) if _is_unsigned(like) else data
+
+
+def _is_narrow(value: Any) -> bool:
+    return getattr(value, "dtype", None) in _NARROW_INTEGERS
 
 
 def _is_unsigned(value: Any) -> bool:

@@ -51,6 +51,41 @@ def _dot_general(op: Any) -> None:
     """The algorithm only allows less precision than the types have."""
     if "algorithm" in op.attributes:
         del op.attributes["algorithm"]
+    _widen_unsigned(op)
+
+
+def _widen_unsigned(op: Any) -> None:
+    """A product of `linalg` would extend its operands with their sign."""
+    for place, operand in enumerate(op.operands):
+        element = operand.type.element_type
+        if isinstance(element, ir.IntegerType) and (element.is_unsigned or element.width == 1):
+            wide = _type(operand.type.shape, op.result.type.element_type)
+            op.operands[place] = stablehlo.convert(wide, operand)
+
+
+def _convert(op: Any) -> Sequence[Any] | None:
+    """JAX saturates a float that no integer holds, and takes a NaN to 0."""
+    x, type = op.operand, op.result.type
+    element = type.element_type
+    is_to_integer = isinstance(element, ir.IntegerType) and element.width > 1
+    if not (is_to_integer and isinstance(x.type.element_type, ir.FloatType)):
+        return None
+    if x.type.element_type.width < 32:
+        x = stablehlo.convert(_type(type.shape, ir.F32Type.get()), x)
+    least = 0 if element.is_unsigned else -(2 ** (element.width - 1))
+    end = least + 2**element.width
+
+    def test(direction: str, bound: float) -> Any:
+        number = ir.FloatAttr.get(x.type.element_type, bound)
+        bounds = stablehlo.constant(ir.DenseElementsAttr.get_splat(x.type, number))
+        return stablehlo.compare(x, bounds, stablehlo.ComparisonDirectionAttr.get(direction))
+
+    def integers(number: int) -> Any:
+        return stablehlo.convert(type, _constant((number + 2**63) % 2**64 - 2**63, type.shape))
+
+    result = stablehlo.select(test("GT", least), stablehlo.convert(type, x), integers(0))
+    result = stablehlo.select(test("LE", least), integers(least), result)
+    return [stablehlo.select(test("GE", end), integers(end - 1), result)]
 
 
 def _identity(op: Any) -> Sequence[Any]:
@@ -277,6 +312,8 @@ _ASSOCIATIVE = tuple(f"stablehlo.{name}" for name in ("add", "multiply", "maximu
 _REWRITES: dict[str, Callable[[Any], Sequence[Any] | None]] = {
     "sdy.sharding_constraint": _identity,
     "stablehlo.case": _case,
+    "stablehlo.convert": _convert,
+    "stablehlo.convolution": _widen_unsigned,
     "stablehlo.dot_general": _dot_general,
     "stablehlo.optimization_barrier": _identity,
     "stablehlo.reduce_window": _cumulative,

@@ -1,8 +1,8 @@
 """From the graphs of `torch.compile` to `linalg`, through `aot_autograd` and torch-mlir.
 
 `decompositions` says which ops the graphs are traced to. `splitting` keeps for PyTorch what is no
-work for a kernel, `rewrites` spells the rest as torch-mlir lowers it well, and `importing`
-runs that.
+work for a kernel, and `importing` runs torch-mlir on the rest. `views`, `indexing` and `exact`
+build the ops that torch-mlir lowers badly.
 """
 
 from collections.abc import Callable, Sequence

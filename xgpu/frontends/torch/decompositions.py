@@ -17,6 +17,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_map_only
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from xgpu.frontends.torch import exact
 from xgpu.frontends.torch.fused_layers import FUSED_LAYERS
 
 aten = torch.ops.aten
@@ -47,6 +48,7 @@ def decompositions() -> Table:
         **get_decomposition_table(),
         **get_decompositions(_FROM_PYTORCH),
         **FUSED_LAYERS,
+        **exact.DECOMPOSITIONS,
         **_OWN,
     }
     for op in (getattr(packet, name) for packet in _WIDENED for name in packet.overloads()):
@@ -161,6 +163,34 @@ _decomposes(aten.scatter_add.default)(partial(_scatter, accumulate=True))
 
 def _places(x: Tensor) -> Tensor:
     return torch.arange(x.numel(), device=x.device).view(x.shape)
+
+
+@_decomposes(torch.ops.prims.fma.default)
+def _fma(x: Tensor, y: Tensor, z: Tensor) -> Tensor:
+    return x * y + z
+
+
+@_decomposes(aten._weight_int8pack_mm.default)
+def _int8_linear(x: Tensor, weights: Tensor, scales: Tensor) -> Tensor:
+    return (x.float() @ weights.to(x.dtype).float().T * scales).to(x.dtype)
+
+
+@_decomposes(aten._scaled_mm.default)
+def _scaled_product(
+    x: Tensor,
+    y: Tensor,
+    x_scale: Tensor,
+    y_scale: Tensor,
+    bias: Tensor | None = None,
+    scale_result: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    use_fast_accum: bool = False,
+) -> Any:
+    """With a scale for each tensor, or for each row of `x` and column of `y`."""
+    if scale_result is not None or x_scale.shape[1:].numel() * y_scale.shape[:-1].numel() != 1:
+        return NotImplemented
+    product = x.float() @ y.float() * x_scale * y_scale
+    return (product if bias is None else product + bias).to(out_dtype or x.dtype)
 
 
 @_decomposes(aten.lift_fresh_copy.default)

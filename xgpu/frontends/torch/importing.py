@@ -15,6 +15,7 @@ from torch_mlir.extras.fx_importer import ContextCache, FxImporter, GraphNodeImp
 from torch_mlir.passmanager import PassManager
 
 from xgpu.frontends import UnsupportedOp
+from xgpu.frontends.torch.exact import sort_nans_last
 from xgpu.frontends.torch.nodes import unsupported, value_of
 from xgpu.frontends.torch.views import with_type
 
@@ -55,6 +56,7 @@ class Graph:
             first = error.error_diagnostics[0]
             number = re.search(r'"node":(\d+)', str(first.location))
             raise places.error(number and int(number[1]), _cause(first.message)) from None
+        sort_nans_last(importer.module)
         return importer.module.operation.get_asm()
 
 

@@ -16,7 +16,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from xgpu.frontends.torch import indexing
+from xgpu.frontends.torch import exact, indexing
 from xgpu.frontends.torch.importing import Graph
 from xgpu.frontends.torch.nodes import (
     SYMBOLIC,
@@ -191,9 +191,13 @@ class _Program:
         return self._nodes[node] if node in self._nodes else self._number(value_of(node))
 
     def _copy(self, node: Any) -> fx.Node:
+        if any(isinstance(x, torch.Tensor) and x.is_complex() for x in _tensors_of(node)):
+            raise unsupported(node, "xgpu has no complex numbers")
         if node.target in VIEWS:
             return as_view(self.graph, self._number, self._value(node.args[0]), node)
         arguments, keywords = fx.map_arg((node.args, node.kwargs), self._value)
+        if node.target in exact.PRIMITIVES:
+            return exact.primitive(self.graph, node, *arguments)
         if node.target is aten.put.default:
             return indexing.put(self.graph, self._number, *arguments, **keywords)
         if node.target is aten.index.Tensor:
@@ -265,6 +269,10 @@ def _needed_for(results: Sequence[fx.Node], nodes: Sequence[fx.Node]) -> list[fx
         if node in needed and _is_computed(node):
             needed.update(x for x in node.all_input_nodes if not _is_number(x))
     return [node for node in nodes if node in needed]
+
+
+def _tensors_of(node: fx.Node) -> list[Any]:
+    return [value_of(each) for each in (node, *node.all_input_nodes)]
 
 
 def _takes_a_number_first(node: Any) -> bool:

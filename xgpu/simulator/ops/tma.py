@@ -13,7 +13,7 @@ from xdsl.ir import Operation
 
 from xgpu.simulator.async_proxy import CHUNK
 from xgpu.simulator.attributes import attribute, operand_groups
-from xgpu.simulator.clocks import Agent, clock_of
+from xgpu.simulator.clocks import Agent, clock_of, joined
 from xgpu.simulator.groups import Groups
 from xgpu.simulator.memory import in_cluster
 from xgpu.simulator.memrefs import MemRef, agreed_sizes
@@ -137,6 +137,10 @@ def _load(
             box.history.copy_in(threads, chunks, column)
             box.buffer.chunks[chunks.cells] = values.ravel().view(box.buffer.chunks.dtype)
             lifetimes.must_outlive(threads, actor, workgroup, column, "copies into")
+            if box.map.tensor in threads.timeline.histories:
+                # The tensor is written too. Whoever waits for the copy knows that its read is over.
+                own = threads.order.column(Agent.THREADS, *actor.subgroup)
+                target.gathered = joined(target.gathered, clock_of(own, threads.timeline.now))
             target.complete_copy(threads, actor, box.map.box_bytes, column)
 
 

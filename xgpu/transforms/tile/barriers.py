@@ -1,6 +1,6 @@
 """The pass `xgpu-insert-barriers`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xgpu.analysis.lane_races import unordered
 from xgpu.analysis.memory_effects import effects_of
+from xgpu.analysis.places import Tiling
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.gpu import BarrierOp
 from xgpu.transforms.tile.kernels import tile_kernels
@@ -31,9 +32,12 @@ class InsertBarriersPass(ModulePass):
         insert_barriers(flow := ValueFlow(op), tile_kernels(flow))
 
 
-def insert_barriers(flow: ValueFlow, kernels: Sequence[Operation]) -> None:
+def insert_barriers(
+    flow: ValueFlow, kernels: Sequence[Operation], tilings: Mapping[Operation, Tiling] | None = None
+) -> None:
+    """`tilings` has the accesses of which it is known how they are spread."""
     ops = (op for kernel in kernels for op in kernel.regions[0].walk())
-    accesses = dict.fromkeys(filter(effects_of, ops))
+    accesses = dict.fromkeys(filter(effects_of, ops)) | dict(tilings or {})
     for place in dict.fromkeys(unordered(flow, accesses)):
         Rewriter.insert_op(barrier := BarrierOp(), InsertPoint.before(place))
         inherit_span(barrier, place)
