@@ -12,7 +12,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/lit --succinct --verbose --show-unsupported tests/filecheck
 	$(BIN)/pytest --quiet --numprocesses=auto -m 'not slow'
 
-# Runs the commands in the docs, a sample of the fuzzer, and the counts of instructions.
+# Runs the commands in the docs, most whole compiles, the fuzzers, and the counts of instructions.
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest --quiet --numprocesses=auto -m slow
 

@@ -8,6 +8,7 @@ python tests/unit/linalg_trials.py 17 18 --show                       print prog
 """
 
 import argparse
+import faulthandler
 import gc
 import os
 import sys
@@ -114,6 +115,7 @@ def main():
     os.environ["XGPU_CACHE"] = "off"
     gc.set_threshold(100_000)  # IR is many small objects, which the collector is slow to scan.
     for seed in range(options.first, options.end):
+        faulthandler.dump_traceback_later(300, exit=True)  # A hang is a failure too.
         program, chip = Program(seed, options.steps), chip_for(seed, options.device)
         if options.show:
             print(program.text)

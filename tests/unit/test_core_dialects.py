@@ -37,6 +37,7 @@ def mlir_opt(text, *flags):
     return run.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.requires("mlir-opt-22")
 @pytest.mark.parametrize("generic", [False, True], ids=["to custom", "to generic"])
 @pytest.mark.parametrize("dialect", DIALECTS)

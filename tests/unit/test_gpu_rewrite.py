@@ -157,6 +157,7 @@ def test_the_simulator_takes_the_size_that_was_expanded_for(lowering):
     assert (sums == sum(range(128))).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", DTYPES)
 @settings(max_examples=settings().max_examples // 6)
 @given(st.sampled_from([0, 1, 3, 5, 33]), st.sampled_from(ShuffleMode), st.integers(1, 31), SEEDS)

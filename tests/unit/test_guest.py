@@ -90,6 +90,7 @@ def install_plugin(table):
     Path("rival.py").write_text(f"{imports}\nUNIVERSE = Universe({table})")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prepare", "cause"),
     [

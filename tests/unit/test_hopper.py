@@ -138,6 +138,7 @@ def machine_code(program, tmp_path):
     return subprocess.check_output(["nvdisasm", "-c", tmp_path / "kernel.cubin"], text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.requires("ptxas", "nvdisasm")
 def test_the_machine_code_of_a_large_matmul(tmp_path):
     code = machine_code(Linalg((8192, 8192, 8192), element="bf16"), tmp_path)

@@ -269,6 +269,7 @@ def test_ops_on_one_line_count_too(monkeypatch):
     assert "1:31: error: the input has more ops than the limit" in error_of("module {} " * 4)
 
 
+@pytest.mark.slow
 def test_mutated_input_gives_a_module_or_a_located_error():
     ctx, rng = xgpu.context(), random.Random(0)
     tokens = re.findall(r'[%^#@]?(?:[\w.]+|"\w+")|->|\S', re.sub(r".*%(bits|ramp).*", "", CLEAN))

@@ -38,6 +38,7 @@ def test_a_resource_has_the_elements_of_its_blob(type, digits, expected):
     assert run(xgpu.parse(source(f"tensor<{type}>", digits))).results[0].tolist() == expected
 
 
+@pytest.mark.slow
 def test_a_blob_lives_as_long_as_any_copy_of_its_module_and_is_printed_with_it():
     copy = xgpu.parse(source("tensor<2xi8>", "0102")).clone()
     other = xgpu.parse(source("tensor<2xi8>", "0304"))

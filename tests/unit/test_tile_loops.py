@@ -218,6 +218,7 @@ def check_compiled(matmul, chip, **options):
     assert not remarks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 2, 4, 5, 7, 10])
 def test_each_pass_keeps_the_result(seed):
     matmul, chip = random_matmul(seed), CHIPS[seed % len(CHIPS)]
@@ -225,6 +226,7 @@ def test_each_pass_keeps_the_result(seed):
     check_compiled(matmul, chip)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 @pytest.mark.parametrize("k", [544, 549])
 def test_a_long_dynamic_loop_is_right_with_and_without_its_fast_path(chip, k):
@@ -232,6 +234,7 @@ def test_a_long_dynamic_loop_is_right_with_and_without_its_fast_path(chip, k):
     check_compiled(matmul, chip)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [16 * 32, 17 * 32 + 8])
 def test_an_unrolled_ring_leaves_its_odd_iterations_to_a_loop(k):
     matmul = plain_matmul(k=k)

@@ -103,6 +103,7 @@ def test_rows_are_read_once_with_wide_loads(chip, buffer, mask):
     checked_stats(text, module, chip, [x, x, 93])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", ["f16", "i8", "i1", "i4", "index"])
 def test_no_alignment_is_claimed_of_a_view_that_lacks_it(element):
     whole, view = (

@@ -181,6 +181,7 @@ EDGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 @pytest.mark.parametrize("name", EDGES)
 def test_edges_are_right(name, chip):
@@ -193,6 +194,7 @@ def check_each_loop_of_a_dynamic_kernel(chip, **options):
         Product(*sizes).check(kernel, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chip", ["sm_80", "sm_75", "gfx942"])
 def test_dynamic_sizes_pick_their_loop(chip):
     check_each_loop_of_a_dynamic_kernel(chip)

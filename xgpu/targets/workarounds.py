@@ -19,6 +19,7 @@ _Workaround = Callable[[LLVMBuilder, Operation], SSAValue]
 _F32_PRECISION = 24
 _ABSORBS_SUBNORMALS = 2.0**-100
 """An f32 sum with a term this large is not subnormal, and a subnormal term does not change it."""
+_NOT_ELEMENTWISE = ("llvm.call", "llvm.call_intrinsic", "llvm.inline_asm", "llvm.shufflevector")
 _FAIL_ON_AMD_BF16 = {
     op.name
     for op in (
@@ -34,12 +35,12 @@ def with_workarounds(code: DeviceCode, vendor: Vendor | None, chip: str | None) 
     has_bf16_fma = record is not None and record.has_bf16_fma
 
     def workaround(op: Operation) -> _Workaround | None:
+        is_single = vendor is Vendor.AMD and _is_on_single_elements(op)
+        return of_kind(op) or (_on_scalars if is_single else None)
+
+    def of_kind(op: Operation) -> _Workaround | None:
         if op.name in _FAIL_ON_AMD_BF16:
             return _in_f32 if vendor is Vendor.AMD and _is_bf16(op.operands[0]) else None
-        if op.name == "llvm.intr.copysign":
-            type = op.results[0].type
-            is_single = isinstance(type, VectorType) and type.element_count() == 1
-            return _on_scalars if is_single and vendor is Vendor.AMD else None
         if op.name == llvm.FMAOp.name:
             return _bf16_fma if not has_bf16_fma and _is_bf16(op.results[0]) else None
         if op.name in (llvm.SIToFPOp.name, llvm_extras.UIToFPOp.name):
@@ -74,10 +75,27 @@ def _is_bf16(value: SSAValue) -> bool:
     return element_type_of(value.type) == bf16
 
 
+def _is_on_single_elements(op: Operation) -> bool:
+    """Whether it is an elementwise op on vectors of one element."""
+    types = (*op.result_types, *op.operand_types)
+    if (
+        len(op.results) != 1
+        or not op.operands
+        or op.name in _NOT_ELEMENTWISE
+        or op.dialect_name() != "llvm"
+    ):
+        return False
+    return all(isinstance(each, VectorType) and each.element_count() == 1 for each in types)
+
+
 def _on_scalars(b: LLVMBuilder, op: Operation) -> SSAValue:
-    """For vectors of one element, on which LLVM fails an assertion."""
-    operands = (b.bitcast(x, element_type_of(x.type)) for x in op.operands)
-    return b.bitcast(b.pure(op.__class__, *operands), op.results[0].type)
+    """On such vectors, LLVM may fail an assertion or never end."""
+    operands = [b.elements(x)[0] for x in op.operands]
+    type = op.results[0].type
+    scalar = op.create(
+        operands=operands, result_types=[element_type_of(type)], properties=dict(op.properties)
+    )
+    return b.from_elements(type, b.emit(scalar).results)
 
 
 def _in_f32(b: LLVMBuilder, op: Operation) -> SSAValue:

@@ -16,6 +16,7 @@ def small_tiles(chip, form, types):
     return schedule, schedule.tile[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "form", "types"),
     [
@@ -49,6 +50,7 @@ def test_a_tile_that_overlaps_its_neighbour_adds_each_sum_once(chip):
     matmul(17, 35, 65).check(chip, schedule=small_tiles(chip, "mk,kn->mn", F16)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "case", "costs"),
     [

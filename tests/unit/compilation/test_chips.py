@@ -51,6 +51,7 @@ def assemble(kernel, folder):
     subprocess.run([*command, file, "-o", folder / "kernel.o"], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chip", "element", "instruction"), PRODUCTS)
 def test_a_ragged_matmul(chip, element, instruction):
     random, wide = np.random.default_rng(0), np.int32 if element == "i8" else np.float32

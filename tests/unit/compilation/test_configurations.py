@@ -17,6 +17,7 @@ from xgpu.xdsl_extras.diagnostics import LocatedError
 F16, _, F16_ONLY, I8, F32 = TYPES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "case", "pipeline", "schedule"),
     [

@@ -84,6 +84,7 @@ def on_both_vendors(cases):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "chip"), on_both_vendors(ONE_LAUNCH))
 def test_it_is_one_launch_on_the_matrix_units(name, chip):
     kernel, launches = compiled_and_right(*ONE_LAUNCH[name], chip)
@@ -91,6 +92,7 @@ def test_it_is_one_launch_on_the_matrix_units(name, chip):
     assert re.search(MATRIX_UNITS, kernel.assembly)
 
 
+@pytest.mark.slow
 def test_turing_multiplies_bytes():
     kernel, _ = compiled_and_right(*ONE_LAUNCH["zero points"], "sm_75")
     assert "mma.sync.aligned.m8n8k16" in kernel.assembly
@@ -101,6 +103,7 @@ def test_hopper_loads_the_taps_of_a_convolution_by_tma():
     assert "cp.async.bulk.tensor" in kernel.assembly
 
 
+@pytest.mark.slow
 def test_windows_and_packed_weights_are_copied_asynchronously():
     for source in Convolution(2, 8, 64, 32).source(), quantised_source(16, 8192, 2048):
         assembly = xgpu.compile(source, "sm_80").assembly
@@ -108,6 +111,7 @@ def test_windows_and_packed_weights_are_copied_asynchronously():
         assert "ld.global" not in assembly
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "chip"), on_both_vendors(SPLIT))
 def test_a_long_reduction_is_split(name, chip):
     kernel, (parts, _) = compiled_and_right(SPLIT[name], None, (), chip)

@@ -182,6 +182,7 @@ SAME_AS_UNCOMPILED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "chip"), list(zip(SAME_AS_UNCOMPILED, CHIPS, strict=True)))
 def test_same_as_uncompiled(name, chip):
     module = parsed(SAME_AS_UNCOMPILED[name])

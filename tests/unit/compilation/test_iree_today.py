@@ -46,6 +46,7 @@ def test_absent_weights_are_an_argument():
     np.testing.assert_array_equal(run(matmul(8), inputs).arguments[1], expected)
 
 
+@pytest.mark.slow
 def test_check_makes_up_sizes_that_the_assumption_allows():
     assert check(matmul(24), "xgpu-compile{chip=sm_80}").equal
 
@@ -57,6 +58,7 @@ def test_a_broken_assumption_is_an_error_before_and_after_compiling():
         run(compile_kernel(matmul(8), "sm_80").module, arrays(20), entry="square")
 
 
+@pytest.mark.slow
 def test_divisibility_spares_the_loop_for_unaligned_rows():
     def count(divisor, name):
         return sum(op.name == name for op in compile_kernel(matmul(divisor), "sm_80").module.walk())

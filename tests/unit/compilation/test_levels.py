@@ -36,6 +36,7 @@ def levels(request):
     return case, compile_kernel(case.module(), chip, after_pass=record), list(dict.fromkeys(texts))
 
 
+@pytest.mark.slow
 def test_each_level_parses_and_gives_the_same_result(levels):
     case, _, texts = levels
     inputs = case.inputs()
@@ -53,6 +54,7 @@ def test_mlir_accepts_each_level_without_tile_ops(levels):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.requires("ptxas", "llvm-mc-22")
 def test_assembles(levels, tmp_path):
     kernel, source, binary = levels[1], tmp_path / "kernel.s", tmp_path / "kernel.o"
@@ -65,6 +67,7 @@ def test_assembles(levels, tmp_path):
     subprocess.run([*command, source, "-o", binary], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "side", "depth", "form", "types"),
     [

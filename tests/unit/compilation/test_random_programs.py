@@ -7,23 +7,25 @@ from linalg_trials import chip_for, try_program
 from xgpu.transforms.linalg import folding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_tiled(seed):
     try_program(Program(seed), chip_for(seed), until="xgpu-tile-dispatches")
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(30, 37), *(pytest.param(x, marks=pytest.mark.slow) for x in range(37, 107))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30, 107))
 def test_compiled(seed):
     try_program(Program(seed), chip_for(seed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "seed",
     [
         pytest.param(1033, id="no kernel"),
         pytest.param(1156, id="the sign of one f64 on AMD"),
+        pytest.param(1452, id="a masked byte on gfx1100"),
         pytest.param(1268, id="a product of two gathers"),
     ],
 )
@@ -37,6 +39,7 @@ def test_on_a_gpu(seed):
     try_program(Program(seed), chip_for(seed, "cuda"), device="cuda")
 
 
+@pytest.mark.slow
 def test_a_fault_is_noticed(monkeypatch):
     """Here, each split dimension is read at index 0."""
     monkeypatch.setattr(folding, "linearize", lambda digits, _: digits[0] * 0)

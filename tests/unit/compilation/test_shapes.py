@@ -27,6 +27,7 @@ def cases(draw, largest=150):
     return Case(form, sizes, draw(st.sampled_from(TYPES)), dynamic)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings.default.max_examples // 3)
 @given(cases(), st.sampled_from([*CHIPS, "sm_75", "gfx90a"]), st.booleans(), st.data())
 def test_any_candidate_for_any_shape(case, chip, allow_tf32, data):
@@ -45,6 +46,7 @@ def test_any_candidate_for_any_shape_on_a_gpu(case, allow_tf32, data):
     np.testing.assert_array_equal(inputs[2], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "case", "instruction"),
     [

@@ -75,6 +75,7 @@ def forms(chip):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "transposed", "lead"),
     [
@@ -92,6 +93,7 @@ def test_every_matrix_form_keeps_its_results(chip, transposed, lead):
     assert_kept(kernels, chip, pipeline(chip, " index-bitwidth=32") if lead else op_for_op)
 
 
+@pytest.mark.slow
 @assembles
 @each_chip
 def test_every_matrix_form_assembles(chip):
@@ -189,6 +191,7 @@ DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "si8
 DTYPES |= {"f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "instruction"),
     [(chip, each) for each, chip in {x: y for y in AMD for x in CHIPS[y].instructions}.items()],

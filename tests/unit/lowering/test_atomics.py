@@ -54,6 +54,7 @@ def update(kind, type, space=""):
       }}"""
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize("chip", ["sm_75", "sm_90", "gfx90a", "gfx1100"])
 def test_each_kind_assembles(chip):

@@ -75,6 +75,7 @@ def assert_all_accurate(type, call, count):
             assert_within(units, actual, reference(*wide[: 1 + (op in BINARY)]), op)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("type", "length"), [("f16", 2), ("bf16", 0), ("f32", 2), ("f64", 0)])
 @pytest.mark.parametrize("compiled", ON_CPU_AND_GPU)
 def test_error_in_units_of_the_last_place(compiled, type, length):
@@ -93,6 +94,7 @@ def test_the_simulator_runs_the_lowered_functions():
     np.testing.assert_array_max_ulp(actual, expected, 4)
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize("chip", ["sm_75", "gfx942"])
 def test_every_function_compiles_without_a_library(chip):

@@ -74,6 +74,7 @@ def test_conversions_on_a_gpu(type):
     assert_converts(type, lambda name, *arrays: code.call(name, *arrays) or arrays[2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "type"),
     [
@@ -114,6 +115,7 @@ def test_arithmetic_rounds_once(type):
     assert_same(inputs[2], expected)
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize(
     ("chip", "instructions"),

@@ -103,6 +103,7 @@ def test_with_short_indices_a_tiled_loop_traps_instead():
         run(kernels, [np.array([last - 33, last + 1, 0, 0])])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chip", "emit"), [("sm_80", to_ptx), ("gfx942", to_amdgcn)])
 @pytest.mark.parametrize("shape", ["16384", "128x128"])
 def test_assembly_refuses_more_values_than_a_thread_can_hold(chip, emit, shape):

@@ -56,6 +56,7 @@ def function(name, rows, columns, element="i32"):
 KINDS = ["transfer", "masked_transfer", "masked_load", "gather"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ON_CPU_AND_GPU)
 @pytest.mark.parametrize(
     ("rows", "columns", "element", "dtype"),

@@ -126,6 +126,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @ON_SIMULATOR_AND_GPU
 @pytest.mark.parametrize("name", [*PLACES, *SHAPES])
 def test_a_tile_of_any_place_or_multiple(name, device):

@@ -194,6 +194,7 @@ def float_kernels(types, flags, lengths):
     ]
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize("chip", ["sm_75", "gfx942"])
 def test_every_bf16_op_compiles(chip):

@@ -69,6 +69,7 @@ def wmma_kernel(number, shape, multiplicand, accumulator):
       }}"""
 
 
+@pytest.mark.slow
 @assembles
 def test_every_wmma_form_and_elementwise_kind():
     functions = [wmma_kernel(number, *form) for number, form in enumerate(WMMA_FORMS)]

@@ -51,6 +51,7 @@ def assert_kept(functions, passes):
     return after
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize(
     ("chip", "use_nvgpu", "instruction"),
@@ -71,6 +72,7 @@ def test_contraction_cases_reach_the_matrix_instruction(chip, use_nvgpu, instruc
         assert "satfinite" not in assembly
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "use_nvgpu", "lowering"),
     [
@@ -108,6 +110,7 @@ def test_random_programs_on_a_gpu(per_lane, seed):
     DeviceModule(module([program.text]), passes).assert_as_simulated("random")
 
 
+@pytest.mark.slow
 @assembles
 @settings(max_examples=settings().max_examples // 6, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
@@ -144,6 +147,7 @@ def test_i4_in_workgroup_memory_is_loaded_lane_by_lane():
     assert "nvvm.mma.sync" in {op.name for op in after.walk()}
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize("chip", ["sm_75", "sm_90", "gfx942", "gfx1100"])
 def test_math_needs_no_library(chip):
@@ -155,6 +159,7 @@ def test_math_needs_no_library(chip):
         assert "s_swappc" not in assembly
 
 
+@pytest.mark.slow
 @assembles
 @pytest.mark.parametrize(("chip", "options"), [("sm_80", " index-bitwidth=32"), ("gfx942", "")])
 def test_vendor_neutral_programs_assemble(chip, options):

@@ -141,6 +141,7 @@ def assert_same_results(target, program, name, **options):
         np.testing.assert_array_equal(actual, wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "options"),
     [

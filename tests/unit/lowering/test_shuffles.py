@@ -58,6 +58,7 @@ def assert_every_width_and_offset_follows_the_documentation(mode, lanes, execute
     np.testing.assert_array_equal(values[valid], source[valid])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pipeline", "lanes"), [("", 32), ("", 64), *LANES.items()])
 @pytest.mark.parametrize("mode", MODES)
 def test_every_width_and_offset(mode, pipeline, lanes):
@@ -107,6 +108,7 @@ def assert_kept(kernels, pipeline, threads=128):
     assert len(report.checked) == len(kernels)
 
 
+@pytest.mark.slow
 @each_lowering
 def test_every_payload_type(pipeline):
     kernels = [
@@ -125,6 +127,7 @@ def test_every_payload_type_on_a_gpu(type):
         kernels.assert_as_simulated(name, block=(128, 1, 1))
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(LANES)), st.sampled_from(PAYLOADS), st.data())
 def test_constant_offsets_and_widths(pipeline, type, data):
     lanes = LANES[pipeline]
@@ -156,6 +159,7 @@ REDUCTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pipeline", "threads"), list(zip(LANES, [128, 100, 100, 128, 128, 100], strict=True))
 )

@@ -137,6 +137,7 @@ def programs(seed, in_launch):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_launch", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_result_is_that_of_the_loops(seed, in_launch):

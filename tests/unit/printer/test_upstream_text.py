@@ -33,6 +33,7 @@ def xgpu_opt(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_round_trip(file, xgpu_opt):
     text = file.read_text()
@@ -50,6 +51,7 @@ def test_same_as_mlir_opt(flags, xgpu_opt):
     assert xgpu_opt(joined(FILES), *flags) == mlir_opt(joined(FILES), *flags)
 
 
+@pytest.mark.slow
 @pytest.mark.requires("mlir-opt-22")
 def test_generic_form(xgpu_opt):
     flag = "--mlir-print-op-generic"

@@ -87,6 +87,7 @@ def test_the_example(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["every view", "every kind of control flow"])
 def test_the_hosts_own_work(on_stub, name):
     source, inputs = PROGRAMS[name]
@@ -181,6 +182,7 @@ def conversions():
             yield Form(op, f"arith.{op} %x0 : i64 to {name}", ["i64"], [name], wide)
 
 
+@pytest.mark.slow
 def test_its_arithmetic_is_that_of_python(on_stub):
     """One function has every op. It loads the operands, and stores the results, as their bytes."""
     all_forms, cases = [*forms(), *forms("i64", "f64"), *conversions()], []

@@ -75,6 +75,7 @@ def test_an_error_leaves_the_output_file(xgpu, monkeypatch, options, source, mes
     assert Path("out").read_text() == "before"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "chip"),
     [(matmul(), "sm_80"), (SCALED, "gfx942"), (STRIDED, "gfx1100"), (matmul("?", "?"), "sm_90")],
@@ -88,6 +89,7 @@ def test_run_gives_the_same_files_with_a_chip(xgpu, source, chip):
     np.testing.assert_equal(with_, without)
 
 
+@pytest.mark.slow
 def test_run_takes_arrays_in_any_order_and_scalars(xgpu):
     a, b, _ = operands(5, 16, 7)
     np.save("a.npy", np.asfortranarray(a))
@@ -132,6 +134,7 @@ def test_run_refuses_options_that_conflict(xgpu, options, message):
     assert message in xgpu(f"run {options}", status=1).err
 
 
+@pytest.mark.slow
 def test_no_gpu_is_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     command = ["xgpu", "run", "-", "--chip", "sm_80", "--device", "cuda"]

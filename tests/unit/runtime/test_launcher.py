@@ -143,6 +143,7 @@ def test_a_strided_memref_passes_its_base_and_keeps_its_gaps(fake):
     np.testing.assert_array_equal(whole, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bits", [32, 64])
 def test_pointers_come_first_then_scalars_then_extents(fake, bits):
     a, b, out = (CupyLike(fake, each) for each in operands(5, 16, 7))

@@ -31,6 +31,7 @@ def arena_of(launch):
     return launch.arguments[2]
 
 
+@pytest.mark.slow
 def test_it_runs_no_code_of_xdsl_and_allocates_nothing(fake, layers):
     layers(*layer_arrays())
     arrays, files = layer_arrays(), set()
@@ -49,6 +50,7 @@ def test_it_runs_no_code_of_xdsl_and_allocates_nothing(fake, layers):
     assert second.arguments[:3] == [arena_of(before), w, y]
 
 
+@pytest.mark.slow
 def test_the_calls_on_a_stream_share_an_arena_that_grows(fake, layers):
     def arena(kernel, rows, stream):
         kernel(*layer_arrays(rows, stream))
@@ -66,6 +68,7 @@ def test_the_calls_on_a_stream_share_an_arena_that_grows(fake, layers):
     assert len(fake.memory) == arenas.KEPT_STREAMS
 
 
+@pytest.mark.slow
 def test_a_graph_owns_its_temporaries(fake, layers):
     with driver.context(), driver.new_stream() as stream:
         layers(*(arrays := layer_arrays(stream=stream)))

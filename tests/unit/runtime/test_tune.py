@@ -59,6 +59,7 @@ def only_adds(before, after):
     return len(after) > len(before) and all(each in characters for each in before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_a_configuration_is_added_or_replaced_and_nothing_else_changes(text):
     assert only_adds(text, configure(text, 0))
@@ -110,6 +111,7 @@ def favour(fake, schedule):
     return ptx
 
 
+@pytest.mark.slow
 def test_the_fastest_schedule_is_written_and_obeyed(fake, file, two_candidates, capfd):
     fastest = favour(fake, two_candidates[1])
     assert main(["tune", str(file)]) == 0
@@ -119,6 +121,7 @@ def test_the_fastest_schedule_is_written_and_obeyed(fake, file, two_candidates, 
     assert (fake.memory, fake.contexts) == ({}, [])
 
 
+@pytest.mark.slow
 def test_a_file_that_is_fastest_already_stays(fake, file, two_candidates, capfd):
     favour(fake, two_candidates[0])
     assert main(["tune", str(file)]) == 0
@@ -126,6 +129,7 @@ def test_a_file_that_is_fastest_already_stays(fake, file, two_candidates, capfd)
     assert file.read_text() == COMMENTED
 
 
+@pytest.mark.slow
 def test_an_edit_made_meanwhile_is_kept(fake, file, two_candidates, capfd):
     def edit(launch):
         fake.milliseconds += 20
@@ -157,6 +161,7 @@ def zeros():
     return [np.zeros((64, 64), each) for each in ("f2", "f2", "f4")]
 
 
+@pytest.mark.slow
 def test_a_wrong_candidate_is_left_out_however_fast(fake, file, two_candidates, capfd):
     ptx, take_time = favour(fake, two_candidates[1]), fake.on_launch
 
@@ -172,6 +177,7 @@ def test_a_wrong_candidate_is_left_out_however_fast(fake, file, two_candidates, 
     assert file.read_text() == COMMENTED
 
 
+@pytest.mark.slow
 def test_from_python_the_source_and_the_arrays_stay(fake, two_candidates):
     fastest, take_time = favour(fake, two_candidates[1]), fake.on_launch
 

@@ -56,6 +56,7 @@ def numbers(shape, element, seed=0):
     return np.random.default_rng(seed).integers(low, high, shape).astype(DTYPES[element])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lhs", "rhs", "result", "columns", "swizzle", "form"),
     [
@@ -183,6 +184,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_mistake_in_the_ring_is_a_fault(simulate, mistake):
     pattern, replacement, message = MISTAKES[mistake]

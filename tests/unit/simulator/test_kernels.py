@@ -66,6 +66,7 @@ def test_divergent_structured_loops():
     ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=5, max_size=5))
 def test_any_graph_of_branches_acts_as_each_thread_alone(targets):
     """Loops with several entries and exits included. Block 5 is the exit."""

@@ -174,6 +174,7 @@ def divergent_kernel():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lowering", LOWERINGS)
 def test_a_divergent_loop_meets_again_at_the_barrier(lowering):
     assert str(check(divergent_kernel(), lowering)) == "equal: 1 function checked"

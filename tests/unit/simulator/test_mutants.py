@@ -3,7 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_check_catches_the_mutants_that_change_a_result(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
     sources = ["examples/matmul.mlir", "tests/unit/simulator/programs/views.mlir"]

@@ -114,6 +114,7 @@ IDS = """%t = gpu.thread_id x %b = gpu.block_id x %w = gpu.subgroup_id : index
   %c0 = arith.constant 0 : index %c1 = arith.constant 1 : index %c2 = arith.constant 2 : index"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("in_blocks", [False, True])
 def test_waits_change_no_value(seed, in_blocks):

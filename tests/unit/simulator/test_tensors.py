@@ -140,6 +140,7 @@ def test_poison_pads_with_nan():
     assert w.tolist() == [4, -1]
 
 
+@pytest.mark.slow
 def test_check_compares_a_function_on_tensors_with_its_kernel():
     module = xgpu.parse(SCALED)
     inputs = [small(5, 24, dtype=np.float16), 0.5, small(24, 16, dtype=np.float16)]

@@ -126,6 +126,7 @@ def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
     assert b"simulating" in shown_on_standard_error(["run", str(path)], pty.openpty)
 
 
+@pytest.mark.slow
 def test_only_a_long_compile_on_a_terminal_shows_progress(tmp_path):
     example = Path(__file__).parents[3] / "examples/tile_scores.mlir"
     words = ["compile", str(example), "--chip=sm_80", "--emit=llvm", "-o", str(tmp_path / "out")]

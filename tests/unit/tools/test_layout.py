@@ -70,6 +70,7 @@ def test_a_terminal_gets_the_same_cells_in_colour_and_within_its_width(layout, m
     assert tables(coloured) == tables(plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DRAWABLE)
 def test_the_picture_has_a_box_for_each_element(layout, name):
     svg = ElementTree.fromstring(layout(name, "-o", "-"))

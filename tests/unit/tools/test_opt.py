@@ -199,6 +199,7 @@ def test_a_closed_pipe_is_silent():
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [

@@ -225,6 +225,7 @@ RACES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", RACES)
 @pytest.mark.parametrize(
     ("options", "space"), [("", ""), ("use-nvgpu=true", f", {WORKGROUP}")], ids=["wmma", "nvgpu"]
@@ -238,6 +239,7 @@ def test_one_barrier_mends_each_race(script, options, space):
         results(module, space, 32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [
@@ -394,10 +396,12 @@ def check_random_program(seed):
     return False
 
 
+@pytest.mark.slow
 def test_random_programs_do_not_race():
     assert sum(map(check_random_program, range(12))) >= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", RACES[:2])
 @pytest.mark.parametrize("options", list(TARGETS)[1:4])
 def test_lowered_tiles_race_without_their_barrier(script, options):

@@ -22,6 +22,7 @@ MATRIX_OPS = ("gpu.subgroup_mma_compute", "nvgpu.mma.sync", "rocdl.mfma", "rocdl
 VECTOR_OPS = ("vector.contract", "vector.multi_reduction", "vector.transfer_read", "vector.mask")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "targets", [SUBGROUP_MMA_TARGETS, MMA_SYNC_TARGETS], ids=["subgroup_mma", "mma_sync"]
 )

@@ -34,11 +34,13 @@ def spread(text, chip):
     return module
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_random_kernels(seed):
     try_program(seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16, 19))
 def test_random_kernels_compile(seed):
     try_program(seed, compiles=True)
@@ -82,6 +84,7 @@ def test_one_subgroup_takes_reductions_and_chained_products(chip):
     assert all(op.name != "vector.contract" for op in module.walk())
 
 
+@pytest.mark.slow
 def test_a_tile_larger_than_workgroup_memory_changes_its_layout_in_rounds():
     (text, inputs), chip = symmetric_product(136), chip_named("gfx942")
     assert inputs[-1].nbytes > chip.shared_memory_bytes

@@ -110,6 +110,7 @@ SETTINGS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
 def test_what_is_called_uniform_is(setting):
     assert sum(uniform_values(seed, *setting) for seed in range(3)) > STEPS // 2
