@@ -1,6 +1,7 @@
 """`jit`, which compiles a JAX function with xgpu."""
 
-# pyright: reportMissingImports=false
+# Without the framework, pyright takes this module for it.
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence

@@ -1,6 +1,7 @@
 """The backend of `torch.compile(model, backend="xgpu")`."""
 
-# pyright: reportMissingImports=false
+# Without the framework, pyright takes this module for it.
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence

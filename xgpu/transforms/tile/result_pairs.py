@@ -36,7 +36,7 @@ class SplitWideProduct(RewritePattern):
         if not (isinstance(type, VectorType) and isinstance(element, IntegerType)):
             return
         if element.bitwidth == 64:
-            low = rewriter.insert(arith.MuliOp(*op.operands)).result
+            low = rewriter.insert(arith.MuliOp(op.operands[0], op.operands[1])).result
             return rewriter.replace(op, [], [low, _high_word(rewriter, op, type)])
         if element.bitwidth > 32:
             return
