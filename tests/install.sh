@@ -49,7 +49,7 @@ torch_job() {
 
 # Takes the job, the extra in brackets, and any further requirements.
 from_both() {
-  for source in "file://$wheel" "git+file://$scratch/clone"; do
+  for source in "file://$wheel" "git+file://localhost$scratch/clone"; do
     pip install --quiet "xdsl-xgpu$2 @ $source" "${@:3}"
     "$1_job" >/dev/null
     pip uninstall --quiet --yes xdsl-xgpu

@@ -32,8 +32,8 @@ def _attention(
     wide = torch.promote_types(q.dtype, torch.float32)
     scores = q.to(wide) @ k.to(wide).mT * (width // heads) ** -0.5
     if mask is not None:
-        mask = mask[:, None, None] if mask_type == _KEY_PADDING and mask.ndim == 2 else mask
-        scores = scores.masked_fill(mask.bool(), -torch.inf)
+        is_by_key = mask_type == _KEY_PADDING and mask.ndim == 2
+        scores = scores.masked_fill((mask[:, None, None] if is_by_key else mask).bool(), -torch.inf)
     weights = scores.softmax(-1).to(v.dtype)
     result = functional.linear((weights @ v).transpose(1, 2).flatten(2), weight, bias)
     if not need_weights:

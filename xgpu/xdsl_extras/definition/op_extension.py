@@ -19,6 +19,7 @@ import inspect
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
@@ -27,7 +28,14 @@ from xdsl.parser import Parser
 
 from xgpu.xdsl_extras.definition.lazy_formats import op_members
 
-__all__ = ["as_extension", "op_extension", "op_namesake", "parsed_as", "widen"]
+__all__ = [
+    "as_extension",
+    "handwritten_verifier",
+    "op_extension",
+    "op_namesake",
+    "parsed_as",
+    "widen",
+]
 
 _OpT = TypeVar("_OpT", bound=IRDLOperation)
 _DefT = TypeVar("_DefT")
@@ -63,7 +71,7 @@ def _define(cls: type[IRDLOperation]) -> type[IRDLOperation]:
     """Gives the subclass its members, and returns the stock class."""
     stock = next(base for base in cls.__mro__[1:] if "get_irdl_definition" in vars(base))
     stated = _stated_members(cls, stock)
-    verifier = stated.get("verify_") or _handwritten_verifier(stock)
+    verifier = stated.get("verify_") or handwritten_verifier(stock)
     for name, member in op_members(_definition(stock, stated), verifier).items():
         setattr(cls, name, member)
     return stock
@@ -124,7 +132,8 @@ def _stated_members(cls: type, stock: type) -> dict[str, Any]:
     return members | {"__annotations__": annotations}
 
 
-def _handwritten_verifier(stock: type[IRDLOperation]) -> Callable[[Any], None] | None:
+@cache
+def handwritten_verifier(stock: type[IRDLOperation]) -> Callable[[Any], None] | None:
     """The stock `verify_` without the checks of the stock fields that IRDL wraps it in."""
     return inspect.getclosurevars(stock.verify_).nonlocals.get("custom_verify")
 

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from xdsl.traits import OpTrait
 
 _RULES = "xgpu.dialects.affine.verification"
+_OWN_CHECKS = "xgpu.xdsl_extras.definition.op_extension:handwritten_verifier"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class ObeysAffineRules(OpTrait):
         calls = [frame for frame in stack if frame.f_code is Operation.verify.__code__]
         # The rules run the op's verifier again, as xgpu's class defines it.
         if calls and not any(frame.f_globals.get("__name__") == _RULES for frame in stack):
+            # A trait runs before the op's own checks, whose messages must stay the first.
+            if own := resolve_name(_OWN_CHECKS)(type(op)):
+                own(op)
             # What is proved of one op's operands serves the next, for as long as the IR cannot
             # change: until the outermost call returns, and takes its variables with it.
             rules = resolve_name(_RULES)
