@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LIT := $(BIN)/lit --succinct --verbose --show-unsupported tests/filecheck
+SLOW_LIT := 'Transforms/(Linalg|Mapping|Tile)/|LinalgToGPU|AMDGPU|LLVMIR'
 
 .PHONY: example test test-slow test-frontends lint bench bench-kernels bench-models bench-check
 
@@ -9,11 +11,12 @@ example: $(VENV)/.installed
 	$(BIN)/xdsl-opt -p convert-vector-to-gpu examples/matmul.mlir
 
 test: $(VENV)/.installed-dev
-	$(BIN)/lit --succinct --verbose --show-unsupported tests/filecheck
+	$(LIT) --filter-out $(SLOW_LIT)
 	$(BIN)/pytest --quiet --numprocesses=auto -m 'not slow'
 
-# Runs the commands in the docs, most whole compiles, the fuzzers, and the counts of instructions.
+# Runs the rest: the commands in the docs, most whole compiles, the fuzzers, and some lit folders.
 test-slow: $(VENV)/.installed-dev
+	$(LIT) --filter $(SLOW_LIT)
 	$(BIN)/pytest --quiet --numprocesses=auto -m slow
 
 # Compiles PyTorch's and JAX's models. It installs both, which takes some gigabytes.
