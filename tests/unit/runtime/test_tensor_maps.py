@@ -8,6 +8,7 @@ from waiting_kernels import PROXY_FENCE, SHARED, barriers, ring_matmul
 
 import xgpu
 from xgpu.runtime import driver
+from xgpu.runtime.cuda import streams
 from xgpu.runtime.cuda.launcher import installed_chip
 
 BOX = f"memref<4x8xf32, {SHARED}>"
@@ -169,6 +170,7 @@ def test_the_explanation_names_maps_and_clusters(copy):
 
 @pytest.mark.gpu
 def test_a_map_is_encoded_once_for_an_address(hopper, copy, monkeypatch):
+    streams.encoded.cache_clear()  # Another test may have had the same addresses.
     made, encode = [], driver.EncodedTensorMap
     monkeypatch.setattr(driver, "EncodedTensorMap", lambda *x: made.append(encode(*x)) or made[-1])
     with driver.context():
