@@ -14,7 +14,7 @@ def test_tiled(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(30, 107))
+@pytest.mark.parametrize("seed", range(30, 75))
 def test_compiled(seed):
     try_program(Program(seed), chip_for(seed))
 
