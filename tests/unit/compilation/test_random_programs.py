@@ -26,6 +26,7 @@ def test_compiled(seed):
         pytest.param(1033, id="no kernel"),
         pytest.param(1156, id="the sign of one f64 on AMD"),
         pytest.param(1452, id="a masked byte on gfx1100"),
+        pytest.param(1656, id="an operand of three tiles"),
         pytest.param(1268, id="a product of two gathers"),
     ],
 )

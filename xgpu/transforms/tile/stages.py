@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 
 from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.intervals import Intervals
+from xgpu.analysis.linalg.programs import NOTES
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp
 from xgpu.hardware.chips import Chip
@@ -32,7 +33,7 @@ class ChooseStagesPass(ModulePass):
     """Marks with `xgpu.stages` each loop of a tile kernel whose copies can run ahead of it.
 
     With cp.async it takes three stages, or two if the memory holds no more. Otherwise it takes two,
-    if the registers hold the next tiles. A loop that is marked already stays as it is.
+    if the registers hold the next tiles. A loop that you have marked stays as it is.
 
     Options:
     - `chip`: the chip, `sm_80` by default.
@@ -48,6 +49,8 @@ class ChooseStagesPass(ModulePass):
             copying = {each.parent_op() for each in kernel.walk() if isinstance(each, CopyOp)}
             if not copying or len(kernel.regions[0].blocks) > 1:
                 continue
+            if NOTES in kernel.attributes and chip.has_async_copy:
+                _fit_scheduled_stages(flow, kernel, chip)
             room = room_beside_stages(flow, kernel, chip)
             threads = chip.subgroup_size * choose_subgroups(kernel, chip)
             for loop in counted_loops(kernel):
@@ -65,6 +68,17 @@ def room_beside_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Room:
         if copies and (copies := async_ones(copies, Congruences(flow))):
             _reserve(room, copies, stages_of(loop))
     return room
+
+
+def _fit_scheduled_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> None:
+    """A schedule counts one tile for each operand, and a computed operand may read several."""
+    for loop in (each for each in counted_loops(kernel) if stages_of(each) > 1):
+        copies = _early_copies(flow, loop)
+        if copies[2:] and (copies := async_ones(copies, Congruences(flow))):
+            room = Room(kernel, chip)
+            free = max(min(room.free(room.lifetime(each.target)) for each in copies), 0)
+            most = 1 + free // sum(bytes_in(each.tile) for each in copies)
+            loop.attributes[STAGES] = IntegerAttr(min(stages_of(loop), most), i64)
 
 
 def _early_copies(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp]:
