@@ -8,7 +8,6 @@ from waiting_kernels import PROXY_FENCE, SHARED, barriers, ring_matmul
 
 import xgpu
 from xgpu.runtime import driver
-from xgpu.runtime.cuda import streams
 from xgpu.runtime.cuda.launcher import installed_chip
 
 BOX = f"memref<4x8xf32, {SHARED}>"
@@ -169,8 +168,8 @@ def test_the_explanation_names_maps_and_clusters(copy):
 
 
 @pytest.mark.gpu
-def test_a_map_is_encoded_once_for_an_address(hopper, copy, monkeypatch):
-    streams.encoded.cache_clear()  # Another test may have had the same addresses.
+def test_a_map_is_encoded_once_for_an_address(hopper, monkeypatch):
+    copy = xgpu.compile(COPY, "sm_90")  # A kernel that has been called keeps its maps.
     made, encode = [], driver.EncodedTensorMap
     monkeypatch.setattr(driver, "EncodedTensorMap", lambda *x: made.append(encode(*x)) or made[-1])
     with driver.context():
@@ -178,8 +177,7 @@ def test_a_map_is_encoded_once_for_an_address(hopper, copy, monkeypatch):
         for _ in range(4):
             copy(x, 2, y)
     assert {each.address % 64 for each in made} == {0}
-    # The temporary's address is the driver's choice.
-    assert 3 <= len(made) <= 2 + 4
+    assert len(made) == 3
 
 
 @pytest.mark.gpu
