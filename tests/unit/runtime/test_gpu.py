@@ -49,6 +49,8 @@ def test_an_epilogue_with_a_scalar(chip):
 
 def test_pytorch_tensors_on_a_side_stream(chip):
     torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a build of PyTorch that can use this GPU")
     a, b, c = operands(512, 512, 512)
     kernel = xgpu.compile(matmul(512, 512, 512, "bf16"), chip)
     with torch.cuda.stream(torch.cuda.Stream()):
