@@ -1,9 +1,12 @@
 """A sample of the random linalg programs. `python tests/unit/linalg_trials.py 0 2000` runs more."""
 
+import re
+
 import pytest
 from linalg_programs import Program
 from linalg_trials import chip_for, try_program
 
+import xgpu
 from xgpu.transforms.linalg import folding
 
 
@@ -32,6 +35,13 @@ def test_compiled(seed):
 )
 def test_rare_kinds(seed):
     try_program(Program(seed), chip_for(seed))
+
+
+@pytest.mark.slow
+def test_the_explanation_gives_the_stages_that_fit():
+    """An operand of its product reads three tiles, and the schedule's three stages count one."""
+    explanation = xgpu.compile(Program(1656).text, chip_for(1656), entry="main").explanation
+    assert re.findall(r"a pipeline of (\d+) stages", explanation) == ["2"]
 
 
 @pytest.mark.gpu

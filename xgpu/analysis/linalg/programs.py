@@ -17,10 +17,6 @@ DISPATCH = "xgpu.dispatch"
 FUSED = "xgpu.fused"
 """On a launch: the names of the source's ops that it does the work of."""
 
-NOTES = "xgpu.notes"
-"""On a dispatch or a kernel: lines of text by their label, such as `problem` or `why`."""
-
-
 TENSOR_DIALECTS = ("linalg", "tensor", "tm_tensor")
 """Their ops work on whole tensors, and the bodies of those on elements."""
 

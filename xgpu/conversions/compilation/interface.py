@@ -7,7 +7,6 @@ from typing import cast
 from xdsl.dialects import gpu, llvm
 from xdsl.dialects.builtin import (
     DenseArrayBase,
-    DictionaryAttr,
     MemRefType,
     ModuleOp,
     StringAttr,
@@ -19,11 +18,10 @@ from xdsl.passes import ModulePass
 
 from xgpu.analysis.aliasing import MEMREFS, is_view
 from xgpu.analysis.congruence import BUFFER_ALIGNMENT, stated_alignment
-from xgpu.analysis.linalg.programs import NOTES
+from xgpu.analysis.linalg.notes import Notes, notes_of
 from xgpu.analysis.memory_effects import effects_of
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.conversions.compilation.entry import reachable
-from xgpu.conversions.compilation.launch_text import Lines, strings_in
 from xgpu.conversions.to_llvm import LoweringPipeline
 from xgpu.conversions.to_llvm.types import WORKGROUP_SPACE, byte_size
 from xgpu.dialects.alignment import alignment_of
@@ -68,7 +66,7 @@ def lower_program(
             message = f"{symbol} is already lowered; compile the IR that it came from"
             raise LocatedError.at(launch_of[symbol], message)
     uses = {symbol: _accesses(op, launch_of[symbol], chip, flow) for symbol, op in sources.items()}
-    notes = {symbol: _notes(op) for symbol, op in sources.items()}
+    notes = {symbol: notes_of(op) for symbol, op in sources.items()}
     if not any(isinstance(op, gpu.ModuleOp) for op in module.walk()):
         # A program with no kernel still has assembly, which is empty.
         module.body.block.add_op(GPUModuleOp(f"{name}_kernels", []))
@@ -143,15 +141,6 @@ def _may_write(use: Use) -> bool:
     return any(each.writes for each in effects) or not (effects or use.operation.name in _QUERIES)
 
 
-def _notes(kernel: Operation) -> Lines:
-    notes = kernel.attributes.get(NOTES)
-    return (
-        {label: strings_in(x) for label, x in notes.data.items()}
-        if isinstance(notes, DictionaryAttr)
-        else {}
-    )
-
-
 def _declared_cluster(kernel: Operation) -> tuple[int, ...] | None:
     if isinstance(sizes := kernel.attributes.get("nvvm.cluster_dim"), DenseArrayBase):
         return (*map(int, sizes.get_values()), 1, 1)[:3]
@@ -159,7 +148,7 @@ def _declared_cluster(kernel: Operation) -> tuple[int, ...] | None:
 
 
 def _described(
-    launch: gpu.LaunchFuncOp, accesses: Sequence[Access], notes: Lines, bare_pointers: bool
+    launch: gpu.LaunchFuncOp, accesses: Sequence[Access], notes: Notes, bare_pointers: bool
 ) -> DeviceFunction:
     kernel = _kernel(launch)
     shared_bytes = sum(

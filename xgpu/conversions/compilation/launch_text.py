@@ -1,13 +1,13 @@
 """What `--explain` prints. It reads the host function, and the notes that passes have left."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
 from xdsl.dialects import gpu
-from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, StringAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import IndexType, MemRefType
+from xdsl.ir import SSAValue
 
+from xgpu.analysis.linalg.notes import Notes, strings_in
 from xgpu.analysis.linalg.programs import FUSED
 from xgpu.conversions.compilation.value_text import ValueText
 from xgpu.dialects.gpu import launch_sizes
@@ -19,8 +19,6 @@ from xgpu.host.program import DeviceFunction, Program
 from xgpu.host.scalars import c_type
 from xgpu.xdsl_extras.positions import locate, span_of
 
-Lines = Mapping[str, Sequence[str]]
-
 _MATRIX_INSTRUCTIONS = (
     "nvvm.mma",
     "nvvm.wmma.mma",
@@ -31,12 +29,7 @@ _MATRIX_INSTRUCTIONS = (
 )
 
 
-def strings_in(attribute: Attribute | None) -> list[str]:
-    items = attribute.data if isinstance(attribute, ArrayAttr) else ()
-    return [each.data for each in items if isinstance(each, StringAttr)]
-
-
-def as_table(lines: Lines) -> str:
+def as_table(lines: Notes) -> str:
     return "".join(
         f"{'' if place else label + ':':<14} {_printable(line)}\n"
         for label, texts in lines.items()
@@ -91,7 +84,7 @@ def _matrix_units(kernel: DeviceFunction) -> str:
 
 def launch_lines(
     program: Program, launch: gpu.LaunchFuncOp, values: ValueText | None = None
-) -> Lines:
+) -> Notes:
     def text(*numbers: SSAValue) -> str:
         return " x ".join(map((values or ValueText(program)).number, numbers))
 

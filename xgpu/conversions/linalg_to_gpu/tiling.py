@@ -25,7 +25,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xgpu.analysis.launches import callee_of
 from xgpu.analysis.linalg.dispatches import Axis
 from xgpu.analysis.linalg.generics import Generic, destinations_of
-from xgpu.analysis.linalg.programs import DISPATCH, FUSED, NOTES, dispatch_functions, has_tensors
+from xgpu.analysis.linalg.notes import NOTES
+from xgpu.analysis.linalg.programs import DISPATCH, FUSED, dispatch_functions, has_tensors
 from xgpu.conversions.linalg_to_gpu.attention import OnlineSoftmax
 from xgpu.conversions.linalg_to_gpu.grid import BAND, tile_numbers
 from xgpu.conversions.linalg_to_gpu.loops import OpLoops

@@ -10,7 +10,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from xgpu.analysis.linalg.dispatches import Dispatch
-from xgpu.analysis.linalg.programs import NOTES, dispatch_functions
+from xgpu.analysis.linalg.notes import NOTES, set_notes
+from xgpu.analysis.linalg.programs import dispatch_functions
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.dialects.tile import SCHEDULE, Schedule, ScheduleAttr
 from xgpu.hardware.chips import Chip
@@ -57,9 +58,9 @@ class ChooseSchedulesPass(ModulePass):
                 raise LocatedError.at(root.op, message) from None
             root.op.attributes[SCHEDULE] = ScheduleAttr(schedule)
             if given != schedule or NOTES not in function.attributes:
-                function.attributes[NOTES] = notes_on(
-                    dispatch, schedule, chip, self.allow_tf32, is_given=given is not None
-                )
+                is_given = given is not None
+                notes = notes_on(dispatch, schedule, chip, self.allow_tf32, is_given=is_given)
+                set_notes(function, notes)
 
     def _completed(self, dispatch: Dispatch, schedule: Schedule, chip: Chip) -> Schedule:
         root, tile, counts = dispatch.root, schedule.tile, schedule.subgroups

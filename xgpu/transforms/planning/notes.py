@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from math import prod
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Attribute
 
 from xgpu.analysis.linalg.dispatches import Dispatch
 from xgpu.analysis.linalg.generics import Generic, is_computation
+from xgpu.analysis.linalg.notes import Notes, stage_lines, strings
 from xgpu.analysis.linalg.products import Product
 from xgpu.analysis.linalg.reductions import combiners_of
 from xgpu.analysis.linalg.tiles import contiguous_loop
@@ -22,7 +22,7 @@ from xgpu.xdsl_extras.refusals import Unsupported
 
 def notes_on(
     dispatch: Dispatch, schedule: Schedule, chip: Chip, allow_tf32: bool, *, is_given: bool
-) -> DictionaryAttr:
+) -> Notes:
     root = dispatch.root
     if (product := dispatch.product) and is_tiled(dispatch, schedule.tile):
         notes = _of_product(product, schedule, chip)
@@ -37,7 +37,7 @@ def notes_on(
         notes = _of_loops(root, schedule)
     if is_given:
         notes["why"] = ["the op's own schedule asks for it", *notes["why"][1:]]
-    return DictionaryAttr({label: strings(lines) for label, lines in notes.items()})
+    return notes
 
 
 def fused_ops(dispatch: Dispatch) -> Attribute:
@@ -50,10 +50,6 @@ def fused_ops(dispatch: Dispatch) -> Attribute:
         }
         ops = [op for op in ops if op not in own]
     return strings(dict.fromkeys(op.name for op in ops if is_computation(op)))
-
-
-def strings(lines: Iterable[str]) -> Attribute:
-    return ArrayAttr(map(StringAttr, lines))
 
 
 def _of_loops(root: Generic, schedule: Schedule) -> dict[str, list[str]]:
@@ -92,7 +88,7 @@ def _of_product(product: Product, schedule: Schedule, chip: Chip) -> dict[str, l
         schedule.instruction, f" with {schedule.instruction}"
     )
     lines = [f"{_times(schedule.tile[loop] for loop in loops)} tiles{on}{unit}"]
-    lines += [f"a pipeline of {schedule.stages} stages"] if (schedule.stages or 1) > 1 else []
+    lines += stage_lines(schedule.stages or 1)
     if hopper.uses_wgmma(schedule):
         lines.append("a producer loads the stages by TMA")
         lines += ["workgroups persist from tile to tile"] if schedule.persistent else []

@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 
 from xgpu.analysis.congruence import Congruences
 from xgpu.analysis.intervals import Intervals
-from xgpu.analysis.linalg.programs import NOTES
+from xgpu.analysis.linalg.notes import NOTES, notes_of, set_notes, stage_lines
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import CopyOp
 from xgpu.hardware.chips import Chip
@@ -78,7 +78,11 @@ def _fit_scheduled_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Non
             room = Room(kernel, chip)
             free = max(min(room.free(room.lifetime(each.target)) for each in copies), 0)
             most = 1 + free // sum(bytes_in(each.tile) for each in copies)
-            loop.attributes[STAGES] = IntegerAttr(min(stages_of(loop), most), i64)
+            if most < (scheduled := stages_of(loop)):
+                loop.attributes[STAGES] = IntegerAttr(most, i64)
+                notes = notes_of(kernel)
+                kept = [x for x in notes.get("schedule", ()) if x not in stage_lines(scheduled)]
+                set_notes(kernel, notes | {"schedule": kept + stage_lines(most)})
 
 
 def _early_copies(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp]:

@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     BoolAttr,
-    DictionaryAttr,
     IntegerAttr,
     ModuleOp,
     StringAttr,
@@ -24,7 +23,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xgpu.analysis.congruence import Congruences
-from xgpu.analysis.linalg.programs import NOTES
+from xgpu.analysis.linalg.notes import notes_of, set_notes
 from xgpu.analysis.products import find_contractions
 from xgpu.analysis.value_flow import ValueFlow
 from xgpu.dialects.tile import INSTRUCTION, SUBGROUP_GRID, SUBGROUPS
@@ -127,9 +126,9 @@ def _leave_to_mma_sync(kernel: Operation, why: str) -> None:
             loop.attributes.pop(STAGES, None)
     for name in CLUSTER, PERSISTENT, NOT_EMPTY:
         kernel.attributes.pop(name, None)
-    if named and isinstance(notes := kernel.attributes.get(NOTES), DictionaryAttr):
-        kept = {label: lines for label, lines in notes.data.items() if label != "schedule"}
-        kernel.attributes[NOTES] = DictionaryAttr(kept | {"why": ArrayAttr([StringAttr(why)])})
+    if named and (notes := notes_of(kernel)):
+        notes.pop("schedule", None)
+        set_notes(kernel, notes | {"why": [why]})
 
 
 @dataclass
