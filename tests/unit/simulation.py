@@ -39,3 +39,10 @@ def contract(result, operands, types, maps="(m, k);(k, n);(m, n)", kind="add"):
         f"{result} = vector.contract {{indexing_maps = [{indexing}], kind = #vector.kind<{kind}>, "
         f'iterator_types = ["parallel", "parallel", "reduction"]}} {operands} : {types}'
     )
+
+
+def on_vectors(element, body, result=None):
+    vector = f"vector<256x{element}>"
+    returned = f"vector<256x{result or element}>"
+    body = body.replace("$T", vector).replace("$", "vector<256x")
+    return function(f"%a: {vector}, %b: {vector}, %c: {vector}", body, f"%r : {returned}")

@@ -1,31 +1,25 @@
-"""Where the pass must see that lanes differ, or that an address is misaligned."""
+"""Where the pass must see that lanes differ."""
 
 from functools import partial
 from itertools import count
 
 import numpy as np
 import pytest
+from squared_tiles import (
+    BUFFER,
+    CONSTANTS,
+    HELPERS,
+    SUBGROUP_ROW,
+    call,
+    converted_module,
+    refusals,
+    square,
+)
 
 import xgpu
-from xgpu.conversions.vector_to_gpu import ConvertVectorToGPUPass
-from xgpu.dialects.gpu import is_workgroup_memory
 from xgpu.simulator import run
 from xgpu.tools.pipeline import parse_pipeline
 from xgpu.xdsl_extras.diagnostics import collect_diagnostics
-from xgpu.xdsl_extras.parser.frontend import parse_module
-
-BUFFER = "memref<64x64xf16>"
-TILE = "vector<16x16xf16>"
-
-
-def square(row="%c0", col="%c0", buffer="%x", type=BUFFER):
-    return f"""
-    %t = vector.load {buffer}[{row}, {col}] : {type}, {TILE}
-    %d = vector.contract {{iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
-      affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>,
-      affine_map<(m, n, k) -> (m, n)>]}} %t, %t, %t : {TILE}, {TILE} into {TILE}
-    vector.store %d, {buffer}[{row}, {col}] : {type}, {TILE}
-    """
 
 
 def launch(x, y, body):
@@ -37,25 +31,7 @@ def guarded(predicate, bound):
     return f"%if = arith.cmpi {predicate}, %id, %c{bound} : index scf.if %if {{ {square()} }}"
 
 
-CONSTANTS = "".join(f"%c{x} = arith.constant {x} : index\n" for x in (0, 1, 2, 4, 8, 16, 32, 200))
-SUBGROUP_ROW = "%row = arith.divui %it, %c32 : index" + square("%row")
 BY_ROW = f"{CONSTANTS} %y = gpu.thread_id y %row = arith.muli %y, %c16 : index {square('%row')}"
-HELPERS = {
-    "@lane": "() -> index { %id = gpu.thread_id x return %id : index }",
-    "@at_row": f"(%x: {BUFFER}, %row: index) {{ {CONSTANTS} {square('%row')} return }}",
-    "@at_column": f"(%x: {BUFFER}, %i: index) {{ {CONSTANTS} {square(col='%i')} return }}",
-    "@for_thread": f"(%x: {BUFFER}, %it: index) {{ {CONSTANTS} {SUBGROUP_ROW} return }}",
-    "@divide": "(%a: index, %b: index) -> index { %c = arith.divui %a, %b : index"
-    " return %c : index }",
-    "@choose": f"""(%it: index) -> index {{ {CONSTANTS} %if = arith.cmpi eq, %it, %c0 : index
-        cf.cond_br %if, ^a, ^b ^a: return %c0 : index ^b: return %c16 : index }}""",
-}
-HELPERS |= {
-    "@declared": "() -> index",
-    "@pointed_at": HELPERS["@at_row"],
-    "@write": "(%cell: memref<?xindex>, %it: index) { %c0 = arith.constant 0 : index"
-    " memref.store %it, %cell[%c0] : memref<?xindex> return }",
-}
 WRITE = "memref.store %id, %table[%c0] : memref<?xindex> "
 READ = "%row = memref.load %table[%c0] : memref<?xindex>" + square("%row")
 BY_ONE_THREAD = """%if = arith.cmpi eq, %id, %c0 : index
@@ -63,10 +39,6 @@ BY_ONE_THREAD = """%if = arith.cmpi eq, %id, %c0 : index
 GLOBAL_ID = """%b = gpu.block_id x %size = gpu.block_dim x
     %first = arith.muli %b, %size : index %all = arith.addi %first, %id : index """
 SIGNED_ROW = "%row = arith.divsi %all, %c32 : index" + square("%row")
-
-
-def call(helper, index):
-    return f"func.call {helper}(%x, {index}) : ({BUFFER}, index) -> ()"
 
 
 def shuffled(mode, width=32):
@@ -77,39 +49,6 @@ def shuffled(mode, width=32):
 def through_an_alloca(value):
     return f"""%cell = memref.alloca() : memref<index> memref.store {value}, %cell[] : memref<index>
         %row = memref.load %cell[] : memref<index> {square("%row")}"""
-
-
-def converted(body, block="256, 1, 1", grid=None, **options):
-    helpers = (f"func.func private {name}{rest}" for name, rest in HELPERS.items() if name in body)
-    stated = {"block": block, "grid": grid}.items()
-    sizes = ", ".join(f"gpu.known_{key}_size = array<i32: {size}>" for key, size in stated if size)
-    text = f"""func.func @f(%x: {BUFFER}, %flag: i1, %n: index, %table: memref<?xindex>)
-      attributes {{{sizes}}} {{
-      {CONSTANTS} {"%id = gpu.thread_id x" * ("%id" in body)}
-      {body}
-      return
-    }} {" ".join(helpers)}"""
-    return converted_module(text, **options)
-
-
-def converted_module(text, **options):
-    ctx = xgpu.context(allow_unregistered=True)
-    module = parse_module(ctx, text)
-    with collect_diagnostics() as remarks:
-        ConvertVectorToGPUPass(**options).apply(ctx, module)
-    module.verify()
-    assert bool(remarks) == any(op.name == "vector.contract" for op in module.walk())
-    return module, " ".join(remark.message for remark in remarks)
-
-
-def refusals(body, **options):
-    return converted(body, **options)[1]
-
-
-def wmma_loads_in_place(body):
-    module, _ = converted(body, chip="sm_80")
-    loads = [op for op in module.walk() if op.name == "gpu.subgroup_mma_load_matrix"]
-    return any(not is_workgroup_memory(op.operands[0].type) for op in loads)
 
 
 DIVERGENT = {
@@ -396,13 +335,6 @@ def test_memory_without_a_space_may_be_private(attributions, allocation):
     assert "lane" in converted_module(f"gpu.module @m {{ {text} }}")[1]
 
 
-def test_repeated_squaring_ends():
-    squares = "".join(f"%p{n + 1} = arith.muli %p{n}, %p{n} : index " for n in range(36))
-    body = f"%p0 = arith.constant 3 : index {squares} %it = arith.addi %id, %p36 : index"
-    assert "lanes of a subgroup" in refusals(body + SUBGROUP_ROW)
-    assert not wmma_loads_in_place(body + square(col="%p36"))
-
-
 def launched(x, y):
     return f"""module attributes {{gpu.container_module}} {{
       gpu.module @m {{
@@ -478,78 +410,6 @@ def test_a_dispatch_is_simulated_with_its_workgroup_size():
 
 def test_a_wider_subgroup_sees_more_divergence():
     assert "lanes of a subgroup" in refusals(UNIFORM["quotient"], chip="gfx942")
-
-
-def shifted(bytes, space=""):
-    """A tile in a subview of a view. The types show neither's distance from the allocation."""
-    pool, whole = f"memref<4096xi8{space}>", f"memref<32x16xf16{space}>"
-    part = f"memref<16x16xf16, strided<[16, 1]>{space}>"
-    return f"""%pool = memref.alloc() : {pool}
-        %whole = memref.view %pool[%c{bytes}][] : {pool} to {whole}
-        %part = memref.subview %whole[0, 0] [16, 16] [1, 1] : {whole} to {part}
-        {square(buffer="%part", type=part)}"""
-
-
-def column_loops(step):
-    view = "memref<16x16xf16, strided<[64, 1], offset: ?>>"
-    subview = f"%view = memref.subview %x[0, %i] [16, 16] [1, 1] : {BUFFER} to {view}"
-    deep = "memref<1x16x16xf16, strided<[1024, 64, 1], offset: ?>>"
-    first = subview.replace("%view", "%first").replace("%i", "%c0")
-    moved, on_view = subview.replace("%i", f"%c{step}"), square(buffer="%y", type=view)
-    return [
-        f"%b = gpu.block_id x %i = arith.muli %b, %c{step} : index {square(col='%i')}",
-        f"""scf.for %k = %c0 to %c2 step %c1 iter_args(%i = %c0) -> index {{ {square(col="%i")}
-            %next = arith.addi %i, %c{step} : index scf.yield %next : index }}""",
-        f"""{first} {moved} scf.for %k = %c0 to %c2 step %c1 iter_args(%y = %first) -> {view} {{
-            {on_view} scf.yield %view : {view} }}""",
-        f"""{first} {moved} %y = scf.if %flag -> {view} {{ scf.yield %first : {view} }}
-            else {{ scf.yield %view : {view} }} {on_view}""",
-        f"""%y = memref.reinterpret_cast %x to offset: [%c{step}], sizes: [16, 16], strides: [64, 1]
-            : {BUFFER} to {view} {on_view}""",
-        f"""{moved} %deep = memref.expand_shape %view [[0, 1], [2]] output_shape [1, 16, 16]
-            : {view} into {deep}
-            %y = memref.collapse_shape %deep [[0, 1], [2]] : {deep} into {view} {on_view}""",
-        shifted(2 * step),
-        f"cf.br ^next(%c{step} : index) ^next(%i: index): {square(col='%i')}",
-        call("@at_column", f"%c{step}"),
-        f"scf.for %i = %c0 to %c32 step %c{step} {{ {square(col='%i')} }}",
-        f"affine.for %i = 0 to 32 step {step} {{ {subview} {square(buffer='%view', type=view)} }}",
-        f"scf.forall (%i) = (0) to (32) step ({step}) {{ {square(col='%i')} }}",
-        f"%i = affine.min affine_map<(n) -> (n * 16, {step})>(%n) {square(col='%i')}",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("misaligned", "aligned"),
-    list(zip(column_loops(4), column_loops(16), strict=True)),
-    ids=count(),
-)
-def test_wmma_needs_an_aligned_start(misaligned, aligned):
-    assert not wmma_loads_in_place(misaligned)
-    assert wmma_loads_in_place(aligned)
-
-
-@pytest.mark.parametrize(("bytes", "uses_ldmatrix"), [(8, False), (16, True)])
-@pytest.mark.parametrize("source", ["view", "alloc", "global", "attribution", "branch", "call"])
-def test_ldmatrix_needs_aligned_memory(source, bytes, uses_ldmatrix):
-    type = "memref<16x16xf16, #gpu.address_space<workgroup>>"
-    body = {
-        "view": shifted(bytes, ", 3"),
-        "alloc": f"%x = memref.alloc() {{alignment = {bytes}}} : {type} {square(type=type)}",
-        "global": f"%x = memref.get_global @g : {type} {square(type=type)}",
-        "attribution": square(buffer="%w", type=type),
-        "branch": f"cf.br ^next(%w : {type}) ^next(%x: {type}): {square(type=type)}",
-        "call": f"func.call @callee(%w) : ({type}) -> ()",
-    }[source]
-    callee = f"func.func private @callee(%x: {type}) {{ {CONSTANTS} {square(type=type)} return }}"
-    text = f"""gpu.module @m {{ {callee if source == "call" else ""}
-      memref.global "private" @g : {type} {{alignment = {bytes}}}
-      gpu.func @k() workgroup(%w: {type} {{llvm.align = {bytes}}}) kernel {{
-        {CONSTANTS} {body} gpu.return
-      }} }}"""
-    module, remarks = converted_module(text, use_nvgpu=True, chip="sm_80")
-    assert remarks == ""
-    assert any(op.name == "nvgpu.ldmatrix" for op in module.walk()) == uses_ldmatrix
 
 
 def test_lanes_do_not_write_rows_that_overlap():
