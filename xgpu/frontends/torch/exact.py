@@ -20,7 +20,7 @@ aten, prims = torch.ops.aten, torch.ops.prims
 
 _IS_POOLING = ContextVar("is_pooling", default=False)
 
-PRIMITIVES = {
+PRIMITIVES: dict[Any, tuple[str, str]] = {
     prims.maximum.default: ("arith.maximumf", "arith.maxsi"),
     prims.minimum.default: ("arith.minimumf", "arith.minsi"),
     prims.fmod.default: ("arith.remf", "arith.remsi"),
@@ -67,7 +67,7 @@ def sort_nans_last(module: Any) -> None:
 
 def _promoted(function: Callable[..., Tensor], x: Any, y: Any) -> Tensor:
     """Calls it on tensors of one shape and type. Half precision counts as f32, and bool as int8."""
-    dtype = torch.result_type(*(torch.sym_float(0) if _is_symbolic_float(z) else z for z in (x, y)))
+    dtype = torch.result_type(*(0.0 if _is_symbolic_float(z) else z for z in (x, y)))
     wide = torch.promote_types(dtype, torch.float32 if dtype.is_floating_point else torch.int8)
     tensors = [each for each in (x, y) if isinstance(each, Tensor)]
     shape = torch.broadcast_shapes(*(each.shape for each in tensors))
