@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch_mlir import ir
-from torch_mlir.dialects import arith, linalg, tensor
+from torch_mlir.dialects import arith
 
 from xgpu.frontends.torch.nodes import built, value_of
-from xgpu.frontends.torch.views import size_of
+from xgpu.frontends.torch.views import elementwise
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
@@ -39,13 +39,8 @@ def primitive(graph: fx.Graph, node: fx.Node, x: fx.Node, y: fx.Node) -> fx.Node
 
 
 def _elementwise(name: str, x: Any, y: Any) -> Any:
-    element, rank = x.type.element_type, x.type.rank
-    init = tensor.empty([size_of(x, dim) for dim in range(rank)], element)
-    maps = [ir.AffineMap.get_identity(rank)] * 3
-    op = linalg.GenericOp([init.type], [x, y], [init], maps, ["parallel"] * rank)
-    with ir.InsertionPoint(body := op.regions[0].blocks.append(*[element] * 3)):
-        linalg.yield_([ir.Operation.create(name, [element], [*body.arguments][:2]).result])
-    return op.result
+    element = x.type.element_type
+    return elementwise(lambda *xs: ir.Operation.create(name, [element], xs).result, element, x, y)
 
 
 def sort_nans_last(module: Any) -> None:
@@ -67,7 +62,7 @@ def sort_nans_last(module: Any) -> None:
 
 def _promoted(function: Callable[..., Tensor], x: Any, y: Any) -> Tensor:
     """Calls it on tensors of one shape and type. Half precision counts as f32, and bool as int8."""
-    dtype = torch.result_type(*(0.0 if _is_symbolic_float(z) else z for z in (x, y)))
+    dtype = torch.result_type(*(0.0 if isinstance(z, torch.SymFloat) else z for z in (x, y)))
     wide = torch.promote_types(dtype, torch.float32 if dtype.is_floating_point else torch.int8)
     tensors = [each for each in (x, y) if isinstance(each, Tensor)]
     shape = torch.broadcast_shapes(*(each.shape for each in tensors))
@@ -79,10 +74,6 @@ def _promoted(function: Callable[..., Tensor], x: Any, y: Any) -> Tensor:
         for each in (x, y)
     )
     return function(*(each.expand(shape) for each in operands)).to(dtype)
-
-
-def _is_symbolic_float(value: Any) -> bool:
-    return isinstance(value, torch.SymFloat)
 
 
 def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import fx
 from torch_mlir import ir
-from torch_mlir.dialects import arith, cf, linalg, tensor
+from torch_mlir.dialects import arith, cf
 
 from xgpu.frontends.torch.nodes import built, value_of
-from xgpu.frontends.torch.views import Size, reshaped, size_of
+from xgpu.frontends.torch.views import Size, elementwise, reshaped
 
 aten = torch.ops.aten
 
@@ -48,20 +48,18 @@ def _inside(graph: fx.Graph, indices: fx.Node, size: Size) -> fx.Node:
 
 
 def _checked(indices: Any, size: Size) -> Any:
-    i64, rank = ir.IntegerType.get_signless(64), indices.type.rank
+    i64 = ir.IntegerType.get_signless(64)
     size = arith.constant(i64, size) if isinstance(size, int) else arith.index_cast(i64, size)
-    init = tensor.empty([size_of(indices, dim) for dim in range(rank)], i64)
-    maps = [ir.AffineMap.get_identity(rank)] * 2
-    op = linalg.GenericOp([init.type], [indices], [init], maps, ["parallel"] * rank)
-    with ir.InsertionPoint(body := op.regions[0].blocks.append(indices.type.element_type, i64)):
-        given = body.arguments[0]
+
+    def place_of(given: Any) -> Any:
         given = given if given.type == i64 else arith.extsi(i64, given)
         is_negative = arith.cmpi(arith.CmpIPredicate.slt, given, arith.constant(i64, 0))
         place = arith.select(is_negative, arith.addi(given, size), given)
         is_inside = arith.cmpi(arith.CmpIPredicate.ult, place, size)
         cf.assert_(is_inside, "an index is out of bounds")  # noqa: PT009
-        linalg.yield_([place])
-    return op.result
+        return place
+
+    return elementwise(place_of, i64, indices)
 
 
 def _scatter(target: Any, places: Any, values: Any, accumulate: bool) -> Any:

@@ -191,7 +191,8 @@ class _Program:
         return self._nodes[node] if node in self._nodes else self._number(value_of(node))
 
     def _copy(self, node: Any) -> fx.Node:
-        if any(isinstance(x, torch.Tensor) and x.is_complex() for x in _tensors_of(node)):
+        values = value_of([node, *node.all_input_nodes])
+        if any(isinstance(x, torch.Tensor) and x.is_complex() for x in values):
             raise unsupported(node, "xgpu has no complex numbers")
         if node.target in VIEWS:
             return as_view(self.graph, self._number, self._value(node.args[0]), node)
@@ -269,10 +270,6 @@ def _needed_for(results: Sequence[fx.Node], nodes: Sequence[fx.Node]) -> list[fx
         if node in needed and _is_computed(node):
             needed.update(x for x in node.all_input_nodes if not _is_number(x))
     return [node for node in nodes if node in needed]
-
-
-def _tensors_of(node: fx.Node) -> list[Any]:
-    return [value_of(each) for each in (node, *node.all_input_nodes)]
 
 
 def _takes_a_number_first(node: Any) -> bool:

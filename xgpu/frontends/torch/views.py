@@ -123,14 +123,23 @@ def _broadcast(source: Any, kept: Sequence[bool], sizes: Sequence[Size]) -> Any:
     loops, element = len(sizes), source.type.element_type
     zero = ir.AffineConstantExpr.get(0)
     read = [ir.AffineDimExpr.get(loop) if each else zero for loop, each in enumerate(kept)]
-    maps = [
-        ir.AffineMap.get(loops, 0, read[loops - source.type.rank :]),
-        ir.AffineMap.get_identity(loops),
-    ]
-    init = tensor.empty(sizes, element)
-    op = linalg.GenericOp([init.type], [source], [init], maps, ["parallel"] * loops)
-    with ir.InsertionPoint(body := op.regions[0].blocks.append(element, element)):
-        linalg.yield_([body.arguments[0]])
+    map = ir.AffineMap.get(loops, 0, read[loops - source.type.rank :])
+    return _generic(lambda x: x, [source], tensor.empty(sizes, element), map)
+
+
+def elementwise(body: Callable[..., Any], element: Any, *operands: Any) -> Any:
+    """Of tensors of one shape. `body` builds an element of the result from one of each."""
+    first, rank = operands[0], operands[0].type.rank
+    init = tensor.empty([size_of(first, dim) for dim in range(rank)], element)
+    return _generic(body, operands, init, ir.AffineMap.get_identity(rank))
+
+
+def _generic(body: Callable[..., Any], operands: Sequence[Any], init: Any, read: Any) -> Any:
+    maps = [*[read] * len(operands), ir.AffineMap.get_identity(init.type.rank)]
+    op = linalg.GenericOp([init.type], operands, [init], maps, ["parallel"] * init.type.rank)
+    block = op.regions[0].blocks.append(*(each.type.element_type for each in (*operands, init)))
+    with ir.InsertionPoint(block):
+        linalg.yield_([body(*[*block.arguments][:-1])])
     return op.result
 
 
