@@ -56,7 +56,7 @@ def assert_as_source(file, name, chip, device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("chip", ["sm_80", pytest.param("gfx942", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 @pytest.mark.parametrize(("file", "name"), PROGRAMS)
 def test_on_the_simulator(file, name, chip):
     kernel = assert_as_source(file, name, chip, "simulator")

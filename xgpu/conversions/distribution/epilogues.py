@@ -23,7 +23,7 @@ from xgpu.analysis.views import shape_of
 from xgpu.conversions.distribution.pieces import Cast, Piece, Step
 from xgpu.conversions.distribution.rewriting import goes_piece_by_piece
 from xgpu.conversions.distribution.scope import Scope
-from xgpu.hardware.layouts import Layout
+from xgpu.hardware.coalescing import copies_in
 
 Pair = tuple[int, int]
 
@@ -66,7 +66,7 @@ def find_epilogues(
         reads = [transfer_of(each) for each in ops if isinstance(each, vector.TransferReadOp)]
         overlapping = [each for each in reads if _may_overlap(flow, each, write)]
         # The pieces of an elementwise op are those of its result, unless the write converts them.
-        is_own = _has_no_copies(layout, scope) and write.vector.owner in ops
+        is_own = copies_in(scope.filled(layout)) == 1 and write.vector.owner in ops
         if reads and not overlapping:
             yield Epilogue(op, ops, {})
         elif reads and is_own and all(_is_same_matrix(each, write) for each in overlapping):
@@ -91,11 +91,6 @@ def _ops_only_for(write: Operation, is_plain: Mapping[object, bool]) -> list[Ope
             if is_whole and all(use.operation in found for use in result.uses):
                 found[op] = None
     return list(found)[1:]
-
-
-def _has_no_copies(layout: Layout, scope: Scope) -> bool:
-    threads = [digit for digit in (*layout.lanes, *layout.subgroups) if digit.dim is not None]
-    return prod(digit.size for digit in threads) == scope.lanes * scope.subgroups
 
 
 def _is_same_matrix(read: Transfer, write: Transfer) -> bool:

@@ -75,9 +75,7 @@ def _fit_scheduled_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Non
     for loop in (each for each in counted_loops(kernel) if stages_of(each) > 1):
         copies = _early_copies(flow, loop)
         if copies[2:] and (copies := async_ones(copies, Congruences(flow))):
-            room = Room(kernel, chip)
-            free = max(min(room.free(room.lifetime(each.target)) for each in copies), 0)
-            most = 1 + free // sum(bytes_in(each.tile) for each in copies)
+            most = max(_most_stages(Room(kernel, chip), copies), 1)
             if most < (scheduled := stages_of(loop)):
                 loop.attributes[STAGES] = IntegerAttr(most, i64)
                 notes = notes_of(kernel)
@@ -87,6 +85,11 @@ def _fit_scheduled_stages(flow: ValueFlow, kernel: Operation, chip: Chip) -> Non
 
 def _early_copies(flow: ValueFlow, loop: scf.ForOp) -> Sequence[CopyOp]:
     return [each for each in early_loads(flow, loop) if isinstance(each, CopyOp)]
+
+
+def _most_stages(room: Room, copies: Sequence[CopyOp]) -> int:
+    free = min(room.free(room.lifetime(copy.target)) for copy in copies)
+    return 1 + free // sum(bytes_in(copy.tile) for copy in copies)
 
 
 def _reserve(room: Room, copies: Sequence[CopyOp], stages: int) -> None:
@@ -101,10 +104,9 @@ def _may_repeat(flow: ValueFlow, loop: scf.ForOp) -> bool:
 
 def _choose(flow: ValueFlow, copies: Sequence[CopyOp], chip: Chip, room: Room, threads: int) -> int:
     in_rings = async_ones(copies, Congruences(flow)) if chip.has_async_copy else []
-    size = sum(bytes_in(copy.tile) for copy in in_rings or copies)
     if not in_rings:
+        size = sum(bytes_in(copy.tile) for copy in copies)
         return 2 if size <= _MOST_PREFETCHED_BYTES * threads else 1
-    spans = [room.lifetime(copy.target) for copy in in_rings]
-    stages = min(_USUAL_STAGES, 1 + min(map(room.free, spans)) // size)
+    stages = min(_USUAL_STAGES, _most_stages(room, in_rings))
     _reserve(room, in_rings, stages)
     return stages
